@@ -1,0 +1,73 @@
+/*
+ * Names for addresses. Given a module as the shim described it and a virtual address of its ELF file,
+ * this finds the function there. A lookup never fails and never gives a wrong name: what has no name,
+ * or lies in a file that is no longer the one that ran, is "module+0xoffset".
+ *
+ * Everything returned belongs to the `struct symbols` and lasts until symbols_free(). Not thread-safe.
+ */
+#ifndef PMCB_SYMBOLS_H
+#define PMCB_SYMBOLS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MAX_SYMBOL_BYTES = 4096 }; /* longer names and paths are cut */
+
+/* The fields of a THREAD_MODULE. They come from the traced process and are not trusted. */
+struct module_identity {
+    const char *path; /* absolute, or "[vdso]" */
+    const uint8_t *build_id;
+    size_t build_id_size; /* 0 if it has none; size and mtime identify it then */
+    uint64_t size;
+    uint64_t mtime;
+};
+
+struct symbol {
+    uint64_t start;           /* of the function; of the function proper for its .cold or .part piece */
+    const char *name;         /* demangled: "ns::Tree<int>::insert(int const&)", "main", "app+0x11a0" */
+    const char *short_name;   /* for tables: "ns::Tree<>::insert"; equal to `name` in C */
+    const char *linkage_name; /* as in the symbol table; NULL if the function has no name */
+    const char *file;         /* where it is defined; NULL if unknown */
+    unsigned line;            /* 0 if unknown */
+    /*
+     * The address is the PLT entry that stands for a library's function in a non-PIE executable, which
+     * is what the library's hooks report. symbols_definition() finds the function itself.
+     */
+    bool imported;
+};
+
+struct symbols;
+struct symbol_module;
+
+struct symbols *symbols_new(void);
+void symbols_free(struct symbols *symbols);
+
+/*
+ * Equal identities give the same pointer, for the price of a hash lookup; `identity` is copied. The file
+ * is opened once, at the first lookup. NULL stands for module 0, whose addresses are absolute.
+ */
+struct symbol_module *symbols_module(struct symbols *symbols, const struct module_identity *identity);
+
+/* The base name of its file: "libc.so.6", "[vdso]", or "[unknown]" for module 0. */
+const char *symbols_module_name(const struct symbol_module *module);
+
+/* Never NULL. All addresses of one function give the same pointer, and different functions never do. */
+const struct symbol *symbols_lookup(struct symbol_module *module, uint64_t address);
+
+/* The function that `module` exports as `linkage_name`, or NULL. It is one of symbols_lookup()'s. */
+const struct symbol *symbols_definition(struct symbol_module *module, const char *linkage_name);
+
+/*
+ * After the lookups: sentences for the report about the functions that got no name, each with its
+ * cause and its fix. There is at most one for each cause. Returns NULL past the last.
+ */
+const char *symbols_hint(struct symbols *symbols, size_t index);
+
+/* The demangled form of a name, or a copy if it is not mangled. The caller frees it. */
+char *symbols_demangle(const char *linkage_name);
+
+/* A demangled name without template arguments, parameters and return type. The caller frees it. */
+char *symbols_shorten(const char *name);
+
+#endif
