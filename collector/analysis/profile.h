@@ -1,0 +1,209 @@
+/*
+ * A recording, analysed: the call trees of all its threads as one tree of named functions.
+ *
+ * Things refer to each other by their index in the profile's arrays. Costs are arrays with one
+ * value for each of the profile's events; times are in ns. Text is never NULL, but it is the
+ * user's: it may hold any byte but 0. The numbers add up: a function's self cost is the sum over
+ * its paths, and a path's total is its self cost plus the totals of its children.
+ */
+#ifndef PMCB_PROFILE_H
+#define PMCB_PROFILE_H
+
+#include "common/settings.h"
+#include "format.h"
+
+#define NO_INDEX UINT32_MAX
+
+enum { EVENT_WALL, EVENT_CPU, PROFILE_MAX_EVENTS = 32 }; /* every profile starts with these two */
+
+/* A bit for each event. The cost of an event outside a `counted` set is absent: do not show its 0. */
+typedef uint32_t event_set;
+
+static inline bool event_set_has(event_set set, unsigned event)
+{
+    return set >> event & 1;
+}
+
+struct profile_event {
+    const char *name;     /* as the user spelled it */
+    bool is_time;         /* in ns */
+    unsigned methods;     /* 1 << enum read_method, for each way it was read; 0 for wall and cpu */
+    bool partial;         /* some threads did not count it */
+    bool multiplexed;     /* its counts were scaled up ... */
+    double running_share; /* ... from this share of the time; otherwise 1 */
+};
+
+struct costs {
+    uint64_t calls;
+    event_set counted;
+    uint64_t *self;
+    uint64_t *total;             /* with callees; a recursive call counts once */
+    uint64_t *error;             /* one standard error of self */
+    uint64_t blocked, preempted; /* self[EVENT_WALL] = self[EVENT_CPU] + blocked + preempted */
+};
+
+/* Measured exactly. all = shim + placed + unplaced, unless the estimates overshoot: then unplaced is 0. */
+struct totals {
+    event_set counted;
+    uint64_t *all, *shim, *placed, *unplaced;
+    uint64_t calls;
+    uint64_t blocked, preempted; /* placed or not */
+};
+
+enum function_flag {
+    FUNCTION_HOOKED = 1 << 0,  /* instrumented */
+    FUNCTION_LIBRARY = 1 << 1, /* an interposed call. With neither of these, calls were not counted. */
+    FUNCTION_EXACT = 1 << 2,   /* by PMCB_EXACT: its total is measured, not the sum of its paths' */
+    FUNCTION_PSEUDO = 1 << 3,  /* [unknown callers] or [merged paths] */
+    FUNCTION_UNNAMED = 1 << 4, /* module+0xoffset */
+};
+
+/* Sorted by name, module, file, line and address, so the index serves as a repeatable id. */
+struct function {
+    const char *name;       /* demangled */
+    const char *short_name; /* for tables */
+    const char *module;     /* base name, or "" */
+    const char *module_path;
+    const char *file; /* "" if unknown */
+    uint32_t line;    /* 0 if unknown */
+    unsigned flags;
+    uint64_t address; /* in its module; 0 if unknown */
+    struct costs costs;
+};
+
+/*
+ * Paths are in depth-first order, so those below path p are p + 1 up to but excluding `end`.
+ * Path 0 is the root: it has no function, no parent and no self cost.
+ */
+struct path {
+    uint32_t function, parent;
+    uint32_t first_child, next_sibling; /* or NO_INDEX; in the order of their functions */
+    uint32_t end;
+    uint32_t depth; /* how many frames: at most PROFILE_MAX_DEPTH */
+    bool outermost; /* its function is not also one of its callers */
+    struct costs costs;
+};
+enum { ROOT_PATH = 0, PROFILE_MAX_DEPTH = 2 * MAX_PATH_DEPTH };
+
+/* Sorted by name. */
+struct region {
+    const char *name;
+    uint64_t count;
+    event_set counted;
+    uint64_t *total;
+};
+
+/* Sorted by when they began. */
+struct run {
+    uint64_t id;
+    const char *host, *boot_id, *machine, *kernel;
+    uint64_t monotonic, realtime, boottime; /* read together at its start */
+    const char **settings;                  /* "PMCB_EVERY=64" */
+    size_t setting_count;
+
+    /* Add this to its times to put them on the first run's clock. It is 0 within one boot. */
+    int64_t clock_offset;
+    bool clock_error_known; /* false if a host's real time was not synchronised */
+    uint64_t clock_error;   /* bound on the error of clock_offset */
+};
+
+/* Sorted by host, rank and start. */
+struct process {
+    uint32_t run;
+    uint32_t pid;
+    int32_t rank; /* -1 if it has none */
+    const char *host, *command;
+    uint32_t first_thread, thread_count;
+    struct totals totals;
+};
+
+/* Sorted by process and start. */
+struct thread {
+    uint64_t id; /* THREAD_ID */
+    uint32_t process, run;
+    uint32_t pid, tid;
+    const char *name;
+    uint64_t start, end; /* CLOCK_MONOTONIC of its run */
+    enum thread_ending ending;
+    unsigned flags; /* enum thread_flag */
+    uint32_t every;
+    uint64_t records, lost, trimmed; /* as in the profile */
+    struct totals totals;
+};
+
+enum notice_level {
+    NOTICE_INFO,
+    NOTICE_WARNING, /* numbers are missing or distorted */
+    NOTICE_DAMAGE,  /* of the file: every command must show it on stderr */
+};
+
+struct notice {
+    enum notice_level level;
+    const char *text; /* one line */
+};
+
+struct profile {
+    const char *file;
+    uint32_t every, least_every; /* the greatest and least N of any thread; 0 without threads */
+    struct totals totals;
+    uint64_t records; /* timeline records made */
+    uint64_t lost;    /* those of them that are not in the file; the profile is whole without them */
+    uint64_t trimmed; /* those of the lost that the size limit overwrote */
+    bool damaged;
+    bool has_kernel_events;
+    size_t host_count, rank_count;
+
+    struct profile_event events[PROFILE_MAX_EVENTS];
+    unsigned event_count;
+
+    struct function *functions;
+    struct path *paths;
+    struct region *regions;
+    struct run *runs;
+    struct process *processes;
+    struct thread *threads;
+    struct notice *notices;
+    size_t function_count, path_count, region_count, run_count, process_count, thread_count, notice_count;
+
+    struct profile_source *source; /* private to analysis/ */
+};
+
+/* Says which threads to load. The rest are left out of everything, the timeline included. */
+struct thread_identity {
+    const char *host, *command, *name;
+    uint32_t pid, tid;
+    int32_t rank;
+};
+typedef bool thread_filter(void *context, const struct thread_identity *thread);
+
+/* Returns NULL with one line in `error`. A damaged file gives what is intact, and a notice. */
+struct profile *profile_load(const char *file, char error[MESSAGE_BYTES]);
+struct profile *profile_load_threads(const char *file, thread_filter *keep, void *context,
+                                     char error[MESSAGE_BYTES]);
+void profile_free(struct profile *profile);
+
+/* Ignores letter case. Returns -1 if there is no such event. */
+int profile_find_event(const struct profile *profile, const char *name);
+
+/* These return NO_INDEX if there is none with that id. */
+uint32_t profile_find_thread(const struct profile *profile, uint64_t id);
+uint32_t profile_find_run(const struct profile *profile, uint64_t id);
+
+/* Lists the functions of a path from the outermost, and returns how many. */
+uint32_t profile_path_frames(const struct profile *profile, uint32_t path,
+                             uint32_t functions[PROFILE_MAX_DEPTH]);
+
+/* The value of a variable such as "PMCB_EXACT", or NULL. */
+const char *run_setting(const struct run *run, const char *variable);
+
+/* "rdpmc", "read()", ... */
+const char *read_method_name(enum read_method method);
+
+/* Copies the text. One that is already there is not added again. */
+void profile_add_notice(struct profile *profile, enum notice_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* A new reader of the profile's file (format/reader.h), for the analysis of KERNEL chunks. */
+struct chunk_reader *profile_open_chunks(const struct profile *profile);
+
+#endif
