@@ -1,7 +1,21 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
-PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -Iinclude -Ipreload -MMD -MP
+# The last part of BUILD selects a variant, so that one directory never mixes objects of two kinds.
+# The shim runs inside other people's programs and is never sanitized.
+VARIANT := $(notdir $(BUILD))
+ifeq ($(VARIANT),arm64)
+  SYSROOT ?= $(shell tests/rigs/pmu-guest prepare >&2 && tests/rigs/pmu-guest sysroot)
+  override CC := aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)
+else ifeq ($(VARIANT),asan)
+  override CC := clang
+  SANITIZE := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+else ifeq ($(VARIANT),tsan)
+  override CC := clang
+  SANITIZE := -O1 -fsanitize=thread
+endif
+
+PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -Iinclude -Ipreload
 
 # The shim leaves floating-point and vector registers alone, so its hooks need not save them.
 SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -mgeneral-regs-only -fno-stack-protector \
@@ -9,38 +23,43 @@ SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -mgeneral-regs
 SHIM_LDFLAGS := -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,noexecstack -Wl,--version-script=preload/exports.map
 SHIM_LIBS := -liberty
 
-TOOL_CFLAGS := -Icollector
+TOOL_CFLAGS := -Icollector $(SANITIZE)
 TOOL_LIBS := -ldw -lelf -lzstd -lz -ltracefs -ltraceevent -liberty -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-SHIM_SOURCES := $(shell find preload -name '*.c' -o -name '$(ARCH).S')
-TOOL_SOURCES := $(shell find collector preload/common -name '*.c')
+SHIM_SOURCES := $(sort $(shell find preload -name '*.c' -o -name '$(ARCH).S'))
+TOOL_SOURCES := $(sort $(shell find collector preload/common -name '*.c'))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/shim/%.o)
 TOOL_OBJECTS := $(TOOL_SOURCES:%=$(BUILD)/tool/%.o)
 
 all: $(BUILD)/libpmcbshim.so $(BUILD)/pmcb $(BUILD)/pmcb-collect
+
+arm64 asan:
+	$(MAKE) BUILD=$(BUILD)/$@
 
 $(BUILD)/libpmcbshim.so: $(SHIM_OBJECTS) preload/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(SHIM_LDFLAGS) -o $@ $(SHIM_OBJECTS) $(SHIM_LIBS)
 
 # The shim stays out of a program that exports pmcb_is_tool.
 $(BUILD)/pmcb: $(TOOL_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--export-dynamic-symbol=pmcb_is_tool -o $@ $^ $(TOOL_LIBS)
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--export-dynamic-symbol=pmcb_is_tool -o $@ $^ $(TOOL_LIBS)
 
-$(BUILD)/pmcb-collect: $(BUILD)/pmcb
+$(BUILD)/pmcb-collect: | $(BUILD)/pmcb
 	ln -sf pmcb $@
 
 $(BUILD)/shim/%.o: %
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_CFLAGS) -c -o $@ $<
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/tool/%.o: %
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(TOOL_CFLAGS) -c -o $@ $<
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(TOOL_CFLAGS) -MMD -MP -c -o $@ $<
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all clean
+.PHONY: all arm64 asan clean
+.DELETE_ON_ERROR:
 
+include tests/rules.mk
 -include $(SHIM_OBJECTS:.o=.d) $(TOOL_OBJECTS:.o=.d)

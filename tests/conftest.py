@@ -1,0 +1,81 @@
+"""Fixtures and markers. PMCB_BUILD names the build directory under test."""
+
+import fcntl
+import os
+import resource
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import SANITIZED, cmocka, need_root  # noqa: E402
+from support.build import locked, scratch  # noqa: E402
+
+# The user's own settings must not reach the tools under test.
+INHERITED_SETTINGS = ("PMCB_", "DEBUGINFOD_", "LIBPFM_", "NO_COLOR", "COLUMNS", "MAKEFLAGS", "MAKELEVEL")
+
+
+def pytest_configure(config):
+    os.umask(0o022)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if not hasattr(config, "workerinput"):
+        directory = tempfile.mkdtemp(prefix="pmcb-tests-")
+        os.chmod(directory, 0o755)
+        os.environ["TEST_SCRATCH"] = directory
+        config.add_cleanup(lambda: shutil.rmtree(directory, ignore_errors=True))
+
+
+def pytest_collection_finish():
+    for name in [name for name in os.environ if name.startswith(INHERITED_SETTINGS)]:
+        del os.environ[name]
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.match("unit/test_*.c"):
+        return cmocka.Suite.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if SANITIZED:
+        config.hook.pytest_deselected(
+            items=[item for item in items if item.get_closest_marker("unsanitized")]
+        )
+        items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root"):
+        need_root()
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """Tests share the machine unless marked `alone`. The queue keeps those from waiting for ever."""
+    with open(scratch() / "machine.lock", "a") as machine:
+        with locked(scratch() / "queue.lock"):
+            fcntl.flock(machine, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
+        fcntl.flock(machine, fcntl.LOCK_UN)
+
+
+def open_directory():
+    directory = Path(tempfile.mkdtemp(prefix="work-", dir=scratch()))
+    directory.chmod(0o777)
+    yield directory
+    shutil.rmtree(directory, ignore_errors=True)
+
+
+@pytest.fixture
+def work():
+    """An empty directory that, unlike tmp_path, an ordinary user can write to."""
+    yield from open_directory()
+
+
+@pytest.fixture(scope="module")
+def module_work():
+    """The same, for a recording that the tests of one file share."""
+    yield from open_directory()
