@@ -1,0 +1,273 @@
+#include "base/table.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include <stdarg.h>
+#include <string.h>
+
+enum {
+    GAP = 2,
+    ROOMY_TEXT = 30,    /* columns are left out rather than cut text shorter than this */
+    NARROWEST_TEXT = 6, /* and it is never cut shorter than this */
+};
+
+struct cell {
+    char *text;
+    enum style style;
+};
+
+struct row {
+    struct cell *cells;
+    size_t count;
+    enum style style;
+};
+
+struct laid_column {
+    char *title, *group;
+    enum column_kind kind;
+    unsigned dispensable, content_width, width;
+    bool hidden;
+};
+
+struct table {
+    struct laid_column *columns;
+    struct row *rows;
+    size_t column_count, row_count;
+};
+
+/* A line being printed. Spaces are held back, so that no line ends in them. */
+struct line {
+    FILE *out;
+    bool colour;
+    unsigned spaces;
+};
+
+struct table *table_new(void)
+{
+    return xcalloc(1, sizeof(struct table));
+}
+
+void table_column(struct table *table, struct column column)
+{
+    struct laid_column *laid = APPEND(table->columns, table->column_count);
+    laid->title = text_escape(column.title ?: "");
+    laid->group = column.group ? text_escape(column.group) : NULL;
+    laid->kind = column.kind;
+    laid->dispensable = column.dispensable;
+    laid->content_width = text_width(laid->title);
+}
+
+void table_row(struct table *table)
+{
+    APPEND(table->rows, table->row_count)->cells = xcalloc(table->column_count, sizeof(struct cell));
+}
+
+void table_text(struct table *table, const char *text)
+{
+    struct row *row = &table->rows[table->row_count - 1];
+    if (row->count == table->column_count)
+        return;
+    struct laid_column *column = &table->columns[row->count];
+    char *escaped = row->cells[row->count++].text = text_escape(text);
+    unsigned width = text_width(escaped);
+    if (width > column->content_width)
+        column->content_width = width;
+}
+
+void table_cell(struct table *table, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        out_of_memory();
+    table_text(table, text);
+    free(text);
+}
+
+void table_style_cell(struct table *table, enum style style)
+{
+    struct row *row = &table->rows[table->row_count - 1];
+    row->cells[row->count - 1].style = style;
+}
+
+void table_style_row(struct table *table, enum style style)
+{
+    table->rows[table->row_count - 1].style = style;
+}
+
+/* The index past the columns that share a heading with column `first`. */
+static size_t group_end(const struct table *table, size_t first)
+{
+    const char *group = table->columns[first].group;
+    size_t end = first + 1;
+    while (group && end < table->column_count && table->columns[end].group &&
+           strcmp(table->columns[end].group, group) == 0)
+        end++;
+    return end;
+}
+
+/* Includes the gap after each column. */
+static unsigned span_width(const struct table *table, size_t first, size_t end)
+{
+    unsigned width = 0;
+    for (size_t i = first; i < end; i++)
+        width += table->columns[i].hidden ? 0 : table->columns[i].width + GAP;
+    return width;
+}
+
+/* Sets the widths with text cut to `text_limit`, and returns the width of the whole. */
+static unsigned lay_out(struct table *table, unsigned text_limit)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct laid_column *column = &table->columns[i];
+        bool is_cut = column->kind == COLUMN_TEXT && column->content_width > text_limit;
+        column->width = is_cut ? text_limit : column->content_width;
+    }
+    for (size_t first = 0, end; first < table->column_count; first = end) {
+        end = group_end(table, first);
+        const char *group = table->columns[first].group;
+        unsigned span = span_width(table, first, end), needed = group ? text_width(group) + GAP : 0;
+        if (span == 0 || span >= needed)
+            continue;
+        while (table->columns[first].hidden)
+            first++;
+        table->columns[first].width += needed - span;
+    }
+    unsigned width = span_width(table, 0, table->column_count);
+    return width ? width - GAP : 0;
+}
+
+static bool hide_most_dispensable(struct table *table)
+{
+    struct laid_column *chosen = NULL;
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct laid_column *column = &table->columns[i];
+        if (!column->hidden && column->dispensable >= (chosen ? chosen->dispensable : 1))
+            chosen = column;
+    }
+    if (chosen)
+        chosen->hidden = true;
+    return chosen;
+}
+
+static void fit(struct table *table, unsigned width)
+{
+    while (lay_out(table, ROOMY_TEXT) > width && hide_most_dispensable(table))
+        continue;
+    unsigned fits = NARROWEST_TEXT, too_wide = UNLIMITED_WIDTH;
+    while (too_wide - fits > 1) {
+        unsigned middle = (fits + too_wide) / 2;
+        *(lay_out(table, middle) <= width ? &fits : &too_wide) = middle;
+    }
+    lay_out(table, fits);
+}
+
+static void print_cell(struct line *line, struct cell cell, enum column_kind kind, unsigned width)
+{
+    unsigned used = 0;
+    if (cell.text && *cell.text) {
+        if (kind == COLUMN_NUMBER)
+            used = width - text_width(cell.text);
+        bool styled = line->colour && cell.style != STYLE_PLAIN;
+        fprintf(line->out, "%*s%s", (int)(line->spaces + used), "",
+                styled ? terminal_style(line->out, cell.style) : "");
+        used += text_print_fitted(line->out, cell.text, width);
+        fputs(styled ? terminal_style(line->out, STYLE_PLAIN) : "", line->out);
+        line->spaces = 0;
+    }
+    line->spaces += width - used + GAP;
+}
+
+/* "-- name --", as wide as the columns below it. */
+static char *ruled_heading(const char *group, unsigned width)
+{
+    unsigned spare = width - text_width(group);
+    if (spare < 4)
+        return xasprintf("%*s%s", (int)spare, "", group);
+    const char *rule = terminal_has_unicode() ? "─" : "-";
+    char *heading = xmalloc(strlen(group) + spare * strlen(rule) + 1), *end = heading;
+    for (unsigned i = 0; i < spare - 2; i++) {
+        if (i == (spare - 2) / 2)
+            end = stpcpy(stpcpy(stpcpy(end, " "), group), " ");
+        end = stpcpy(end, rule);
+    }
+    return heading;
+}
+
+/* Returns how many groups have no column left. */
+static unsigned print_groups(const struct table *table, struct line line)
+{
+    unsigned shown = 0, hidden = 0;
+    for (size_t first = 0, end; first < table->column_count; first = end) {
+        end = group_end(table, first);
+        unsigned span = span_width(table, first, end);
+        if (!table->columns[first].group) {
+            line.spaces += span;
+        } else if (span == 0) {
+            hidden++;
+        } else {
+            char *heading = ruled_heading(table->columns[first].group, span - GAP);
+            print_cell(&line, (struct cell){heading, STYLE_BOLD}, COLUMN_LABEL, span - GAP);
+            free(heading);
+            shown++;
+        }
+    }
+    if (shown)
+        fputc('\n', line.out);
+    return hidden;
+}
+
+static void print_titles(const struct table *table, struct line line)
+{
+    bool any = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct laid_column *column = &table->columns[i];
+        if (column->hidden)
+            continue;
+        print_cell(&line, (struct cell){column->title, STYLE_BOLD}, column->kind, column->width);
+        any |= *column->title != '\0';
+    }
+    if (any)
+        fputc('\n', line.out);
+}
+
+static void print_row(const struct table *table, const struct row *row, struct line line)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        const struct laid_column *column = &table->columns[i];
+        struct cell cell = {row->cells[i].text, row->cells[i].style ?: row->style};
+        if (!column->hidden)
+            print_cell(&line, cell, column->kind, column->width);
+    }
+    fputc('\n', line.out);
+}
+
+static void table_free(struct table *table)
+{
+    for (size_t i = 0; i < table->row_count; i++) {
+        for (size_t j = 0; j < table->rows[i].count; j++)
+            free(table->rows[i].cells[j].text);
+        free(table->rows[i].cells);
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        free(table->columns[i].title);
+        free(table->columns[i].group);
+    }
+    free(table->rows);
+    free(table->columns);
+    free(table);
+}
+
+unsigned table_finish(struct table *table, FILE *out)
+{
+    struct line line = {.out = out, .colour = terminal_has_colour(out)};
+    fit(table, terminal_width(out));
+    unsigned hidden_groups = print_groups(table, line);
+    print_titles(table, line);
+    for (size_t i = 0; i < table->row_count; i++)
+        print_row(table, &table->rows[i], line);
+    table_free(table);
+    return hidden_groups;
+}

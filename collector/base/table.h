@@ -1,0 +1,41 @@
+/*
+ * A table that fits the terminal. Add the columns, then for each row call table_row() and add its
+ * cells from the left. Cells may hold users' text as it is.
+ */
+#ifndef PMCB_TABLE_H
+#define PMCB_TABLE_H
+
+#include "base/error.h"
+#include "base/terminal.h"
+
+enum column_kind {
+    COLUMN_NUMBER, /* aligned right, never cut */
+    COLUMN_LABEL,  /* aligned left, never cut */
+    COLUMN_TEXT,   /* aligned left; loses its middle when the table is too wide */
+};
+
+struct column {
+    const char *title;
+    const char *group; /* a heading above neighbours with the same one, or NULL */
+    enum column_kind kind;
+    unsigned dispensable; /* in a narrow terminal the highest is left out first; 0 never is */
+};
+
+struct table;
+
+struct table *table_new(void);
+void table_column(struct table *table, struct column column);
+void table_row(struct table *table);
+void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+
+/* Adds a cell that holds `text`. */
+void table_text(struct table *table, const char *text);
+
+/* Styles the last cell, or the cells of the last row that have no style of their own. */
+void table_style_cell(struct table *table, enum style style);
+void table_style_row(struct table *table, enum style style);
+
+/* Prints and frees the table. Returns how many whole groups of columns did not fit. */
+unsigned table_finish(struct table *table, FILE *out);
+
+#endif
