@@ -19,6 +19,9 @@ struct chunk_writer *chunk_writer_replace(const char *path, enum file_kind kind,
 /* Writes a new file in place, so that its chunks outlive a killed writer. `path` must not exist. */
 struct chunk_writer *chunk_writer_create(const char *path, enum file_kind kind, char error[MESSAGE_BYTES]);
 
+/* Makes a created file a circle of `bytes`, in which new chunks overwrite the oldest. */
+void chunk_writer_set_limit(struct chunk_writer *writer, uint64_t bytes);
+
 /* Gives the file away; -1 keeps ours. */
 void chunk_writer_set_owner(struct chunk_writer *writer, uid_t owner, gid_t group);
 
