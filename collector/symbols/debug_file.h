@@ -1,0 +1,16 @@
+/* Finds the separate file that holds a stripped module's symbols and DWARF. Every find is verified. */
+#ifndef PMCB_SYMBOLS_DEBUG_FILE_H
+#define PMCB_SYMBOLS_DEBUG_FILE_H
+
+#include "symbols/elf_file.h"
+
+/* Under each debug directory: those in PMCB_DEBUG_DIRS, then /usr/lib/debug. */
+bool debug_file_by_build_id(struct elf_file *found, struct build_id id);
+
+/* By the .gnu_debuglink of `binary`, which is at `path`. */
+bool debug_file_by_link(struct elf_file *found, const struct elf_file *binary, const char *path);
+
+/* The file in which dwz put the DWARF that `debug` shares with other files. */
+bool debug_file_shared_part(struct elf_file *found, const struct elf_file *debug);
+
+#endif

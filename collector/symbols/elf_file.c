@@ -1,0 +1,116 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+int elf_file_open(struct elf_file *file, const char *path)
+{
+    *file = (struct elf_file){.fd = -1};
+    /* Look first: merely opening a device can have effects, and the collector may be root. */
+    if (stat(path, &file->status) != 0)
+        return -errno;
+    if (!S_ISREG(file->status.st_mode))
+        return -ENOEXEC;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd < 0 ? -errno : elf_file_adopt(file, fd);
+}
+
+int elf_file_adopt(struct elf_file *file, int fd)
+{
+    *file = (struct elf_file){.fd = fd};
+    elf_version(EV_CURRENT);
+    if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode) && file->status.st_size > 0)
+        file->elf = elf_begin(fd, ELF_C_READ, NULL);
+    if (elf_kind(file->elf) == ELF_K_ELF)
+        return 0;
+    elf_end(file->elf);
+    close(fd);
+    *file = (struct elf_file){.fd = -1};
+    return -ENOEXEC;
+}
+
+int elf_file_open_vdso(struct elf_file *file)
+{
+    *file = (struct elf_file){.fd = -1};
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    if (!header)
+        return -ENOENT;
+    /* The kernel maps the whole file, and its section headers come last. */
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    file->image = memcpy(xmalloc(size), header, size);
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory(file->image, size);
+    if (file->elf)
+        return 0;
+    elf_file_close(file);
+    return -ENOEXEC;
+}
+
+void elf_file_finish_reading(struct elf_file *file)
+{
+    if (!file->elf || file->fd < 0)
+        return;
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    close(file->fd);
+    file->fd = -1;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    elf_file_finish_reading(file);
+    elf_end(file->elf);
+    free(file->image);
+    *file = (struct elf_file){.fd = -1};
+}
+
+struct build_id elf_file_build_id(const struct elf_file *file)
+{
+    const void *bytes = NULL;
+    ssize_t size = file->elf ? dwelf_elf_gnu_build_id(file->elf, &bytes) : 0;
+    return (struct build_id){bytes, size > 0 ? (size_t)size : 0};
+}
+
+bool elf_file_has_build_id(const struct elf_file *file, struct build_id id)
+{
+    struct build_id own = elf_file_build_id(file);
+    return id.size > 0 && own.size == id.size && memcmp(own.bytes, id.bytes, id.size) == 0;
+}
+
+bool elf_file_was_modified(const struct elf_file *file)
+{
+    struct stat now;
+    if (!file->elf || file->fd < 0)
+        return false;
+    return fstat(file->fd, &now) != 0 || now.st_size != file->status.st_size ||
+           now.st_mtim.tv_sec != file->status.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != file->status.st_mtim.tv_nsec;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (!file->elf || elf_getshdrstrndx(file->elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
+            continue;
+        const char *found = elf_strptr(file->elf, names, header->sh_name);
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+Elf_Data *elf_file_contents(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    Elf_Data *data = elf_getdata(elf_file_section(file, name, header), NULL);
+    return data && data->d_buf ? data : NULL;
+}

@@ -1,0 +1,173 @@
+#include "symbols/lines.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "symbols/debug_file.h"
+
+struct unit_range {
+    uint64_t start, end;
+    Dwarf_Off unit;
+};
+
+struct lines {
+    Dwarf *dwarf, *shared_dwarf;
+    struct elf_file shared_file;
+    struct unit_range *ranges; /* sorted; made here because clang writes no .debug_aranges */
+    size_t range_count;
+};
+
+/*
+ * libdw reads and decompresses every section it knows, and these are large and of no use here. It would
+ * also open whatever path .gnu_debugaltlink names, a FIFO included.
+ */
+static void hide_sections_from_libdw(const struct elf_file *file)
+{
+    static const char *const names[] = {
+        ".debug_loc",   ".debug_loclists", ".debug_macro",   ".debug_macinfo",    ".debug_frame",
+        ".debug_types", ".debug_pubnames", ".debug_aranges", ".gnu_debugaltlink",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        GElf_Shdr header;
+        Elf_Scn *section = elf_file_section(file, names[i], &header);
+        if (section) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
+static void add_ranges_of_unit(struct lines *lines, Dwarf_Off offset)
+{
+    Dwarf_Die unit;
+    Dwarf_Addr base, start, end;
+    if (!dwarf_offdie(lines->dwarf, offset, &unit))
+        return;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;) {
+        if (start == 0 || start >= end) /* code that the linker dropped */
+            continue;
+        *APPEND(lines->ranges, lines->range_count) = (struct unit_range){start, end, offset};
+    }
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct unit_range *a = left, *b = right;
+    return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
+                                : (a->unit < b->unit) - (a->unit > b->unit);
+}
+
+bool lines_are_in(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    return elf_file_section(file, ".debug_line", &header) || elf_file_section(file, ".zdebug_line", &header);
+}
+
+struct lines *lines_open(const struct elf_file *file)
+{
+    if (!lines_are_in(file))
+        return NULL;
+    struct lines *lines = xcalloc(1, sizeof *lines);
+    if (debug_file_shared_part(&lines->shared_file, file)) {
+        hide_sections_from_libdw(&lines->shared_file);
+        lines->shared_dwarf = dwarf_begin_elf(lines->shared_file.elf, DWARF_C_READ, NULL);
+        elf_file_finish_reading(&lines->shared_file);
+    }
+    hide_sections_from_libdw(file);
+    lines->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (lines->dwarf && lines->shared_dwarf)
+        dwarf_setalt(lines->dwarf, lines->shared_dwarf);
+
+    size_t header_size;
+    for (Dwarf_Off offset = 0, next;
+         dwarf_nextcu(lines->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0; offset = next)
+        add_ranges_of_unit(lines, offset + header_size);
+    if (lines->ranges)
+        qsort(lines->ranges, lines->range_count, sizeof *lines->ranges, compare_ranges);
+    return lines;
+}
+
+void lines_close(struct lines *lines)
+{
+    if (!lines)
+        return;
+    dwarf_end(lines->dwarf);
+    dwarf_end(lines->shared_dwarf);
+    elf_file_close(&lines->shared_file);
+    free(lines->ranges);
+    free(lines);
+}
+
+static const struct unit_range *range_at(const struct lines *lines, uint64_t address)
+{
+    size_t low = 0, high = lines ? lines->range_count : 0;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (lines->ranges[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && address < lines->ranges[low - 1].end ? &lines->ranges[low - 1] : NULL;
+}
+
+static uint64_t address_of_row(Dwarf_Lines *rows, size_t position)
+{
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows, position), &address);
+    return address;
+}
+
+/* Several rows can share an address. The first is the function's; the others are code inlined into it. */
+static Dwarf_Line *first_row_at(Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Lines *rows;
+    size_t count;
+    if (dwarf_getsrclines(unit, &rows, &count) != 0)
+        return NULL;
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (address_of_row(rows, middle) < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < count && address_of_row(rows, low) == address; low++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, low);
+        bool ends_sequence = true, is_statement = false;
+        dwarf_lineendsequence(row, &ends_sequence);
+        dwarf_linebeginstatement(row, &is_statement);
+        if (is_statement && !ends_sequence)
+            return row;
+    }
+    return NULL;
+}
+
+char *lines_find(struct lines *lines, uint64_t address, unsigned *line)
+{
+    const struct unit_range *range = range_at(lines, address);
+    Dwarf_Die unit;
+    Dwarf_Line *row =
+        range && dwarf_offdie(lines->dwarf, range->unit, &unit) ? first_row_at(&unit, address) : NULL;
+    const char *path = dwarf_linesrc(row, NULL, NULL);
+    int number;
+    if (!path || dwarf_lineno(row, &number) != 0 || number <= 0)
+        return NULL;
+    *line = (unsigned)number;
+
+    /* libdw joins a file to its directory, but not a relative directory to the compiler's. */
+    Dwarf_Attribute attribute;
+    const char *directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+    return path[0] != '/' && directory && directory[0] == '/' ? xasprintf("%s/%s", directory, path)
+                                                              : xstrdup(path);
+}
+
+bool lines_in_different_units(const struct lines *lines, uint64_t first, uint64_t second)
+{
+    const struct unit_range *a = range_at(lines, first), *b = range_at(lines, second);
+    return a && b && a->unit != b->unit;
+}

@@ -1,0 +1,13 @@
+/* Names for code that has no symbol but only leads to code that has. x86-64 and arm64. */
+#ifndef PMCB_SYMBOLS_STUBS_H
+#define PMCB_SYMBOLS_STUBS_H
+
+#include "symbols/table.h"
+
+/* Adds each PLT entry under the name of the function that it jumps to. */
+void stubs_add_plt(struct table *table, const struct elf_file *file);
+
+/* Some exports of the vdso are one jump to a body with no name. Adds each body as a piece of its export. */
+void stubs_add_vdso_bodies(struct table *table, const struct elf_file *vdso);
+
+#endif

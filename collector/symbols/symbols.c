@@ -1,0 +1,225 @@
+#include "symbols/symbols.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "symbols/module.h"
+
+#include <uthash.h>
+
+enum { MAX_BUILD_ID_BYTES = 256, MODULES_NAMED_IN_A_HINT = 3 };
+
+struct known_symbol {
+    struct symbol symbol;
+    UT_hash_handle hh; /* by symbol.start */
+};
+
+struct symbol_module {
+    struct symbols *owner;
+    struct module_identity identity; /* points into `key` */
+    bool is_loaded, has_unnamed;
+    struct module module;
+    struct known_symbol *known;
+    UT_hash_handle hh;
+    uint8_t key[];
+};
+
+struct symbols {
+    struct symbol_module *modules;
+    struct debuginfod *debuginfod;
+    char **hints; /* all that were ever returned */
+    size_t hint_count;
+};
+
+struct symbols *symbols_new(void)
+{
+    struct symbols *symbols = xcalloc(1, sizeof *symbols);
+    symbols->debuginfod = debuginfod_new();
+    return symbols;
+}
+
+static void free_module(struct symbol_module *module)
+{
+    struct known_symbol *known = module->known;
+    HASH_CLEAR(hh, module->known);
+    for (struct known_symbol *next; known; known = next) {
+        next = known->hh.next;
+        free((char *)known->symbol.name);
+        free((char *)known->symbol.short_name);
+        free((char *)known->symbol.linkage_name);
+        free((char *)known->symbol.file);
+        free(known);
+    }
+    module_unload(&module->module);
+    free(module);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    struct symbol_module *module = symbols->modules;
+    HASH_CLEAR(hh, symbols->modules);
+    for (struct symbol_module *next; module; module = next) {
+        next = module->hh.next;
+        free_module(module);
+    }
+    for (size_t i = 0; i < symbols->hint_count; i++)
+        free(symbols->hints[i]);
+    free(symbols->hints);
+    debuginfod_free(symbols->debuginfod);
+    free(symbols);
+}
+
+struct symbol_module *symbols_module(struct symbols *symbols, const struct module_identity *identity)
+{
+    struct module_identity own = identity ? *identity : (struct module_identity){0};
+    if (!own.path || !*own.path)
+        own.path = "[unknown]";
+    if (own.build_id_size > MAX_BUILD_ID_BYTES)
+        own.build_id_size = 0;
+    if (own.build_id_size > 0)
+        own.size = own.mtime = 0;
+
+    /* The key is the path, its NUL, the build id, the size and the mtime. */
+    uint8_t key[MAX_SYMBOL_BYTES + 1 + MAX_BUILD_ID_BYTES + 2 * sizeof(uint64_t)];
+    size_t path_size = strnlen(own.path, MAX_SYMBOL_BYTES);
+    uint8_t *end = mempcpy(key, own.path, path_size);
+    *end++ = '\0';
+    if (own.build_id_size > 0)
+        end = mempcpy(end, own.build_id, own.build_id_size);
+    end = mempcpy(mempcpy(end, &own.size, sizeof own.size), &own.mtime, sizeof own.mtime);
+    size_t key_size = (size_t)(end - key);
+
+    struct symbol_module *module;
+    HASH_FIND(hh, symbols->modules, key, key_size, module);
+    if (module)
+        return module;
+    module = xcalloc(1, sizeof *module + key_size);
+    memcpy(module->key, key, key_size);
+    module->owner = symbols;
+    module->identity = own;
+    module->identity.path = (const char *)module->key;
+    module->identity.build_id = module->key + path_size + 1;
+    HASH_ADD_KEYPTR(hh, symbols->modules, module->key, key_size, module);
+    return module;
+}
+
+const char *symbols_module_name(const struct symbol_module *module)
+{
+    const char *slash = strrchr(module->identity.path, '/');
+    return slash && slash[1] ? slash + 1 : module->identity.path;
+}
+
+static struct module *loaded(struct symbol_module *module)
+{
+    if (!module->is_loaded)
+        module_load(&module->module, &module->identity, module->owner->debuginfod);
+    module->is_loaded = true;
+    return &module->module;
+}
+
+static char *cut_to_limit(char *text)
+{
+    if (text && strlen(text) > MAX_SYMBOL_BYTES)
+        text[MAX_SYMBOL_BYTES] = '\0';
+    return text;
+}
+
+static void describe_named(struct symbol *symbol, const struct table_entry *entry, struct lines *lines)
+{
+    symbol->linkage_name = xstrndup(entry->name, entry->name_size);
+    char *name = symbols_demangle(symbol->linkage_name);
+    if (entry->kind == ENTRY_STUB) {
+        char *target = name;
+        name = cut_to_limit(xasprintf("%s@plt", target));
+        free(target);
+    }
+    symbol->name = name;
+    symbol->short_name = cut_to_limit(symbols_shorten(name));
+    symbol->imported = entry->kind == ENTRY_IMPORTED;
+    symbol->file = cut_to_limit(lines_find(lines, symbol->start, &symbol->line));
+}
+
+static void describe_unnamed(struct symbol *symbol, struct symbol_module *module)
+{
+    symbol->name = cut_to_limit(xasprintf("%s+0x%" PRIx64, symbols_module_name(module), symbol->start));
+    symbol->short_name = xstrdup(symbol->name);
+    module->has_unnamed = true;
+}
+
+const struct symbol *symbols_lookup(struct symbol_module *module, uint64_t address)
+{
+    uint64_t start;
+    const struct table_entry *entry = module_find_function(loaded(module), address, &start);
+    struct known_symbol *known;
+    HASH_FIND(hh, module->known, &start, sizeof start, known);
+    if (known)
+        return &known->symbol;
+    known = xcalloc(1, sizeof *known);
+    known->symbol.start = start;
+    if (entry)
+        describe_named(&known->symbol, entry, module->module.lines);
+    else
+        describe_unnamed(&known->symbol, module);
+    HASH_ADD(hh, module->known, symbol.start, sizeof start, known);
+    return &known->symbol;
+}
+
+const struct symbol *symbols_definition(struct symbol_module *module, const char *linkage_name)
+{
+    const struct table_entry *entry = table_find_export(&loaded(module)->table, linkage_name);
+    return entry ? symbols_lookup(module, entry->start) : NULL;
+}
+
+/* "a, b, c and 2 more", or NULL if no module lacks names for this reason. */
+static char *list_modules(const struct symbols *symbols, enum module_gap gap)
+{
+    char *list = NULL;
+    size_t count = 0;
+    for (const struct symbol_module *module = symbols->modules; module; module = module->hh.next) {
+        if (!module->has_unnamed || module->module.gap != gap || ++count > MODULES_NAMED_IN_A_HINT)
+            continue;
+        char *longer =
+            xasprintf("%s%s%.200s", list ? list : "", list ? ", " : "", symbols_module_name(module));
+        free(list);
+        list = longer;
+    }
+    if (count <= MODULES_NAMED_IN_A_HINT)
+        return list;
+    char *longer = xasprintf("%s and %zu more", list, count - MODULES_NAMED_IN_A_HINT);
+    free(list);
+    return longer;
+}
+
+static char *make_hint(const struct symbols *symbols, enum module_gap gap)
+{
+    static const char *const explanations[] = {
+        [GAP_CHANGED] = "rebuilt or replaced since the run; record again, or collect before rebuilding",
+        [GAP_MISSING] = "deleted, or not on this machine; collect while the files that ran are in place",
+        [GAP_UNREADABLE] = "not readable; collect as a user who can read the files that ran",
+        [GAP_STRIPPED] = "stripped; use an unstripped build or install its debug symbols (-dbgsym)",
+    };
+    char *modules = list_modules(symbols, gap);
+    if (!modules)
+        return NULL;
+    char *hint = xasprintf("names are missing in %s: %s%s", modules, explanations[gap],
+                           gap == GAP_STRIPPED ? debuginfod_advice(symbols->debuginfod) : "");
+    free(modules);
+    return hint;
+}
+
+const char *symbols_hint(struct symbols *symbols, size_t index)
+{
+    for (enum module_gap gap = 0; gap < GAP_NO_REMEDY; gap++) {
+        char *hint = make_hint(symbols, gap);
+        if (hint && index-- == 0) {
+            *APPEND(symbols->hints, symbols->hint_count) = hint;
+            return hint;
+        }
+        free(hint);
+    }
+    return NULL;
+}
