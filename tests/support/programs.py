@@ -50,7 +50,8 @@ def compile_program(source, *flags, compiler="gcc", hooks=HOOKS, name=None, gues
     public_header = [path.read_bytes() for path in ROOT.glob("include/pmcb.h")]
     content = source if is_text else source.read_bytes()
     key = [word.replace(str(ROOT), "") for word in map(str, [*command, *flags])]
-    directory = cache_directory(key, name, content, headers, public_header)
+    inputs = [flag.read_bytes() for flag in flags if isinstance(flag, Path) and flag.is_file()]
+    directory = cache_directory(key, name, content, headers, public_header, *inputs)
 
     with locked(directory / "lock"):
         if not (directory / name).exists():
