@@ -42,7 +42,7 @@ struct costs {
     uint64_t blocked, preempted; /* self[EVENT_WALL] = self[EVENT_CPU] + blocked + preempted */
 };
 
-/* Measured exactly. all = shim + placed + unplaced, unless the estimates overshoot: then unplaced is 0. */
+/* `all` is measured exactly. It is shim + placed + unplaced, or less if the estimates overshoot. */
 struct totals {
     event_set counted;
     uint64_t *all, *shim, *placed, *unplaced;

@@ -389,6 +389,8 @@ static bool write_recording(struct merge *merge, char error[MESSAGE_BYTES])
     name_table_write(merge->names, merge->writer);
     if (!copy_threads(merge, error))
         return false;
+    /* A spare copy: damage elsewhere costs a thread or some timeline, but here it would cost every name. */
+    name_table_write(merge->names, merge->writer);
     for (size_t i = 0; i < merge->inputs.count; i++)
         if (holds_streams(merge, &merge->inputs.files[i]))
             copy_streams(merge, &merge->inputs.files[i]);
