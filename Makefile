@@ -1,5 +1,6 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
+WERROR ?= -Werror
 
 # The last part of BUILD selects a variant, so that one directory never mixes objects of two kinds.
 # The shim runs inside other people's programs and is never sanitized.
@@ -15,7 +16,7 @@ else ifeq ($(VARIANT),tsan)
   SANITIZE := -O1 -fsanitize=thread
 endif
 
-PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -Iinclude -Ipreload
+PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Iinclude -Ipreload
 
 # The shim leaves floating-point and vector registers alone, so its hooks need not save them.
 SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -mgeneral-regs-only -fno-stack-protector \
@@ -26,7 +27,7 @@ SHIM_LIBS := -liberty
 TOOL_CFLAGS := -Icollector $(SANITIZE)
 TOOL_LIBS := -ldw -lelf -lzstd -lz -ltracefs -ltraceevent -liberty -lm
 
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 SHIM_SOURCES := $(sort $(shell find preload -name '*.c' -o -name '$(ARCH).S'))
 TOOL_SOURCES := $(sort $(shell find collector preload/common -name '*.c'))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/shim/%.o)
@@ -47,19 +48,27 @@ $(BUILD)/pmcb: $(TOOL_OBJECTS)
 $(BUILD)/pmcb-collect: | $(BUILD)/pmcb
 	ln -sf pmcb $@
 
-$(BUILD)/shim/%.o: %
+$(BUILD)/shim/%.o: % | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/tool/%.o: %
+$(BUILD)/tool/%.o: % | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(TOOL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/libraries-found:
+	@scripts/check-libraries $(CC) $(CPPFLAGS) $(CFLAGS)
+	@mkdir -p $(@D) && touch $@
+
+bench: all
+	scripts/install-packages bench
+	PMCB_BUILD=$(BUILD) scripts/bench $(BENCH)
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all arm64 asan clean
+.PHONY: all arm64 asan bench clean
 .DELETE_ON_ERROR:
 
-include tests/rules.mk
+include scripts/packaging/rules.mk tests/rules.mk
 -include $(SHIM_OBJECTS:.o=.d) $(TOOL_OBJECTS:.o=.d)

@@ -82,4 +82,7 @@ int option_choice(const struct command_option *option, const char *text);
 /* "a, b or c". The caller frees it. */
 char *option_list_choices(const struct command_option *option);
 
+/* Its help, with its choices and its default. The caller frees it. */
+char *option_meaning(const struct command_option *option);
+
 #endif

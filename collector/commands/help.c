@@ -30,19 +30,25 @@ static void print_entry(FILE *out, const char *term, unsigned column, const char
     text_print_wrapped(out, meaning, column, column, terminal_prose_width(out));
 }
 
-static void print_option(FILE *out, const struct command_option *option)
+char *option_meaning(const struct command_option *option)
 {
-    char letter[] = {'-', option->letter, ',', '\0'};
-    char *term = xasprintf("%3s --%s%s%s", option->letter ? letter : "", option->name,
-                           option->argument ? " " : "", option->argument ?: "");
     char *choices = option->choice ? option_list_choices(option) : NULL;
     bool has_default = option->fallback && *option->fallback;
     char *meaning = xasprintf("%s%s%s%s%s%s", option->help, choices ? ": " : "", choices ?: "",
                               has_default ? " (default: " : "", has_default ? option->fallback : "",
                               has_default ? ")" : "");
+    free(choices);
+    return meaning;
+}
+
+static void print_option(FILE *out, const struct command_option *option)
+{
+    char letter[] = {'-', option->letter, ',', '\0'};
+    char *term = xasprintf("%3s --%s%s%s", option->letter ? letter : "", option->name,
+                           option->argument ? " " : "", option->argument ?: "");
+    char *meaning = option_meaning(option);
     print_entry(out, term, OPTION_HELP_COLUMN, meaning);
     free(meaning);
-    free(choices);
     free(term);
 }
 

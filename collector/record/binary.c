@@ -66,13 +66,13 @@ static bool has_loader(Elf *elf)
     return false;
 }
 
-static bool names_a_hook(Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+static bool has_symbol(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *wanted)
 {
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
-        if (name && (strcmp(name, "__cyg_profile_func_enter") == 0 || strcmp(name, "__fentry__") == 0))
+        if (name && strcmp(name, wanted) == 0)
             return true;
     }
     return false;
@@ -92,8 +92,11 @@ static void inspect_elf(Elf *elf, struct binary *binary)
         if (!gelf_getshdr(section, &header))
             continue;
         binary->has_symtab |= header.sh_type == SHT_SYMTAB;
-        if (header.sh_type == SHT_DYNSYM)
-            binary->has_hooks |= names_a_hook(elf, section, &header);
+        if (header.sh_type == SHT_DYNSYM) {
+            binary->has_fentry_hooks = has_symbol(elf, section, &header, "__fentry__");
+            binary->has_hooks =
+                binary->has_fentry_hooks || has_symbol(elf, section, &header, "__cyg_profile_func_enter");
+        }
     }
 }
 

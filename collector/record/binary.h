@@ -14,6 +14,7 @@ struct binary {
     bool is_static;
     bool is_foreign; /* for another architecture or word size than the shim's */
     bool has_hooks;  /* calls __cyg_profile_func_enter or __fentry__ */
+    bool has_fentry_hooks;
     bool has_symtab;
 };
 

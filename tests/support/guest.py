@@ -1,6 +1,7 @@
 """The arm64 guest, whose emulated PMU counts instructions exactly."""
 
 import functools
+import platform
 import shutil
 
 import pytest
@@ -16,6 +17,8 @@ def sysroot():
     for tool in ("aarch64-linux-gnu-gcc", "qemu-system-aarch64", "cpio", "apt-get"):
         if not shutil.which(tool):
             pytest.skip(f"the arm64 guest needs {tool}")
+    if platform.freedesktop_os_release()["ID"] != "debian":
+        pytest.skip("the arm64 guest is made from Debian's packages, and this is not Debian")
     must([RIG, "prepare"], timeout=600)
     return must([RIG, "sysroot"]).strip()
 
