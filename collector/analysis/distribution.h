@@ -30,6 +30,9 @@ struct distributions;
 struct distributions *distributions_compute(const struct profile *profile,
                                             bool (*progress)(void *, uint64_t, uint64_t), void *context);
 
+/* The same for the calls on one path only, to be read as those of its function. */
+struct distributions *distributions_compute_path(const struct profile *profile, uint32_t path);
+
 /*
  * These return false if there is none. `count` is below the profile's number of calls if some never
  * returned or the timeline lost them; distributions_caveat() then has a sentence to show.
@@ -42,6 +45,7 @@ bool distribution_of_region(const struct distributions *all, uint32_t region, un
 /* NULL if the timeline is whole. */
 const char *distributions_caveat(const struct distributions *all);
 
+/* Call it before profile_free(). */
 void distributions_free(struct distributions *all);
 
 #endif

@@ -19,6 +19,8 @@ enum span_flag {
     SPAN_END_OBSERVED = 1 << 1,
     /* Both, and it is known to be one call. Otherwise it may have ended and begun again unseen. */
     SPAN_EXACT = 1 << 2,
+    /* It was not picked by sampling: it is a region, or its function is in PMCB_EXACT, or N is 1. */
+    SPAN_UNSAMPLED = 1 << 3,
 };
 
 /* A call or a region. When it begins, `end` equals `start` and `costs` is NULL. */
