@@ -6,7 +6,7 @@
 
 enum {
     GAP = 2,
-    ROOMY_TEXT = 30,    /* columns are left out rather than cut text shorter than this */
+    ROOMY_TEXT = 24,    /* columns are left out rather than cut text shorter than this */
     NARROWEST_TEXT = 6, /* and it is never cut shorter than this */
 };
 
@@ -32,6 +32,7 @@ struct table {
     struct laid_column *columns;
     struct row *rows;
     size_t column_count, row_count;
+    unsigned roomy_text;
 };
 
 /* A line being printed. Spaces are held back, so that no line ends in them. */
@@ -43,7 +44,14 @@ struct line {
 
 struct table *table_new(void)
 {
-    return xcalloc(1, sizeof(struct table));
+    struct table *table = xcalloc(1, sizeof *table);
+    table->roomy_text = ROOMY_TEXT;
+    return table;
+}
+
+void table_protect_text(struct table *table, unsigned width)
+{
+    table->roomy_text = width;
 }
 
 void table_column(struct table *table, struct column column)
@@ -154,7 +162,7 @@ static bool hide_most_dispensable(struct table *table)
 
 static void fit(struct table *table, unsigned width)
 {
-    while (lay_out(table, ROOMY_TEXT) > width && hide_most_dispensable(table))
+    while (lay_out(table, table->roomy_text) > width && hide_most_dispensable(table))
         continue;
     unsigned fits = NARROWEST_TEXT, too_wide = UNLIMITED_WIDTH;
     while (too_wide - fits > 1) {

@@ -25,6 +25,10 @@ struct table;
 
 struct table *table_new(void);
 void table_column(struct table *table, struct column column);
+
+/* Leaves out columns rather than cut text shorter than `width`. */
+void table_protect_text(struct table *table, unsigned width);
+
 void table_row(struct table *table);
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 

@@ -1,0 +1,79 @@
+#include "commands/input.h"
+#include "base/memory.h"
+#include "common/suggest.h"
+#include "views/report/report.h"
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+static bool number_matches(const char *globs, int64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%lld", (long long)number);
+    return !globs || (number >= 0 && globs_match(globs, text));
+}
+
+static bool is_selected(void *context, const struct thread_identity *thread)
+{
+    const char *const *selection = context;
+    return (globs_match(selection[SELECT_THREAD], thread->name) ||
+            number_matches(selection[SELECT_THREAD], thread->tid)) &&
+           number_matches(selection[SELECT_PID], thread->pid) &&
+           number_matches(selection[SELECT_RANK], thread->rank) &&
+           globs_match(selection[SELECT_HOST], thread->host);
+}
+
+struct profile *input_open(const char *path, const char *const selection[SELECTION_COUNT])
+{
+    if (!path && access(DEFAULT_RECORDING, F_OK) != 0 && errno == ENOENT) {
+        notice("there is no " DEFAULT_RECORDING " here; %s",
+               access("pmcb.data", F_OK) == 0
+                   ? "run 'pmcb-collect' to make it from pmcb.data"
+                   : "name a recording, or make one with 'pmcb-collect -- COMMAND'");
+        return NULL;
+    }
+    bool selects = false;
+    for (unsigned i = 0; selection && i < SELECTION_COUNT; i++)
+        selects |= selection[i] != NULL;
+    char error[MESSAGE_BYTES];
+    path = path ?: DEFAULT_RECORDING;
+    struct profile *profile = selects ? profile_load_threads(path, is_selected, (void *)selection, error)
+                                      : profile_load(path, error);
+    if (!profile) {
+        notice("%s", error);
+    } else if (selects && profile->thread_count == 0) {
+        notice("no thread of %s is among those chosen; 'pmcb report --by thread' lists them", path);
+        profile_free(profile);
+        return NULL;
+    }
+    return profile;
+}
+
+void input_close(struct profile *profile)
+{
+    fflush(stdout);
+    for (size_t i = 0; i < profile->notice_count; i++)
+        notice("%s", profile->notices[i].text);
+    profile_free(profile);
+}
+
+bool input_find_event(const struct profile *profile, const char *name, unsigned *event)
+{
+    int found = name ? profile_find_event(profile, name) : (int)*event;
+    if (found >= 0) {
+        *event = (unsigned)found;
+        return true;
+    }
+    struct suggestion suggestion = {.typed = name};
+    char list[MESSAGE_BYTES] = "";
+    for (unsigned i = 0; i < profile->event_count; i++) {
+        size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s%s", i ? ", " : "", profile->events[i].name);
+        suggestion_offer(&suggestion, profile->events[i].name);
+    }
+    if (suggestion.best)
+        return fail("%s has no event '%s'; did you mean '%s'?", profile->file, name, suggestion.best);
+    return fail("%s has no event '%s'; choose from %s, or record it with --events", profile->file, name,
+                list);
+}

@@ -1,0 +1,268 @@
+/* What single calls and regions cost: quantiles, a histogram and the worst cases. */
+#include "base/csv.h"
+#include "base/memory.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "views/report/report.h"
+#include <math.h>
+
+enum { USUAL_SUBJECTS = 5, BAR_WIDTH = 30 };
+
+/* A function or a region. */
+struct subject {
+    const char *kind, *name;
+    const struct distributions *all;
+    distribution_finder *find;
+    uint32_t index;
+};
+
+static bool find(const struct subject *subject, unsigned event, struct distribution *out)
+{
+    return subject->find(subject->all, subject->index, event, out) && out->count > 0;
+}
+
+static uint64_t bin_least(unsigned bin)
+{
+    return bin ? UINT64_C(1) << (bin - 1) : 0;
+}
+
+static uint64_t bin_most(unsigned bin)
+{
+    return bin ? 2 * (bin_least(bin) - 1) + 1 : 0;
+}
+
+static void print_quantiles(const struct profile *profile, const struct subject *subject, FILE *out)
+{
+    static const char *const titles[] = {"min", "median", "mean", "p99", "max", "sum"};
+    struct table *table = table_new();
+    table_column(table, (struct column){.title = "  each one", .kind = COLUMN_TEXT});
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        table_column(table, (struct column){.title = titles[i], .dispensable = i == 2 || i == 5});
+    for (unsigned event = 0; event < profile->event_count; event++) {
+        struct distribution each;
+        if (!find(subject, event, &each))
+            continue;
+        double figures[] = {(double)each.min, (double)each.median, (double)each.sum / (double)each.count,
+                            (double)each.p99, (double)each.max,    (double)each.sum};
+        table_row(table);
+        table_cell(table, "  %s", profile->events[event].name);
+        for (size_t i = 0; i < COUNT_OF(figures); i++)
+            table_text(table, event_format(&profile->events[event], figures[i]).text);
+    }
+    table_finish(table, out);
+}
+
+static void print_histogram(const struct profile_event *event, const struct distribution *each, FILE *out)
+{
+    unsigned first = HISTOGRAM_BINS, last = 0, width = terminal_width(out) / 3;
+    uint64_t tallest = 0;
+    for (unsigned bin = 0; bin < HISTOGRAM_BINS; bin++) {
+        first = each->histogram[bin] && bin < first ? bin : first;
+        last = each->histogram[bin] ? bin : last;
+        tallest = each->histogram[bin] > tallest ? each->histogram[bin] : tallest;
+    }
+    struct table *table = table_new();
+    table_column(table, (struct column){.title = "     from", .group = event->name});
+    table_column(table, (struct column){.title = "to", .group = event->name});
+    table_column(table, (struct column){.title = "count"});
+    table_column(table, (struct column){.kind = COLUMN_LABEL, .dispensable = 1});
+    for (unsigned bin = first; bin <= last; bin++) {
+        uint64_t count = each->histogram[bin];
+        if (count == 0 && each->histogram[bin - 1] == 0)
+            continue;
+        unsigned end = bin;
+        while (count == 0 && each->histogram[end + 1] == 0)
+            end++;
+        table_row(table);
+        table_text(table, event_format(event, (double)bin_least(bin)).text);
+        table_text(table, event_format(event, (double)bin_most(end)).text);
+        table_text(table, format_exact(count).text);
+        struct bar bar = terminal_bar((double)count / (double)tallest, width < BAR_WIDTH ? width : BAR_WIDTH);
+        table_text(table, count && !*bar.text ? "." : bar.text);
+        table_style_cell(table, STYLE_CYAN);
+        table_style_row(table, count ? STYLE_PLAIN : STYLE_DIM);
+    }
+    table_finish(table, out);
+}
+
+static double seconds_into_run(const struct profile *profile, const struct worst_call *call)
+{
+    const struct run *run = &profile->runs[profile->threads[call->thread].run];
+    return fmax((double)call->start - (double)run->monotonic, 0) / 1e9;
+}
+
+static void print_worst(const struct report *report, const struct distribution *each, FILE *out)
+{
+    const struct profile *profile = report->profile;
+    struct table *table = table_new();
+    table_column(table, (struct column){.title = "    worst"});
+    table_column(table, (struct column){.title = "began at"});
+    table_column(table, (struct column){.title = "thread", .dispensable = 1});
+    table_column(table, (struct column){.title = "path", .kind = COLUMN_TEXT});
+    for (const struct worst_call *call = each->worst; call < each->worst + each->worst_count; call++) {
+        char *path = path_text(profile, call->path, report->labels, " > ");
+        table_row(table);
+        table_text(table, event_format(&profile->events[report->event], (double)call->cost).text);
+        table_cell(table, "%.6f s", seconds_into_run(profile, call));
+        table_cell(table, "%u", profile->threads[call->thread].tid);
+        table_text(table, path);
+        free(path);
+    }
+    table_finish(table, out);
+}
+
+static void print_subject(const struct report *report, const struct subject *subject, FILE *out)
+{
+    struct distribution each = {0};
+    find(subject, EVENT_WALL, &each);
+    bool is_region = subject->find == distribution_of_region;
+    char *title = xasprintf("%s%s: %s %s%s", is_region ? "region " : "", subject->name,
+                            format_exact(each.count).text, is_region ? "span" : "call", plural(each.count));
+    char *escaped = text_escape(title);
+    fputs(terminal_style(out, STYLE_CYAN), out);
+    text_print_fitted(out, escaped, terminal_width(out));
+    fprintf(out, "%s\n", terminal_style(out, STYLE_PLAIN));
+    print_quantiles(report->profile, subject, out);
+    if (find(subject, report->event, &each) && each.count > 1) {
+        fputc('\n', out);
+        print_histogram(&report->profile->events[report->event], &each, out);
+        fputc('\n', out);
+        print_worst(report, &each, out);
+    }
+    free(escaped);
+    free(title);
+}
+
+static void write_subject_csv(const struct profile *profile, const struct subject *subject, struct csv *csv)
+{
+    for (unsigned event = 0; event < profile->event_count; event++) {
+        struct distribution each;
+        if (!find(subject, event, &each))
+            continue;
+        csv_text(csv, subject->kind);
+        csv_text(csv, subject->name);
+        csv_text(csv, profile->events[event].name);
+        const uint64_t figures[] = {each.count, each.sum, each.min, each.median, each.p99, each.max};
+        for (size_t i = 0; i < COUNT_OF(figures); i++)
+            csv_uint(csv, figures[i]);
+        csv_end_row(csv);
+    }
+}
+
+/* Regions and the functions of PMCB_EXACT were asked for, so they come first. */
+static struct subject *choose_subjects(const struct report *report, const struct distributions *all,
+                                       size_t *count)
+{
+    const struct profile *profile = report->profile;
+    size_t function_count;
+    struct ranked *rows = report_rank_functions(report, SORT_SELF, &function_count);
+    struct subject *subjects = xcalloc(profile->region_count + function_count + 1, sizeof *subjects);
+    struct distribution unused;
+    *count = 0;
+    for (uint32_t i = 0; i < profile->region_count && !report->module; i++) {
+        subjects[*count] =
+            (struct subject){"region", profile->regions[i].name, all, distribution_of_region, i};
+        *count += globs_match(report->filter, profile->regions[i].name) &&
+                  find(&subjects[*count], EVENT_WALL, &unused);
+    }
+    for (int exact = 1; exact >= 0; exact--) {
+        for (const struct ranked *row = rows; row < rows + function_count; row++) {
+            const struct function *function = &profile->functions[row->function];
+            subjects[*count] =
+                (struct subject){"function", report->csv ? function->name : report->labels[row->function],
+                                 all, distribution_of_function, row->function};
+            *count +=
+                !!(function->flags & FUNCTION_EXACT) == exact && find(&subjects[*count], EVENT_WALL, &unused);
+        }
+    }
+    free(rows);
+    return subjects;
+}
+
+bool distributions_print(const struct report *report, FILE *out)
+{
+    size_t count, limit = report_limit(report, USUAL_SUBJECTS);
+    struct distributions *all = report_distributions(report);
+    struct subject *subjects = choose_subjects(report, all, &count);
+    struct csv csv = {.out = out};
+    if (report->csv) {
+        csv_titles(&csv, "kind,name,event,count,sum,min,median,p99,max");
+        csv_end_row(&csv);
+    }
+    for (size_t i = 0; i < count && i < limit; i++) {
+        if (report->csv) {
+            write_subject_csv(report->profile, &subjects[i], &csv);
+            continue;
+        }
+        fputs(i ? "\n" : "", out);
+        print_subject(report, &subjects[i], out);
+    }
+    if (count > limit && !report->csv)
+        report_print_remark(out, "There are %zu more: choose with --filter, or use --limit 0.",
+                            count - limit);
+    fflush(out);
+    if (count == 0)
+        notice("no single calls%s%s were measured; record with --exact FUNCTION or --every 1",
+               report->filter ? " of " : "", report->filter ?: "");
+    free(subjects);
+    distributions_free(all);
+    return true;
+}
+
+static void write_histogram_json(const struct distribution *each, struct json *json)
+{
+    json_begin_array(json, "histogram");
+    for (unsigned bin = 0; bin < HISTOGRAM_BINS; bin++) {
+        if (!each->histogram[bin])
+            continue;
+        json_begin_object(json, NULL);
+        json_uint(json, "from", bin_least(bin));
+        json_uint(json, "to", bin_most(bin));
+        json_uint(json, "count", each->histogram[bin]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_worst_json(const struct profile *profile, const struct distribution *each,
+                             struct json *json)
+{
+    json_begin_array(json, "worst");
+    for (const struct worst_call *call = each->worst; call < each->worst + each->worst_count; call++) {
+        const struct thread *thread = &profile->threads[call->thread];
+        json_begin_object(json, NULL);
+        json_uint(json, "cost", call->cost);
+        json_uint(json, "time", call->start);
+        json_string(json, "host", profile->processes[thread->process].host);
+        json_uint(json, "pid", thread->pid);
+        json_uint(json, "tid", thread->tid);
+        json_frames(json, "frames", profile, call->path);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void distribution_write_json(const struct profile *profile, const struct distributions *all,
+                             distribution_finder *finder, uint32_t index, struct json *json)
+{
+    struct subject subject = {.all = all, .find = finder, .index = index};
+    struct distribution each;
+    if (!all || !find(&subject, EVENT_WALL, &each))
+        return;
+    json_begin_object(json, "distribution");
+    for (unsigned event = 0; event < profile->event_count; event++) {
+        if (!find(&subject, event, &each))
+            continue;
+        json_begin_object(json, profile->events[event].name);
+        json_uint(json, "count", each.count);
+        json_uint(json, "sum", each.sum);
+        json_uint(json, "min", each.min);
+        json_uint(json, "median", each.median);
+        json_uint(json, "p99", each.p99);
+        json_uint(json, "max", each.max);
+        write_histogram_json(&each, json);
+        write_worst_json(profile, &each, json);
+        json_end_object(json);
+    }
+    json_end_object(json);
+}

@@ -1,0 +1,114 @@
+/* What a report opens with: the run, and where all of each event went. */
+#include "base/memory.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "views/report/report.h"
+#include <math.h>
+#include <string.h>
+
+static void print_title(const struct profile *profile, FILE *out)
+{
+    char *title = profile->process_count ? xasprintf("%s: %s", profile->file, profile->processes[0].command)
+                                         : xstrdup(profile->file);
+    char *escaped = text_escape(title);
+    fputs(terminal_style(out, STYLE_BOLD), out);
+    text_print_fitted(out, escaped, terminal_width(out));
+    fprintf(out, "%s\n", terminal_style(out, STYLE_PLAIN));
+    free(escaped);
+    free(title);
+}
+
+static void print_extent(const struct profile *profile, FILE *out)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *line = open_memstream(&text, &size);
+    if (!line)
+        out_of_memory();
+    if (profile->host_count > 1)
+        fprintf(line, "%zu hosts, ", profile->host_count);
+    if (profile->rank_count > 1)
+        fprintf(line, "%zu ranks, ", profile->rank_count);
+    if (profile->run_count > 1)
+        fprintf(line, "%zu runs, ", profile->run_count);
+    if (profile->process_count > 1)
+        fprintf(line, "%zu processes, ", profile->process_count);
+    fprintf(line, "%zu thread%s, %s call%s", profile->thread_count, plural(profile->thread_count),
+            format_exact(profile->totals.calls).text, plural(profile->totals.calls));
+    if (profile->every == 1)
+        fputs("; every boundary measured", line);
+    else if (profile->least_every != profile->every)
+        fprintf(line, "; one boundary in %u to %u measured", profile->least_every, profile->every);
+    else if (profile->every > 1)
+        fprintf(line, "; one boundary in %u measured", profile->every);
+    if (fclose(line) != 0)
+        out_of_memory();
+    text_print_wrapped(out, text, 0, 0, terminal_width(out));
+    free(text);
+}
+
+static void add_part(struct table *table, const struct profile_event *event, uint64_t part, uint64_t all)
+{
+    table_cell(table, "%s %5s", event_format(event, (double)part).text,
+               all ? format_percent((double)part / (double)all).text : "");
+}
+
+static void add_reading(struct table *table, const struct profile_event *event)
+{
+    char text[128] = "";
+    size_t used = 0;
+    for (enum read_method method = READ_RDPMC; method <= READ_RUSAGE; method++)
+        if (event->methods >> method & 1)
+            used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", used ? ", " : "",
+                                     read_method_name(method));
+    if (event->multiplexed)
+        snprintf(text + used, sizeof text - used, ", scaled from %s",
+                 format_percent(event->running_share).text);
+    table_cell(table, "%s%s", *text ? text : "clock", event->partial ? ", some threads" : "");
+    table_style_cell(table, event->multiplexed || event->partial ? STYLE_YELLOW : STYLE_DIM);
+}
+
+void heading_print_totals(const struct report *report, FILE *out)
+{
+    const struct profile *profile = report->profile;
+    const struct totals *totals = &profile->totals;
+    struct table *table = table_new();
+    table_column(table, (struct column){.title = "event", .kind = COLUMN_TEXT});
+    table_column(table, (struct column){.title = "measured"});
+    table_column(table, (struct column){.title = "in functions", .dispensable = 1});
+    table_column(table, (struct column){.title = "in pmcb"});
+    table_column(table, (struct column){.title = "unplaced"});
+    table_column(table, (struct column){.title = "read by", .kind = COLUMN_LABEL, .dispensable = 2});
+    for (unsigned i = 0; i < profile->event_count; i++) {
+        const struct profile_event *event = &profile->events[i];
+        if (!event_set_has(totals->counted, i))
+            continue;
+        table_row(table);
+        table_text(table, event->name);
+        table_text(table, event_format(event, (double)totals->all[i]).text);
+        add_part(table, event, totals->placed[i], totals->all[i]);
+        add_part(table, event, totals->shim[i], totals->all[i]);
+        add_part(table, event, totals->unplaced[i], totals->all[i]);
+        add_reading(table, event);
+    }
+    for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
+         ratio++) {
+        table_row(table);
+        table_text(table, ratio->name);
+        table_text(table, ratio_format(ratio, ratio_value(ratio, totals->counted, totals->all, NULL)).text);
+        table_cell(table, "%s %5s",
+                   ratio_format(ratio, ratio_value(ratio, totals->counted, totals->placed, NULL)).text, "");
+    }
+    table_finish(table, out);
+}
+
+void heading_print(const struct report *report, FILE *out)
+{
+    print_title(report->profile, out);
+    print_extent(report->profile, out);
+    if (report->profile->thread_count == 0)
+        return;
+    fputc('\n', out);
+    heading_print_totals(report, out);
+    fputc('\n', out);
+}

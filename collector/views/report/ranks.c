@@ -1,0 +1,182 @@
+/* How evenly each function's cost is spread over the ranks of a parallel job. */
+#include "base/csv.h"
+#include "base/memory.h"
+#include "base/table.h"
+#include "views/report/report.h"
+
+enum { USUAL_ROWS = 25 };
+static const double NOTABLE_IMBALANCE = 0.2;
+
+/* What would be saved if the slowest rank did as the average one does. */
+static double excess(const struct spread *spread)
+{
+    return (double)spread->max - spread->mean;
+}
+
+static int by_excess(const void *left, const void *right, void *context)
+{
+    const struct function_spread *spreads = context;
+    const struct ranked *a = left, *b = right;
+    double difference = excess(&spreads[b->function].self) - excess(&spreads[a->function].self);
+    return difference != 0 ? (difference > 0) - (difference < 0)
+                           : (a->function > b->function) - (a->function < b->function);
+}
+
+static struct ranked *choose_rows(const struct report *report, const struct balance *balance, size_t *count)
+{
+    struct ranked *rows = report_rank_functions(report, SORT_SELF, count);
+    if (report->sort == SORT_IMBALANCE)
+        qsort_r(rows, *count, sizeof *rows, by_excess, balance->functions);
+    if (*count > report_limit(report, USUAL_ROWS))
+        *count = report_limit(report, USUAL_ROWS);
+    if (balance->group_count == 0)
+        *count = 0;
+    return rows;
+}
+
+static int rank_of(const struct profile *profile, uint32_t process)
+{
+    return profile->processes[process].rank;
+}
+
+static void add_spread_columns(struct table *table, const char *group, unsigned dispensable)
+{
+    static const char *const titles[] = {"min", "mean", "max", "imbalance", "max on"};
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        table_column(table, (struct column){.title = titles[i],
+                                            .group = group,
+                                            .dispensable = dispensable + (dispensable && i % 4 == 0)});
+}
+
+static void add_spread(struct table *table, const struct report *report, const struct spread *spread)
+{
+    const struct profile_event *event = &report->profile->events[report->event];
+    table_text(table, event_format(event, (double)spread->min).text);
+    table_text(table, event_format(event, spread->mean).text);
+    table_text(table, event_format(event, (double)spread->max).text);
+    table_text(table, format_percent(spread->imbalance).text);
+    table_style_cell(table, spread->imbalance > NOTABLE_IMBALANCE ? STYLE_YELLOW : STYLE_PLAIN);
+    if (spread->max > spread->min)
+        table_cell(table, "%d", rank_of(report->profile, spread->max_process));
+    else
+        table_text(table, "");
+}
+
+static void print_table(const struct report *report, const struct balance *balance, const struct ranked *rows,
+                        size_t count, FILE *out)
+{
+    const struct profile *profile = report->profile;
+    char *self = xasprintf("self %s", profile->events[report->event].name);
+    char *total = xasprintf("total %s", profile->events[report->event].name);
+    struct table *table = table_new();
+    add_spread_columns(table, self, report->sort == SORT_TOTAL ? 2 : 0);
+    add_spread_columns(table, total, report->sort == SORT_TOTAL ? 0 : 2);
+    table_column(table, (struct column){.title = "mean calls", .dispensable = 1});
+    table_column(table, (struct column){.title = "function", .kind = COLUMN_TEXT});
+    table_row(table);
+    add_spread(table, report, &balance->all);
+    add_spread(table, report, &balance->all);
+    table_text(table, "");
+    table_text(table, "(whole rank)");
+    table_style_row(table, STYLE_BOLD);
+    for (size_t i = 0; i < count; i++) {
+        const struct function_spread *spread = &balance->functions[rows[i].function];
+        table_row(table);
+        add_spread(table, report, &spread->self);
+        add_spread(table, report, &spread->total);
+        table_text(table, function_counts_calls(&profile->functions[rows[i].function])
+                              ? format_count(spread->calls.mean).text
+                              : "-");
+        table_text(table, report->labels[rows[i].function]);
+    }
+    table_finish(table, out);
+    report_print_remark(out, "Over %zu rank%s. Imbalance is how far the max lies above the mean.",
+                        balance->group_count, plural(balance->group_count));
+    free(total);
+    free(self);
+}
+
+static void write_spread_csv(struct csv *csv, const struct profile *profile, const struct spread *spread)
+{
+    csv_uint(csv, spread->min);
+    csv_double(csv, spread->mean);
+    csv_uint(csv, spread->max);
+    csv_double(csv, spread->imbalance);
+    csv_uint(csv, (uint64_t)rank_of(profile, spread->max_process));
+}
+
+static void write_csv(const struct report *report, const struct balance *balance, const struct ranked *rows,
+                      size_t count, FILE *out)
+{
+    const struct profile *profile = report->profile;
+    struct csv csv = {.out = out};
+    csv_titles(&csv, "function,module,event,self_min,self_mean,self_max,self_imbalance,self_max_rank,"
+                     "total_min,total_mean,total_max,total_imbalance,total_max_rank,"
+                     "calls_min,calls_mean,calls_max,calls_imbalance,calls_max_rank");
+    csv_end_row(&csv);
+    for (size_t i = 0; i < count; i++) {
+        const struct function_spread *spread = &balance->functions[rows[i].function];
+        csv_text(&csv, profile->functions[rows[i].function].name);
+        csv_text(&csv, profile->functions[rows[i].function].module);
+        csv_text(&csv, profile->events[report->event].name);
+        write_spread_csv(&csv, profile, &spread->self);
+        write_spread_csv(&csv, profile, &spread->total);
+        write_spread_csv(&csv, profile, &spread->calls);
+        csv_end_row(&csv);
+    }
+}
+
+bool ranks_print(const struct report *report, FILE *out)
+{
+    size_t count;
+    struct balance *balance = balance_compute(report->profile, GROUP_RANK, report->event);
+    struct ranked *rows = choose_rows(report, balance, &count);
+    if (report->csv)
+        write_csv(report, balance, rows, count, out);
+    else
+        print_table(report, balance, rows, count, out);
+    free(rows);
+    balance_free(balance);
+    return true;
+}
+
+static void write_spread_json(struct json *json, const char *key, const struct profile *profile,
+                              const struct spread *spread)
+{
+    json_begin_object(json, key);
+    json_uint(json, "min", spread->min);
+    json_double(json, "mean", spread->mean);
+    json_uint(json, "max", spread->max);
+    json_double(json, "imbalance", spread->imbalance);
+    json_int(json, "min_rank", rank_of(profile, spread->min_process));
+    json_int(json, "max_rank", rank_of(profile, spread->max_process));
+    json_end_object(json);
+}
+
+void ranks_write_json(const struct report *report, struct json *json)
+{
+    const struct profile *profile = report->profile;
+    size_t count;
+    struct balance *balance = balance_compute(profile, GROUP_RANK, report->event);
+    struct ranked *rows = choose_rows(report, balance, &count);
+    json_begin_object(json, "balance");
+    json_string(json, "event", profile->events[report->event].name);
+    json_uint(json, "ranks", balance->group_count);
+    if (balance->group_count)
+        write_spread_json(json, "totals", profile, &balance->all);
+    json_begin_array(json, "functions");
+    for (size_t i = 0; i < count; i++) {
+        const struct function_spread *spread = &balance->functions[rows[i].function];
+        json_begin_object(json, NULL);
+        json_uint(json, "id", rows[i].function);
+        json_string(json, "name", profile->functions[rows[i].function].name);
+        write_spread_json(json, "calls", profile, &spread->calls);
+        write_spread_json(json, "self", profile, &spread->self);
+        write_spread_json(json, "total", profile, &spread->total);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+    free(rows);
+    balance_free(balance);
+}

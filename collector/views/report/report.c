@@ -1,0 +1,197 @@
+/* Which rows a report shows, and in what order. */
+#include "views/report/report.h"
+#include "base/memory.h"
+#include "base/progress.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "common/suggest.h"
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <string.h>
+
+void report_prepare(struct report *report)
+{
+    report->labels = labels_make(report->profile, report->names);
+    ratios_find(report->profile, &report->ratios);
+}
+
+void report_release(struct report *report)
+{
+    labels_free(report->labels);
+    report->labels = NULL;
+}
+
+size_t report_limit(const struct report *report, size_t usual)
+{
+    if (report->limit == LIMIT_USUAL)
+        return report->csv || report->json ? SIZE_MAX : usual;
+    return report->limit ?: SIZE_MAX;
+}
+
+/* A name such as operator[] also matches as it is written. */
+bool globs_match(const char *globs, const char *text)
+{
+    if (!globs || strcmp(globs, text) == 0)
+        return true;
+    char glob[MAX_TEXT_BYTES];
+    while (list_next(&globs, glob, sizeof glob))
+        if (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0)
+            return true;
+    return false;
+}
+
+bool report_wants_function(const struct report *report, uint32_t index)
+{
+    const struct function *function = &report->profile->functions[index];
+    return globs_match(report->module, function->module) &&
+           (globs_match(report->filter, function->name) || globs_match(report->filter, function->short_name));
+}
+
+void report_explain_no_match(const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    struct suggestion suggestion = {.typed = report->filter};
+    bool has_module = false, has_part = false;
+    for (uint32_t i = 0; i < profile->function_count; i++) {
+        const struct function *function = &profile->functions[i];
+        if (report_wants_function(report, i))
+            return;
+        if (!globs_match(report->module, function->module))
+            continue;
+        has_module = true;
+        has_part |= strstr(function->name, report->filter) != NULL;
+        suggestion_offer(&suggestion, function->short_name);
+    }
+    if (profile->function_count == 0)
+        return;
+    if (!has_module)
+        notice("no module matches '%s'; give a file's base name or a glob, such as 'libc*'", report->module);
+    else if (has_part)
+        notice("no function matches '%s'; did you mean '*%s*'?", report->filter, report->filter);
+    else if (suggestion.best)
+        notice("no function matches '%s'; did you mean '%s'?", report->filter, suggestion.best);
+    else
+        notice("no function matches '%s'; 'pmcb report --limit 0' lists them all", report->filter);
+}
+
+struct ordering {
+    enum sort_key key;
+    unsigned event;
+};
+
+static double weight(struct ordering ordering, const struct costs *costs)
+{
+    switch (ordering.key) {
+    case SORT_TOTAL:
+        return (double)costs->total[ordering.event];
+    case SORT_CALLS:
+        return (double)costs->calls;
+    case SORT_PER_CALL:
+        return costs->calls ? (double)costs->total[ordering.event] / (double)costs->calls : -1;
+    case SORT_NAME:
+        return 0;
+    default:
+        return (double)costs->self[ordering.event];
+    }
+}
+
+/* Functions are numbered in the order of their names. */
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct ranked *a = left, *b = right;
+    struct ordering ordering = *(struct ordering *)context;
+    double difference = weight(ordering, b->costs) - weight(ordering, a->costs);
+    if (difference == 0 && ordering.key != SORT_NAME) {
+        ordering.key = SORT_TOTAL;
+        difference = weight(ordering, b->costs) - weight(ordering, a->costs);
+    }
+    if (difference == 0)
+        difference = (double)a->function - (double)b->function;
+    return (difference > 0) - (difference < 0);
+}
+
+void report_sort(const struct report *report, enum sort_key usual, struct ranked *rows, size_t count)
+{
+    struct ordering ordering = {report->sort ?: usual, report->event};
+    if (count > 1)
+        qsort_r(rows, count, sizeof *rows, compare_rows, &ordering);
+}
+
+size_t report_select(const struct report *report, enum sort_key usual, const struct totals *totals,
+                     struct ranked *rows, size_t count)
+{
+    double least = report->least_share * (double)totals_of_program(totals, report->event);
+    struct ordering measure = {(report->sort ?: usual) == SORT_TOTAL ? SORT_TOTAL : SORT_SELF, report->event};
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (weight(measure, rows[i].costs) >= least && report_wants_function(report, rows[i].function))
+            rows[kept++] = rows[i];
+    report_sort(report, usual, rows, kept);
+    return kept;
+}
+
+struct ranked *report_rank_functions(const struct report *report, enum sort_key usual, size_t *count)
+{
+    const struct profile *profile = report->profile;
+    struct ranked *rows = xcalloc(profile->function_count, sizeof *rows);
+    for (uint32_t i = 0; i < profile->function_count; i++)
+        rows[i] = (struct ranked){i, i, &profile->functions[i].costs};
+    *count = report_select(report, usual, &profile->totals, rows, profile->function_count);
+    return rows;
+}
+
+struct ranked *report_rank_group(const struct report *report, const struct group *group, size_t *count)
+{
+    struct ranked *rows = xcalloc(group->row_count, sizeof *rows);
+    for (uint32_t i = 0; i < group->row_count; i++)
+        rows[i] = (struct ranked){i, group->rows[i].function, &group->rows[i].costs};
+    *count = report_select(report, SORT_SELF, &group->totals, rows, group->row_count);
+    return rows;
+}
+
+bool *report_wanted_paths(const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    bool *functions = xcalloc(profile->function_count, sizeof *functions);
+    bool *paths = xcalloc(profile->path_count, sizeof *paths);
+    for (uint32_t i = 0; i < profile->function_count; i++)
+        functions[i] = report_wants_function(report, i);
+    for (size_t i = 1; i < profile->path_count; i++)
+        paths[i] = paths[profile->paths[i].parent] || functions[profile->paths[i].function];
+    for (size_t i = profile->path_count; i-- > 1;)
+        paths[profile->paths[i].parent] |= paths[i];
+    free(functions);
+    return paths;
+}
+
+static bool show_progress(void *context, uint64_t done, uint64_t total)
+{
+    bool *begun = context;
+    if (!*begun)
+        progress_begin("reading each call", total);
+    *begun = true;
+    progress_update(done);
+    return true;
+}
+
+struct distributions *report_distributions(const struct report *report)
+{
+    bool begun = false;
+    struct distributions *all = distributions_compute(report->profile, show_progress, &begun);
+    progress_end();
+    if (distributions_caveat(all))
+        profile_add_notice(report->profile, NOTICE_WARNING, "%s", distributions_caveat(all));
+    return all;
+}
+
+void report_print_remark(FILE *out, const char *format, ...)
+{
+    char text[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fputs(terminal_style(out, STYLE_DIM), out);
+    text_print_wrapped(out, text, 0, 0, terminal_width(out));
+    fputs(terminal_style(out, STYLE_PLAIN), out);
+}

@@ -1,0 +1,94 @@
+/* The views of `pmcb report`. Each prints a table, or CSV, and returns false after printing an error. */
+#ifndef PMCB_REPORT_H
+#define PMCB_REPORT_H
+
+#include "analysis/distribution.h"
+#include "analysis/groups.h"
+#include "views/costs.h"
+#include "views/ratios.h"
+
+enum sort_key { SORT_USUAL, SORT_SELF, SORT_TOTAL, SORT_CALLS, SORT_PER_CALL, SORT_NAME, SORT_IMBALANCE };
+
+#define LIMIT_USUAL SIZE_MAX
+
+/* What the user asked for. */
+struct report {
+    struct profile *profile;
+    unsigned event; /* rows are ranked by it, and it is shown in most detail */
+    enum sort_key sort;
+    size_t limit;       /* 0 is none; read it with report_limit() */
+    double least_share; /* of the event, for a row to be shown; negative for the view's usual one */
+    uint32_t depth;     /* of the tree; 0 is no limit */
+    const char *filter; /* globs for names, or NULL */
+    const char *module; /* globs for modules, or NULL */
+    enum label_length names;
+    bool csv, json;
+    bool is_grouped;
+    enum group_kind group;
+    bool wants_distributions;
+
+    /* Set by report_prepare() */
+    char **labels; /* for each function */
+    struct ratios ratios;
+};
+
+void report_prepare(struct report *report);
+void report_release(struct report *report);
+
+/* How many rows to show, where a table usually has `usual`. CSV and JSON usually have all. */
+size_t report_limit(const struct report *report, size_t usual);
+
+/* True if one of the comma-separated globs matches, or if `globs` is NULL. */
+bool globs_match(const char *globs, const char *text);
+
+bool report_wants_function(const struct report *report, uint32_t function);
+
+/* Says so, with a suggestion, if --filter or --module leaves no function. */
+void report_explain_no_match(const struct report *report);
+
+/* A function or a path, with its costs. */
+struct ranked {
+    uint32_t index, function;
+    const struct costs *costs;
+};
+
+void report_sort(const struct report *report, enum sort_key usual, struct ranked *rows, size_t count);
+
+/* Drops what the filters exclude, and sorts the rest. Returns how many are left. */
+size_t report_select(const struct report *report, enum sort_key usual, const struct totals *totals,
+                     struct ranked *rows, size_t count);
+
+/* The same for all of the profile's functions, or for a group's. The caller frees the result. */
+struct ranked *report_rank_functions(const struct report *report, enum sort_key usual, size_t *count);
+struct ranked *report_rank_group(const struct report *report, const struct group *group, size_t *count);
+
+/* For each path, whether it leads to or lies below a wanted function. The caller frees it. */
+bool *report_wanted_paths(const struct report *report);
+
+/* Shows progress, and adds a notice if calls are missing. */
+struct distributions *report_distributions(const struct report *report);
+
+/* A dim remark below a table. */
+void report_print_remark(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* What was recorded, and each event's total, with the shim's share and what is unplaced. */
+void heading_print(const struct report *report, FILE *out);
+void heading_print_totals(const struct report *report, FILE *out);
+
+bool flat_print(const struct report *report, FILE *out);
+bool groups_print(const struct report *report, FILE *out);
+bool tree_print(const struct report *report, FILE *out);
+bool callers_print(const struct report *report, FILE *out);
+bool ranks_print(const struct report *report, FILE *out);
+bool regions_print(const struct report *report, FILE *out);
+bool distributions_print(const struct report *report, FILE *out);
+bool report_write_json(const struct report *report, FILE *out);
+
+/* Parts of the JSON object. */
+void ranks_write_json(const struct report *report, struct json *json);
+typedef bool distribution_finder(const struct distributions *all, uint32_t index, unsigned event,
+                                 struct distribution *out);
+void distribution_write_json(const struct profile *profile, const struct distributions *all,
+                             distribution_finder *find, uint32_t index, struct json *json);
+
+#endif

@@ -1,0 +1,54 @@
+#include "views/report/summary.h"
+#include "base/memory.h"
+#include "base/table.h"
+#include "views/report/report.h"
+
+enum { SUMMARY_ROWS = 5 };
+
+static void print_costliest(const struct report *report, FILE *out)
+{
+    const struct profile *profile = report->profile;
+    size_t count;
+    struct ranked *rows = report_rank_functions(report, SORT_SELF, &count);
+    struct table *table = table_new();
+    table_column(table, (struct column){.title = "share"});
+    table_column(table, (struct column){.title = "self wall"});
+    table_column(table, (struct column){.title = "self cpu", .dispensable = 2});
+    table_column(table, (struct column){.title = "calls", .dispensable = 1});
+    table_column(table, (struct column){.title = "function", .kind = COLUMN_TEXT});
+    for (const struct ranked *row = rows; row < rows + count && row < rows + SUMMARY_ROWS; row++) {
+        double wall = (double)row->costs->self[EVENT_WALL];
+        table_row(table);
+        table_text(table,
+                   format_percent(wall / (double)totals_of_program(&profile->totals, EVENT_WALL)).text);
+        table_text(table, format_ns(wall).text);
+        table_text(table, format_ns((double)row->costs->self[EVENT_CPU]).text);
+        table_text(table, function_counts_calls(&profile->functions[row->function])
+                              ? format_exact(row->costs->calls).text
+                              : "-");
+        table_text(table, report->labels[row->function]);
+    }
+    table_finish(table, out);
+    free(rows);
+}
+
+bool summary_print(const char *path, FILE *out)
+{
+    char error[MESSAGE_BYTES];
+    struct report report = {.profile = profile_load(path, error)};
+    if (!report.profile)
+        return fail("%s", error);
+    report_prepare(&report);
+    if (report.profile->function_count > 0) {
+        fputc('\n', out);
+        heading_print(&report, out);
+        print_costliest(&report, out);
+        fputc('\n', out);
+    }
+    fflush(out);
+    for (size_t i = 0; i < report.profile->notice_count; i++)
+        notice("%s", report.profile->notices[i].text);
+    report_release(&report);
+    profile_free(report.profile);
+    return true;
+}

@@ -1,0 +1,123 @@
+/* The call tree, from its roots down. */
+#include "base/memory.h"
+#include "views/report/cost_table.h"
+#include <string.h>
+
+enum { FIGURES_WIDTH = 64, FEWEST_LEVELS = 6, MOST_LEVELS = 64, NAME_WIDTH = 28, LEVEL_WIDTH = 2 };
+static const double USUAL_LEAST_SHARE = 0.01;
+
+struct tree {
+    const struct report *report;
+    bool *wanted;
+    double least_cost;
+    size_t rows_left, left_out;
+    unsigned levels; /* past this many, indentation starts again from the left */
+    bool has_next_sibling[PROFILE_MAX_DEPTH + 1];
+    struct cost_table table;
+    struct csv csv;
+};
+
+static char *indented(const struct tree *tree, uint32_t depth, const char *label)
+{
+    static const char *const unicode[] = {"  ", "│ ", "└ ", "├ "}, *const ascii[] = {"  ", "| ", "` ", "+ "};
+    const char *const *pieces = terminal_has_unicode() ? unicode : ascii;
+    char lines[MOST_LEVELS * sizeof "│ " + 1] = "", *end = lines;
+    uint32_t hidden = depth < 2 ? 0 : (depth - 2) / tree->levels * tree->levels;
+    for (uint32_t level = hidden + 2; level <= depth; level++)
+        end = stpcpy(end, pieces[2 * (level == depth) + tree->has_next_sibling[level]]);
+    return hidden ? xasprintf("[%u] %s%s", hidden, lines, label) : xasprintf("%s%s", lines, label);
+}
+
+static void add_path(struct tree *tree, uint32_t index)
+{
+    const struct report *report = tree->report;
+    const struct path *path = &report->profile->paths[index];
+    char *text = report->csv ? path_text(report->profile, index, report->labels, ";")
+                             : indented(tree, path->depth, report->labels[path->function]);
+    if (report->csv) {
+        csv_text(&tree->csv, text);
+        csv_uint(&tree->csv, path->depth);
+        cost_csv_row(&tree->csv, report, path->function, &path->costs);
+    } else {
+        cost_table_add(&tree->table, path->function, &path->costs, text);
+    }
+    free(text);
+}
+
+static void add_children(struct tree *tree, uint32_t parent)
+{
+    const struct report *report = tree->report;
+    const struct path *paths = report->profile->paths;
+    struct ranked *children = NULL;
+    size_t count = 0;
+    for (uint32_t child = paths[parent].first_child; child != NO_INDEX; child = paths[child].next_sibling) {
+        const struct path *path = &paths[child];
+        if (!tree->wanted[child] || (report->depth && path->depth > report->depth))
+            continue;
+        if ((double)path->costs.total[report->event] < tree->least_cost)
+            tree->left_out += path->end - child;
+        else
+            *APPEND(children, count) = (struct ranked){child, path->function, &path->costs};
+    }
+    report_sort(report, SORT_TOTAL, children, count);
+    for (size_t i = 0; i < count && tree->rows_left > 0; i++) {
+        tree->rows_left--;
+        tree->has_next_sibling[paths[parent].depth + 1] = i + 1 < count;
+        add_path(tree, children[i].index);
+        add_children(tree, children[i].index);
+    }
+    free(children);
+}
+
+/* With a filter, the usual threshold is a share of what the filter leaves, so that it shows something. */
+static double least_cost(const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    double whole = (double)totals_of_program(&profile->totals, report->event);
+    if (report->least_share >= 0)
+        return report->least_share * whole;
+    if (report->csv)
+        return 0;
+    double wanted = 0;
+    for (uint32_t i = 0; i < profile->function_count; i++)
+        if (report_wants_function(report, i))
+            wanted += (double)profile->functions[i].costs.total[report->event];
+    return USUAL_LEAST_SHARE * (wanted < whole ? wanted : whole);
+}
+
+static void print_table(struct tree *tree, FILE *out)
+{
+    const struct report *report = tree->report;
+    unsigned width = terminal_width(out),
+             levels = width > FIGURES_WIDTH ? (width - FIGURES_WIDTH) / LEVEL_WIDTH : 0;
+    tree->levels = levels < FEWEST_LEVELS ? FEWEST_LEVELS : levels > MOST_LEVELS ? MOST_LEVELS : levels;
+    tree->table = cost_table_begin(report, &report->profile->totals, SORT_TOTAL);
+    table_protect_text(tree->table.table, LEVEL_WIDTH * tree->levels + NAME_WIDTH);
+    add_children(tree, ROOT_PATH);
+    if (cost_table_finish(&tree->table, out))
+        cost_table_explain_width(out);
+    if (tree->left_out)
+        report_print_remark(out, "Left out: %s path%s below %s. --min 0 shows them.",
+                            format_exact(tree->left_out).text, plural(tree->left_out),
+                            event_format(&report->profile->events[report->event], tree->least_cost).text);
+}
+
+bool tree_print(const struct report *report, FILE *out)
+{
+    struct tree tree = {
+        .report = report,
+        .wanted = report_wanted_paths(report),
+        .least_cost = least_cost(report),
+        .rows_left = report_limit(report, SIZE_MAX),
+        .csv = {.out = out},
+    };
+    if (report->csv) {
+        csv_titles(&tree.csv, "path,depth");
+        cost_csv_titles(&tree.csv, report);
+        add_children(&tree, ROOT_PATH);
+    } else if (tree.wanted[ROOT_PATH]) {
+        print_table(&tree, out);
+    }
+    free(tree.wanted);
+    return true;
+}
