@@ -3,6 +3,7 @@
 #define PMCB_MEMORY_H
 
 #include "base/error.h"
+#include <stdarg.h>
 #include <stdlib.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -24,6 +25,7 @@ NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t limit);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
+NEVER_NULL char *xvasprintf(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 /* Adds a zeroed element to an array that starts as NULL and grows only this way; gives its address. */
 #define APPEND(array, count) \

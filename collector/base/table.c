@@ -83,13 +83,10 @@ void table_text(struct table *table, const char *text)
 
 void table_cell(struct table *table, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        out_of_memory();
     table_text(table, text);
     free(text);
 }

@@ -1,5 +1,8 @@
 #include "base/terminal.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -56,6 +59,31 @@ const char *terminal_style(FILE *out, enum style style)
         [STYLE_CYAN] = "\033[36m",
     };
     return terminal_has_colour(out) ? sequences[style] : "";
+}
+
+void terminal_say(FILE *out, enum style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    fputs(terminal_style(out, style), out);
+    text_print_wrapped(out, text, 0, 0, terminal_width(out));
+    fputs(terminal_style(out, STYLE_PLAIN), out);
+    free(text);
+}
+
+void terminal_title(FILE *out, enum style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = xvasprintf(format, arguments), *escaped = text_escape(text);
+    va_end(arguments);
+    fputs(terminal_style(out, style), out);
+    text_print_fitted(out, escaped, terminal_width(out));
+    fprintf(out, "%s\n", terminal_style(out, STYLE_PLAIN));
+    free(escaped);
+    free(text);
 }
 
 struct bar terminal_bar(double share, unsigned width)

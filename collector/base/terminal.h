@@ -27,6 +27,11 @@ bool terminal_has_unicode(void);
 /* The sequence that starts a style (STYLE_PLAIN ends it), or "" without colour. */
 const char *terminal_style(FILE *out, enum style style);
 
+/* Prints a sentence, broken to fit, or a line that loses its middle to fit. Both may hold users' text. */
+void terminal_say(FILE *out, enum style style, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void terminal_title(FILE *out, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
 enum { MAX_BAR_WIDTH = 40 };
 struct bar {
     char text[3 * MAX_BAR_WIDTH + 1];

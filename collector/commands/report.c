@@ -1,7 +1,7 @@
 /* pmcb report */
 #include "views/report/report.h"
 #include "base/memory.h"
-#include "commands/input.h"
+#include "commands/reading.h"
 
 enum {
     TREE,
@@ -159,7 +159,7 @@ static bool check_profile(const char *const *given, struct report *report)
     if (report->is_grouped && report->group == GROUP_RANK && report->profile->rank_count == 0)
         return fail("%s has no ranks; record under mpiexec or srun, or use --by process",
                     report->profile->file);
-    return input_find_event(report->profile, given[EVENT], &report->event);
+    return reading_find_event(report->profile, given[EVENT], &report->event);
 }
 
 static int run(const struct arguments *arguments)
@@ -167,7 +167,7 @@ static int run(const struct arguments *arguments)
     const char *const *given = arguments->option;
     struct report report;
     if (!read_options(given, &report) ||
-        !(report.profile = input_open(arguments->operands[0], &given[SELECTION])))
+        !(report.profile = reading_open(arguments->operands[0], &given[SELECTION])))
         return STATUS_ERROR;
     if (!check_profile(given, &report)) {
         profile_free(report.profile);
@@ -181,7 +181,7 @@ static int run(const struct arguments *arguments)
     if (!given[REGIONS] && !given[DISTRIBUTION] && !given[MARKERS])
         report_explain_no_match(&report);
     report_release(&report);
-    input_close(report.profile);
+    reading_close(report.profile);
     return ok ? STATUS_OK : STATUS_ERROR;
 }
 

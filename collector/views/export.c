@@ -1,7 +1,11 @@
 #include "views/export.h"
+#include "views/stacks/stacks.h"
 
 static const struct export_format formats[] = {
     /* In the order of the help: html, perfetto, chrome, pprof, callgrind, folded. */
+    {"pprof", ".pb.gz", true, pprof_write},
+    {"callgrind", ".callgrind", false, callgrind_write},
+    {"folded", ".folded", false, folded_write},
     {NULL, NULL, false, NULL},
 };
 

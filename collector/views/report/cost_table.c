@@ -165,7 +165,7 @@ bool cost_table_finish(struct cost_table *table, FILE *out)
 
 void cost_table_explain_width(FILE *out)
 {
-    report_print_remark(out, "Some events do not fit: choose one with --event, or pipe to less -S.");
+    terminal_say(out, STYLE_DIM, "Some events do not fit: choose one with --event, or pipe to less -S.");
 }
 
 void cost_csv_titles(struct csv *csv, const struct report *report)

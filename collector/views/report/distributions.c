@@ -2,7 +2,6 @@
 #include "base/csv.h"
 #include "base/memory.h"
 #include "base/table.h"
-#include "base/text.h"
 #include "views/report/report.h"
 #include <math.h>
 
@@ -116,12 +115,8 @@ static void print_subject(const struct report *report, const struct subject *sub
     struct distribution each = {0};
     find(subject, EVENT_WALL, &each);
     bool is_region = subject->find == distribution_of_region;
-    char *title = xasprintf("%s%s: %s %s%s", is_region ? "region " : "", subject->name,
-                            format_exact(each.count).text, is_region ? "span" : "call", plural(each.count));
-    char *escaped = text_escape(title);
-    fputs(terminal_style(out, STYLE_CYAN), out);
-    text_print_fitted(out, escaped, terminal_width(out));
-    fprintf(out, "%s\n", terminal_style(out, STYLE_PLAIN));
+    terminal_title(out, STYLE_CYAN, "%s%s: %s %s%s", is_region ? "region " : "", subject->name,
+                   format_exact(each.count).text, is_region ? "span" : "call", plural(each.count));
     print_quantiles(report->profile, subject, out);
     if (find(subject, report->event, &each) && each.count > 1) {
         fputc('\n', out);
@@ -129,8 +124,6 @@ static void print_subject(const struct report *report, const struct subject *sub
         fputc('\n', out);
         print_worst(report, &each, out);
     }
-    free(escaped);
-    free(title);
 }
 
 static void write_subject_csv(const struct profile *profile, const struct subject *subject, struct csv *csv)
@@ -198,8 +191,8 @@ bool distributions_print(const struct report *report, FILE *out)
         print_subject(report, &subjects[i], out);
     }
     if (count > limit && !report->csv)
-        report_print_remark(out, "There are %zu more: choose with --filter, or use --limit 0.",
-                            count - limit);
+        terminal_say(out, STYLE_DIM, "There are %zu more: choose with --filter, or use --limit 0.",
+                     count - limit);
     fflush(out);
     if (count == 0)
         notice("no single calls%s%s were measured; record with --exact FUNCTION or --every 1",

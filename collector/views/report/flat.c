@@ -1,6 +1,5 @@
 /* A row for each function: of the whole profile, or of each thread, process or host. */
 #include "base/memory.h"
-#include "base/text.h"
 #include "views/report/cost_table.h"
 
 enum { USUAL_ROWS = 25, USUAL_ROWS_IN_GROUP = 8 };
@@ -53,7 +52,7 @@ bool flat_print(const struct report *report, FILE *out)
         if (cost_table_finish(&table, out))
             cost_table_explain_width(out);
         if (count > limit && report->limit == LIMIT_USUAL)
-            report_print_remark(out, "--limit 0 lists all %zu functions.", count);
+            terminal_say(out, STYLE_DIM, "--limit 0 lists all %zu functions.", count);
     }
     free(rows);
     return true;
@@ -86,20 +85,18 @@ static void print_group(struct group_printer *printer, const struct group *group
     const struct report *report = printer->report;
     const struct totals *totals = &group->totals;
     FILE *out = printer->out;
-    char *title = group_title(report, group), *escaped = text_escape(title);
-    fprintf(out, "%s%s", printer->printed++ ? "\n" : "", terminal_style(out, STYLE_CYAN));
-    text_print_fitted(out, escaped, terminal_width(out));
-    fprintf(out, "%s\n", terminal_style(out, STYLE_PLAIN));
-    report_print_remark(out, "%s wall: %s on a CPU, %s blocked, %s preempted",
-                        format_ns((double)totals->all[EVENT_WALL]).text,
-                        format_ns((double)totals->all[EVENT_CPU]).text,
-                        format_ns((double)totals->blocked).text, format_ns((double)totals->preempted).text);
+    char *title = group_title(report, group);
+    fputs(printer->printed++ ? "\n" : "", out);
+    terminal_title(out, STYLE_CYAN, "%s", title);
+    terminal_say(out, STYLE_DIM, "%s wall: %s on a CPU, %s blocked, %s preempted",
+                 format_ns((double)totals->all[EVENT_WALL]).text,
+                 format_ns((double)totals->all[EVENT_CPU]).text, format_ns((double)totals->blocked).text,
+                 format_ns((double)totals->preempted).text);
     struct cost_table table = begin_table(report, totals);
     add_rows(&table, rows, count, report_limit(report, USUAL_ROWS_IN_GROUP));
     cost_table_add_rest(&table, totals->counted, totals->unplaced, UNPLACED_NAME);
     cost_table_add_rest(&table, totals->counted, totals->shim, SHIM_NAME);
     printer->too_narrow |= cost_table_finish(&table, out);
-    free(escaped);
     free(title);
 }
 

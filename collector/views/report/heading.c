@@ -6,18 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-static void print_title(const struct profile *profile, FILE *out)
-{
-    char *title = profile->process_count ? xasprintf("%s: %s", profile->file, profile->processes[0].command)
-                                         : xstrdup(profile->file);
-    char *escaped = text_escape(title);
-    fputs(terminal_style(out, STYLE_BOLD), out);
-    text_print_fitted(out, escaped, terminal_width(out));
-    fprintf(out, "%s\n", terminal_style(out, STYLE_PLAIN));
-    free(escaped);
-    free(title);
-}
-
 static void print_extent(const struct profile *profile, FILE *out)
 {
     char *text = NULL;
@@ -104,9 +92,11 @@ void heading_print_totals(const struct report *report, FILE *out)
 
 void heading_print(const struct report *report, FILE *out)
 {
-    print_title(report->profile, out);
-    print_extent(report->profile, out);
-    if (report->profile->thread_count == 0)
+    const struct profile *profile = report->profile;
+    terminal_title(out, STYLE_BOLD, "%s%s%s", profile->file, profile->process_count ? ": " : "",
+                   profile->process_count ? profile->processes[0].command : "");
+    print_extent(profile, out);
+    if (profile->thread_count == 0)
         return;
     fputc('\n', out);
     heading_print_totals(report, out);

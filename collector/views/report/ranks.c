@@ -90,8 +90,8 @@ static void print_table(const struct report *report, const struct balance *balan
         table_text(table, report->labels[rows[i].function]);
     }
     table_finish(table, out);
-    report_print_remark(out, "Over %zu rank%s. Imbalance is how far the max lies above the mean.",
-                        balance->group_count, plural(balance->group_count));
+    terminal_say(out, STYLE_DIM, "Over %zu rank%s. Imbalance is how far the max lies above the mean.",
+                 balance->group_count, plural(balance->group_count));
     free(total);
     free(self);
 }

@@ -61,7 +61,7 @@ static void print_table(const struct report *report, const struct region **regio
         table_text(table, (*region)->name);
     }
     table_finish(table, out);
-    report_print_remark(out, "Regions are measured exactly. --distribution shows how their spans vary.");
+    terminal_say(out, STYLE_DIM, "Regions are measured exactly. --distribution shows how their spans vary.");
 }
 
 static void write_csv(const struct report *report, const struct region **regions, size_t count, FILE *out)

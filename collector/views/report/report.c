@@ -2,11 +2,8 @@
 #include "views/report/report.h"
 #include "base/memory.h"
 #include "base/progress.h"
-#include "base/terminal.h"
-#include "base/text.h"
 #include "common/suggest.h"
 #include <fnmatch.h>
-#include <stdarg.h>
 #include <string.h>
 
 void report_prepare(struct report *report)
@@ -31,13 +28,7 @@ size_t report_limit(const struct report *report, size_t usual)
 /* A name such as operator[] also matches as it is written. */
 bool globs_match(const char *globs, const char *text)
 {
-    if (!globs || strcmp(globs, text) == 0)
-        return true;
-    char glob[MAX_TEXT_BYTES];
-    while (list_next(&globs, glob, sizeof glob))
-        if (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0)
-            return true;
-    return false;
+    return !globs || strcmp(globs, text) == 0 || fnmatch(globs, text, 0) == 0;
 }
 
 bool report_wants_function(const struct report *report, uint32_t index)
@@ -182,16 +173,4 @@ struct distributions *report_distributions(const struct report *report)
     if (distributions_caveat(all))
         profile_add_notice(report->profile, NOTICE_WARNING, "%s", distributions_caveat(all));
     return all;
-}
-
-void report_print_remark(FILE *out, const char *format, ...)
-{
-    char text[MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fputs(terminal_style(out, STYLE_DIM), out);
-    text_print_wrapped(out, text, 0, 0, terminal_width(out));
-    fputs(terminal_style(out, STYLE_PLAIN), out);
 }

@@ -68,9 +68,6 @@ bool *report_wanted_paths(const struct report *report);
 /* Shows progress, and adds a notice if calls are missing. */
 struct distributions *report_distributions(const struct report *report);
 
-/* A dim remark below a table. */
-void report_print_remark(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
 /* What was recorded, and each event's total, with the shim's share and what is unplaced. */
 void heading_print(const struct report *report, FILE *out);
 void heading_print_totals(const struct report *report, FILE *out);

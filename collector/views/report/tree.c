@@ -97,9 +97,9 @@ static void print_table(struct tree *tree, FILE *out)
     if (cost_table_finish(&tree->table, out))
         cost_table_explain_width(out);
     if (tree->left_out)
-        report_print_remark(out, "Left out: %s path%s below %s. --min 0 shows them.",
-                            format_exact(tree->left_out).text, plural(tree->left_out),
-                            event_format(&report->profile->events[report->event], tree->least_cost).text);
+        terminal_say(out, STYLE_DIM, "Left out: %s path%s below %s. --min 0 shows them.",
+                     format_exact(tree->left_out).text, plural(tree->left_out),
+                     event_format(&report->profile->events[report->event], tree->least_cost).text);
 }
 
 bool tree_print(const struct report *report, FILE *out)

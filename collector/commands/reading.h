@@ -1,6 +1,6 @@
 /* Opening a recording, for the commands that read one. These print their own errors. */
-#ifndef PMCB_INPUT_H
-#define PMCB_INPUT_H
+#ifndef PMCB_READING_H
+#define PMCB_READING_H
 
 #include "analysis/profile.h"
 #include "commands/command.h"
@@ -18,12 +18,15 @@ enum { SELECT_THREAD, SELECT_PID, SELECT_RANK, SELECT_HOST, SELECTION_COUNT };
         [(first) + SELECT_HOST] = {.name = "host", .argument = "LIST", .help = "only these hosts (globs)"}
 
 /* `selection` is the arguments of those options, or NULL. A NULL path is the default recording. */
-struct profile *input_open(const char *path, const char *const selection[SELECTION_COUNT]);
+struct profile *reading_open(const char *path, const char *const selection[SELECTION_COUNT]);
 
 /* Shows the profile's notices, below whatever was printed, and frees it. */
-void input_close(struct profile *profile);
+void reading_close(struct profile *profile);
 
 /* Leaves `*event` alone if `name` is NULL. */
-bool input_find_event(const struct profile *profile, const char *name, unsigned *event);
+bool reading_find_event(const struct profile *profile, const char *name, unsigned *event);
+
+/* Refuses an output file that would overwrite a recording. */
+bool reading_check_output(const char *path);
 
 #endif

@@ -1,10 +1,10 @@
-#include "commands/input.h"
+#include "commands/reading.h"
 #include "base/memory.h"
 #include "common/suggest.h"
 #include "views/report/report.h"
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool number_matches(const char *globs, int64_t number)
@@ -24,7 +24,7 @@ static bool is_selected(void *context, const struct thread_identity *thread)
            globs_match(selection[SELECT_HOST], thread->host);
 }
 
-struct profile *input_open(const char *path, const char *const selection[SELECTION_COUNT])
+struct profile *reading_open(const char *path, const char *const selection[SELECTION_COUNT])
 {
     if (!path && access(DEFAULT_RECORDING, F_OK) != 0 && errno == ENOENT) {
         notice("there is no " DEFAULT_RECORDING " here; %s",
@@ -50,7 +50,7 @@ struct profile *input_open(const char *path, const char *const selection[SELECTI
     return profile;
 }
 
-void input_close(struct profile *profile)
+void reading_close(struct profile *profile)
 {
     fflush(stdout);
     for (size_t i = 0; i < profile->notice_count; i++)
@@ -58,7 +58,7 @@ void input_close(struct profile *profile)
     profile_free(profile);
 }
 
-bool input_find_event(const struct profile *profile, const char *name, unsigned *event)
+bool reading_find_event(const struct profile *profile, const char *name, unsigned *event)
 {
     int found = name ? profile_find_event(profile, name) : (int)*event;
     if (found >= 0) {
@@ -76,4 +76,17 @@ bool input_find_event(const struct profile *profile, const char *name, unsigned 
         return fail("%s has no event '%s'; did you mean '%s'?", profile->file, name, suggestion.best);
     return fail("%s has no event '%s'; choose from %s, or record it with --events", profile->file, name,
                 list);
+}
+
+bool reading_check_output(const char *path)
+{
+    struct stat status;
+    char magic[sizeof FORMAT_MAGIC] = "";
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return true;
+    bool is_recording = fread(magic, sizeof magic - 1, 1, file) == 1 && strcmp(magic, FORMAT_MAGIC) == 0;
+    fclose(file);
+    return !is_recording ||
+           fail("%s is a recording, and would be overwritten; name another output file", path);
 }
