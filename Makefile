@@ -64,6 +64,8 @@ bench: all
 	scripts/install-packages bench
 	PMCB_BUILD=$(BUILD) scripts/bench $(BENCH)
 
+$(BUILD)/tool/collector/views/html/page.c.o: $(wildcard collector/views/html/page/*)
+
 clean:
 	rm -rf $(BUILD)
 

@@ -1,0 +1,102 @@
+#include "views/html/page.h"
+
+#include <string.h>
+#include <zlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/version.h"
+
+/* Every script in page/. They import each other as "pmcb/NAME.js". */
+#define SCRIPTS(X)                                                                                           \
+    X(colours)                                                                                               \
+    X(data) X(details) X(diff_view) X(dom) X(flame_graph) X(flame_view) X(functions_view) X(main) X(profile) \
+        X(ratios) X(recording_view) X(shell) X(surface) X(table) X(timeline_drawing) X(timeline_view)        \
+            X(tracks) X(units) X(waits_view)
+
+#define EMBED(symbol, file)                                                                \
+    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"collector/views/html/page/" file \
+            "\"\n.byte 0\n.popsection");                                                   \
+    extern const char symbol[] __attribute__((visibility("hidden"))); // NOLINT(bugprone-macro-parentheses)
+#define EMBED_SCRIPT(name) EMBED(page_script_##name, #name ".js")
+#define LIST_SCRIPT(name) {#name, page_script_##name},
+
+EMBED(page_template, "index.html")
+EMBED(page_style, "style.css")
+SCRIPTS(EMBED_SCRIPT)
+
+static void write_base64(FILE *out, const void *data, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const uint8_t *bytes = data;
+    for (size_t at = 0; at < size; at += 3) {
+        uint32_t group = 0;
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (at + i < size ? bytes[at + i] : 0);
+        for (size_t i = 0; i < 4; i++)
+            putc_unlocked(at + i <= size ? digits[group >> (18 - 6 * i) & 63] : '=', out);
+    }
+}
+
+/* An import map lets the scripts stay modules, as they were written, with no bundler in the build. */
+static void write_import_map(FILE *out)
+{
+    static const struct {
+        const char *name, *source;
+    } scripts[] = {SCRIPTS(LIST_SCRIPT)};
+    fputs("<script type=\"importmap\">{\"imports\": {", out);
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        fprintf(out, "%s\n\"pmcb/%s.js\": \"data:text/javascript;charset=utf-8;base64,", i ? "," : "",
+                scripts[i].name);
+        write_base64(out, scripts[i].source, strlen(scripts[i].source));
+        putc('"', out);
+    }
+    fputs("}}</script>\n", out);
+}
+
+static void write_data(FILE *out, const struct page *page)
+{
+    enum { QUICK_COMPRESSION = 3 };
+    uLongf size = compressBound(page->data_size);
+    Bytef *compressed = xmalloc(size);
+    if (compress2(compressed, &size, (const Bytef *)page->data, page->data_size, QUICK_COMPRESSION) != Z_OK)
+        out_of_memory();
+    fputs("<script id=\"data\" type=\"application/octet-stream\">", out);
+    write_base64(out, compressed, size);
+    fputs("</script>", out);
+    free(compressed);
+}
+
+void page_begin(struct page *page, const char *kind)
+{
+    *page = (struct page){0};
+    page->json.out = open_memstream(&page->data, &page->data_size);
+    if (!page->json.out)
+        out_of_memory();
+    json_begin_object(&page->json, NULL);
+    json_string(&page->json, "kind", kind);
+    json_string(&page->json, "version", PMCB_VERSION);
+}
+
+void page_finish(struct page *page, FILE *out)
+{
+    json_end_object(&page->json);
+    if (ferror(page->json.out) || fclose(page->json.out) != 0)
+        out_of_memory();
+
+    static const char placeholder[] = "<!-- style, scripts and data -->";
+    const char *middle = strstr(page_template, placeholder);
+    fwrite(page_template, 1, (size_t)(middle - page_template), out);
+    fprintf(out, "<style>\n%s</style>\n", page_style);
+    write_import_map(out);
+    write_data(out, page);
+    fputs(middle + strlen(placeholder), out);
+    free(page->data);
+}
+
+void page_text(struct json *json, const char *key, const char *text)
+{
+    char *escaped = text ? text_escape(text) : NULL;
+    json_string(json, key, escaped);
+    free(escaped);
+}

@@ -1,0 +1,114 @@
+// Building elements. Strings always become text nodes: nothing in the page is parsed as HTML.
+
+import { formatPercent } from "pmcb/units.js";
+
+/**
+ * @typedef {Node | string | null | false} Child
+ * @typedef {[string, string]} Fact
+ * @typedef {{title: string, facts: Fact[]}} Description
+ */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string>} attributes
+ * @param {Child[]} children
+ */
+export function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  fill(made, children);
+  return made;
+}
+
+/** @param {Element} parent @param {Child[]} children */
+export function fill(parent, children) {
+  parent.replaceChildren();
+  for (const child of children) if (child) parent.append(child);
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/** @param {Record<string, string>} attributes @param {() => void} action @param {Child[]} children */
+export function button(attributes, action, ...children) {
+  const made = element("button", attributes, ...children);
+  made.addEventListener("click", action);
+  return made;
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} options
+ * @param {number} chosen
+ * @param {(index: number) => void} choose
+ */
+export function menu(label, options, chosen, choose) {
+  const select = element("select", { name: label }, ...options.map((text) => element("option", {}, text)));
+  select.selectedIndex = chosen;
+  select.addEventListener("change", () => choose(select.selectedIndex));
+  return element("label", {}, label, select);
+}
+
+/** @param {string} text */
+export function muted(text) {
+  return element("span", { class: "muted" }, text);
+}
+
+/** @param {string} colour */
+export function swatch(colour) {
+  return element("span", { class: "swatch", style: `background: ${colour}` });
+}
+
+/** @param {string} colour @param {string} text */
+export function legendEntry(colour, text) {
+  return element("span", {}, swatch(colour), text);
+}
+
+/** @param {string} low @param {string[]} colours @param {string} high */
+export function legendRamp(low, colours, high) {
+  const style = `background: linear-gradient(to right, ${colours.join()})`;
+  return [element("span", {}, low), element("span", { class: "ramp", style }), element("span", {}, high)];
+}
+
+/** For the classes that draw a bar. @param {number | null} share */
+export function shareStyle(share) {
+  return `--share: ${100 * Math.min(1, share ?? 0)}%`;
+}
+
+/** @param {string} text @param {number | null} share */
+export function withBar(text, share, colour = "var(--accent)") {
+  const style = `${shareStyle(share)}; --colour: ${colour}`;
+  return element("span", {}, text, element("span", { class: "share", style }));
+}
+
+/** One bar in parts, and its legend. @param {{label: string, amount: number, colour: string}[]} parts */
+export function splitBar(parts) {
+  const sum = parts.reduce((total, part) => total + part.amount, 0);
+  const shown = parts.filter((part) => part.amount > 0);
+  const pieces = shown.map(({ amount, colour }) =>
+    element("div", { style: `flex: ${amount / sum}; background: ${colour}` }),
+  );
+  const legend = shown.map((part) =>
+    legendEntry(part.colour, `${part.label} ${formatPercent(part.amount / sum)}`),
+  );
+  return element(
+    "div",
+    {},
+    element("div", { class: "split" }, ...pieces),
+    element("div", { class: "legend" }, ...legend),
+  );
+}
+
+/** @param {Fact[]} facts */
+export function factList(facts) {
+  const rows = facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);
+  return element("dl", { class: "facts" }, ...rows);
+}
+
+/** @param {string} text */
+export function emptyView(text) {
+  return { element: element("div", { class: "view" }, element("p", { class: "empty" }, text)), refresh() {} };
+}

@@ -1,0 +1,158 @@
+// The frame that every page shares: heading, tabs, search, theme, and the keys that work everywhere.
+
+import { button, byId, element, fill } from "pmcb/dom.js";
+
+/** @import {Fact} from "pmcb/dom.js" */
+
+/**
+ * @typedef {{element: HTMLElement, refresh: () => void}} View
+ * @typedef {{id: string, label: string, create: () => View}} Tab
+ */
+
+/** @param {string} query @returns {((text: string) => boolean) | null} Null for no search. */
+function matcher(query) {
+  const pattern = /^\/(.+)\/$/.exec(query)?.[1];
+  if (pattern) {
+    const expression = new RegExp(pattern, "i");
+    return (text) => expression.test(text);
+  }
+  const lower = query.toLowerCase();
+  return query ? (text) => text.toLowerCase().includes(lower) : null;
+}
+
+/** @param {string} title @param {string} subtitle @param {Fact[]} figures @param {string[]} warnings */
+export function showHeading(title, subtitle, figures, warnings) {
+  document.title = `${title} · pmcb`;
+  byId("title").textContent = byId("title").title = title;
+  byId("subtitle").textContent = subtitle;
+  fill(
+    byId("figures"),
+    figures.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
+  );
+  fill(
+    byId("warnings"),
+    warnings.map((text) => element("li", {}, text)),
+  );
+}
+
+export class Shell {
+  /** @type {ReturnType<typeof matcher>} */
+  matches = null;
+  /** Called before the view in front is refreshed. */
+  onRefresh = () => {};
+  /** @type {Tab[]} */
+  #tabs = [];
+  /** @type {Map<Tab, View>} */
+  #views = new Map();
+  /** @type {HTMLElement[]} */
+  #buttons = [];
+  #current = 0;
+  #search = /** @type {HTMLInputElement} */ (byId("search"));
+
+  /** @param {Tab[]} tabs */
+  start(tabs) {
+    this.#tabs = tabs;
+    this.#buttons = tabs.map((tab, index) =>
+      button(
+        { role: "tab", id: `tab-${tab.id}`, title: `Key ${index + 1}` },
+        () => this.show(tab.id),
+        tab.label,
+      ),
+    );
+    fill(byId("tabs"), this.#buttons);
+    byId("tabs").addEventListener("keydown", (event) => this.#onTabKey(event));
+    byId("theme").addEventListener("click", () => this.#switchTheme());
+    this.#search.addEventListener("input", () => this.#onSearch());
+    document.addEventListener("keydown", (event) => this.#onKey(event));
+    addEventListener("hashchange", () => this.show(location.hash.slice(1)));
+
+    const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+    prefersDark.addEventListener("change", () => this.#setTheme(prefersDark.matches));
+    document.documentElement.dataset.theme = prefersDark.matches ? "dark" : "light";
+    this.show(location.hash.slice(1));
+  }
+
+  /** @param {string} id */
+  show(id) {
+    this.#current = Math.max(
+      0,
+      this.#tabs.findIndex((tab) => tab.id === id),
+    );
+    const tab = this.#tabs[this.#current];
+    const view = this.#views.get(tab) ?? tab.create();
+    this.#views.set(tab, view);
+    this.#buttons.forEach((tabButton, index) => {
+      tabButton.setAttribute("aria-selected", String(index === this.#current));
+      tabButton.tabIndex = index === this.#current ? 0 : -1;
+    });
+    byId("view").setAttribute("aria-labelledby", `tab-${tab.id}`);
+    if (!view.element.isConnected) byId("view").append(view.element);
+    for (const other of this.#views.values()) other.element.hidden = other !== view;
+    byId("tooltip").hidden = true;
+    this.refresh();
+    return view;
+  }
+
+  refresh() {
+    this.onRefresh();
+    this.#views.get(this.#tabs[this.#current])?.refresh();
+  }
+
+  focusView() {
+    const view = this.#views.get(this.#tabs[this.#current]);
+    const target = view?.element.querySelector('[tabindex="0"]') ?? this.#buttons[this.#current];
+    /** @type {HTMLElement} */ (target).focus();
+  }
+
+  /** @param {boolean} dark */
+  #setTheme(dark) {
+    document.documentElement.dataset.theme = dark ? "dark" : "light";
+    this.refresh();
+  }
+
+  #switchTheme() {
+    this.#setTheme(document.documentElement.dataset.theme !== "dark");
+  }
+
+  #onSearch() {
+    try {
+      this.matches = matcher(this.#search.value.trim());
+      this.#search.removeAttribute("aria-invalid");
+    } catch {
+      this.matches = null;
+      this.#search.setAttribute("aria-invalid", "true");
+    }
+    this.refresh();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onTabKey(event) {
+    const step = { ArrowLeft: this.#tabs.length - 1, ArrowRight: 1 }[event.key];
+    if (!step) return;
+    this.show(this.#tabs[(this.#current + step) % this.#tabs.length].id);
+    this.#buttons[this.#current].focus();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target instanceof HTMLSelectElement) return;
+    const tab = this.#tabs[Number(event.key) - 1];
+    if (event.target === this.#search) {
+      if (event.key !== "Escape" && event.key !== "Enter") return;
+      if (event.key === "Escape") this.#search.value = "";
+      this.#onSearch();
+      this.focusView();
+    } else if (event.key === "/") {
+      this.#search.focus();
+      this.#search.select();
+    } else if (event.key === "t") {
+      this.#switchTheme();
+    } else if (tab) {
+      this.show(tab.id);
+      this.focusView();
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+}
