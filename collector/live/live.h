@@ -6,6 +6,7 @@
 #define PMCB_LIVE_H
 
 #include "common/settings.h"
+#include <limits.h>
 #include <sys/types.h>
 
 struct live_run;
@@ -23,47 +24,50 @@ struct live_run *live_run_create(const char *directory, const struct settings *s
  */
 struct live_run *live_run_open(const char *run_file, char error[MESSAGE_BYTES]);
 
-/* The absolute path of its NAME.run file. */
-const char *live_run_path(const struct live_run *run);
+/* Finds the NAME.run file of a process that is running under the shim. */
+bool live_run_file_of_process(pid_t pid, char run_file[PATH_MAX]);
 
-uint64_t live_run_id(const struct live_run *run);
+/* The absolute path of its NAME.run file. */
+const char *live_run_path(const struct live_run *live);
+
+uint64_t live_run_id(const struct live_run *live);
 
 /* Call in the forked child before exec, so that the run counts as going on from then. */
-void live_run_join(const struct live_run *run);
+void live_run_join(const struct live_run *live);
 
 /*
  * Moves timeline records and the threads of dead processes to the directory, and notes which
  * threads are alive. Call it again within the microseconds that it returns.
  */
-unsigned live_run_drain(struct live_run *run);
+unsigned live_run_drain(struct live_run *live);
 
 /* Notes that a process ended just now, which is more exact than live_run_drain() can tell. */
-void live_run_process_ended(struct live_run *run, pid_t pid);
+void live_run_process_ended(struct live_run *live, pid_t pid);
 
 /* True while any process of the run is alive. */
-bool live_run_is_going(struct live_run *run);
+bool live_run_is_going(struct live_run *live);
 
 /* True if a collector other than this one is draining it. */
-bool live_run_has_collector(const struct live_run *run);
+bool live_run_has_collector(const struct live_run *live);
 
 /* Lists up to `capacity` of its processes; returns how many it listed. */
-size_t live_run_processes(struct live_run *run, pid_t *pids, size_t capacity);
+size_t live_run_processes(struct live_run *live, pid_t *pids, size_t capacity);
 
 /* Pauses or resumes recording in one process, or in all if `pid` is 0. False if there is no such process. */
-bool live_run_set_paused(struct live_run *run, pid_t pid, bool paused);
+bool live_run_set_paused(struct live_run *live, pid_t pid, bool paused);
 
 /*
  * Writes what is still in shared memory as NAME.run and NAME.timeline in another directory, and
  * changes nothing. Merge that directory after the run's own.
  */
-bool live_run_snapshot(struct live_run *run, const char *directory, char error[MESSAGE_BYTES]);
+bool live_run_snapshot(struct live_run *live, const char *directory, char error[MESSAGE_BYTES]);
 
 /* Writes the rest of a run that has ended to its directory. If that fails, take a snapshot. */
-bool live_run_write_out(struct live_run *run, char error[MESSAGE_BYTES]);
+bool live_run_write_out(struct live_run *live, char error[MESSAGE_BYTES]);
 
 /* Removes the shared memory, once its contents are stored. Processes still going are not harmed. */
-void live_run_remove(struct live_run *run);
+void live_run_remove(struct live_run *live);
 
-void live_run_close(struct live_run *run);
+void live_run_close(struct live_run *live);
 
 #endif

@@ -2,11 +2,11 @@
 #ifndef PMCB_EVENTS_H
 #define PMCB_EVENTS_H
 
+#include "arena.h"
 #include "common/settings.h"
-#include "format.h"
 #include <linux/perf_event.h>
 
-enum { EVENT_NAME_BYTES = 128, MAX_CORE_KINDS = 2 };
+enum { MAX_CORE_KINDS = 2 };
 
 struct event {
     char name[EVENT_NAME_BYTES]; /* as the user spelled it */
@@ -26,6 +26,8 @@ bool events_parse(struct event_list *list, const char *text, char error[MESSAGE_
 
 /* perf's own names, for listing: returns NULL past the last one. */
 const char *event_builtin_name(unsigned index);
+
+bool event_is_hardware(uint32_t type);
 
 /* Fills one attr, or one for each kind of core of a hybrid CPU. Returns how many. */
 unsigned event_attrs(const struct event *event, struct perf_event_attr attrs[MAX_CORE_KINDS]);

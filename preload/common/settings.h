@@ -41,6 +41,10 @@ extern const struct setting_info setting_table[SETTING_COUNT];
 /* Set by the shim or the launcher, so that descendants join the run. It names the .run file. */
 #define RUN_VARIABLE "PMCB_RUN"
 
+#define TRIGGER_RETURN "%return"
+#define TRIGGER_MARKER "marker:"
+#define TRIGGER_TRACEPOINT "tracepoint:"
+
 enum { EVERY_AUTO = 0, EVERY_MAX = 1 << 20, MAX_TRIGGERS = 16, MESSAGE_BYTES = 512 };
 
 enum read_preference { PREFER_FASTER, PREFER_USER, PREFER_SYSCALL };
@@ -58,6 +62,9 @@ struct settings {
  * On failure `error` is one line that names the cause and the fix.
  */
 bool settings_read(struct settings *settings, char *const *environment, char error[MESSAGE_BYTES]);
+
+/* NULL if the variable is unset or empty. */
+const char *environment_value(char *const *environment, const char *variable);
 
 /* Finds a PMCB_ variable that looks like a misspelt setting; `message` says which was meant. */
 bool settings_find_misspelt(char *const *environment, char message[MESSAGE_BYTES]);
