@@ -66,27 +66,40 @@ static bool take_option(struct parser *parser, const struct command_option *opti
     return true;
 }
 
+/* The option that `typed` begins or misspells, or one of whose choices it is; or NULL. The caller frees it.
+ */
+static char *likely_option(const struct command_option *options, const char *typed)
+{
+    struct suggestion name = {.typed = typed}, choice = {.typed = typed};
+    const char *chooser = NULL;
+    suggestion_offer(&name, "help");
+    for (const struct command_option *option = options; option && option->name; option++) {
+        if (strncmp(option->name, typed, strlen(typed)) == 0)
+            return xstrdup(option->name);
+        suggestion_offer(&name, option->name);
+        const char *before = choice.best;
+        for (unsigned i = 0; option->choice && option->choice(i); i++)
+            suggestion_offer(&choice, option->choice(i));
+        chooser = choice.best != before ? option->name : chooser;
+    }
+    if (name.best)
+        return xstrdup(name.best);
+    return chooser ? xasprintf("%s %s", chooser, choice.best) : NULL;
+}
+
 static bool reject_option(const struct command *command, const char *word)
 {
     char *typed = xstrndup(word, strcspn(word, "="));
-    struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
-    size_t length = strlen(suggestion.typed);
-    const char *completed = NULL;
-    if (length > 1)
-        suggestion_offer(&suggestion, "help");
-    for (const struct command_option *option = command->options; option && option->name; option++) {
-        if (length > 1)
-            suggestion_offer(&suggestion, option->name);
-        if (length > 1 && !completed && strncmp(option->name, suggestion.typed, length) == 0)
-            completed = option->name;
-    }
-    if (completed || suggestion.best)
-        notice("unknown option %s; did you mean --%s?", typed, completed ?: suggestion.best);
+    const char *name = typed + strspn(typed, "-");
+    char *likely = strlen(name) > 1 ? likely_option(command->options, name) : NULL;
+    if (likely)
+        notice("unknown option %s; did you mean --%s?", typed, likely);
     else if (command->rest == REST_PROGRAM)
         notice("unknown option %s; put -- before the command to run, or see 'pmcb %s --help'", typed,
                command->name);
     else
         notice("unknown option %s; 'pmcb %s --help' lists the options", typed, command->name);
+    free(likely);
     free(typed);
     return false;
 }

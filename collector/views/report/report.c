@@ -28,7 +28,13 @@ size_t report_limit(const struct report *report, size_t usual)
 /* A name such as operator[] also matches as it is written. */
 bool globs_match(const char *globs, const char *text)
 {
-    return !globs || strcmp(globs, text) == 0 || fnmatch(globs, text, 0) == 0;
+    if (!globs || strcmp(globs, text) == 0)
+        return true;
+    char glob[MAX_TEXT_BYTES];
+    while (list_next(&globs, glob, sizeof glob))
+        if (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0)
+            return true;
+    return false;
 }
 
 bool report_wants_function(const struct report *report, uint32_t index)
