@@ -1,0 +1,86 @@
+/* The rows of a comparison, in the order of their interest. */
+#include "views/diff/diff.h"
+#include "base/memory.h"
+#include "views/html/diff_page.h"
+#include <math.h>
+
+static int interest(const struct diff_row *row)
+{
+    return row->is_regression ? 3 : row->change->verdict != VERDICT_SAME ? 2 : row->change->calls_changed;
+}
+
+static double size_of(const struct diff_row *row)
+{
+    const struct change *change = row->change;
+    return change->verdict != VERDICT_SAME ? fabs(change->net) : fmax(change->cost[OLD], change->cost[NEW]);
+}
+
+static int by_interest(const void *left, const void *right)
+{
+    const struct diff_row *a = left, *b = right;
+    double difference = interest(a) != interest(b) ? interest(b) - interest(a) : size_of(b) - size_of(a);
+    return difference != 0 ? (difference > 0) - (difference < 0)
+                           : (a->change > b->change) - (a->change < b->change);
+}
+
+struct diff_row *diff_rows(const struct comparison *comparison, bool by_path, size_t *count)
+{
+    *count = by_path ? comparison->path_count - 1 : comparison->function_count;
+    struct diff_row *rows = xcalloc(*count, sizeof *rows);
+    for (uint32_t i = 0; i < *count; i++) {
+        const struct compared_path *path = by_path ? &comparison->paths[i + 1] : NULL;
+        const struct compared_function *function = &comparison->functions[path ? path->function : i];
+        if (path)
+            rows[i] = (struct diff_row){function, i + 1, path->present, &path->change,
+                                        function->is_regression && path->change.verdict == VERDICT_MORE};
+        else
+            rows[i] = (struct diff_row){function, NO_INDEX, function->present, &function->change,
+                                        function->is_regression};
+    }
+    qsort(rows, *count, sizeof *rows, by_interest);
+    return rows;
+}
+
+uint32_t diff_frames(const struct comparison *comparison, uint32_t path,
+                     uint32_t functions[PROFILE_MAX_DEPTH])
+{
+    uint32_t depth = 0;
+    for (uint32_t at = path; at != ROOT_PATH; at = comparison->paths[at].parent)
+        depth++;
+    for (uint32_t at = path, slot = depth; at != ROOT_PATH; at = comparison->paths[at].parent)
+        functions[--slot] = comparison->paths[at].function;
+    return depth;
+}
+
+void diff_write_html(const struct diff *diff, FILE *out)
+{
+    const struct comparison *comparison = diff->comparison;
+    struct html_diff_node *nodes = xcalloc(comparison->path_count, sizeof *nodes);
+    for (size_t i = 1; i < comparison->path_count; i++) {
+        const struct compared_path *path = &comparison->paths[i];
+        const struct compared_function *function = &comparison->functions[path->function];
+        nodes[i] = (struct html_diff_node){
+            .parent = path->parent,
+            .name = function->name,
+            .short_name = function->short_name,
+            .module = function->module,
+            .old_self = path->change.cost[OLD],
+            .new_self = path->change.cost[NEW],
+            .old_calls = path->change.calls[OLD],
+            .new_calls = path->change.calls[NEW],
+            /* A change that is spread over many paths shows only in their sum. */
+            .significant =
+                path->change.verdict != VERDICT_SAME ||
+                (function->change.verdict != VERDICT_SAME && function->change.net * path->change.net > 0 &&
+                 fabs(path->change.net) > path->change.sampling_error),
+        };
+    }
+    html_write_diff(&(struct html_diff){.old_name = diff->names[OLD],
+                                        .new_name = diff->names[NEW],
+                                        .event = comparison->event->name,
+                                        .is_time = comparison->event->is_time,
+                                        .nodes = nodes,
+                                        .node_count = comparison->path_count},
+                    out);
+    free(nodes);
+}
