@@ -58,7 +58,7 @@ enum kernel_event_type {
     KERNEL_GAP,        /* 0; 0. Events of this CPU were lost just before. */
 };
 
-enum kernel_context { CONTEXT_TASK, CONTEXT_INTERRUPT, CONTEXT_SOFTIRQ };
+enum kernel_context { CONTEXT_TASK, CONTEXT_INTERRUPT, CONTEXT_SOFTIRQ, CONTEXT_UNKNOWN };
 
 struct kernel_event {
     uint64_t type, time;

@@ -1,0 +1,58 @@
+/* Parses the lines that `trace`, `trace_pipe` and `trace-cmd report` print. */
+#ifndef PMCB_FTRACE_TEXT_H
+#define PMCB_FTRACE_TEXT_H
+
+#include "format/kernel_events.h"
+
+enum { MAX_LINE_BYTES = 2 * MAX_TEXT_BYTES };
+
+/* Part of a line. */
+struct slice {
+    const char *text;
+    size_t size;
+};
+
+/* [instance:] comm-tid [(tgid)] [cpu] [flags] time: rest */
+struct trace_line {
+    struct slice comm; /* empty if the kernel did not know it */
+    uint32_t tid, tgid, cpu;
+    bool has_flags;
+    enum kernel_context context;
+    uint64_t time;
+    uint64_t resolution; /* in ns; 0 if the time is in ticks */
+    const char *rest;
+};
+
+bool trace_line_parse(const char *text, struct trace_line *line);
+
+/* Seconds with decimals as ns, or whole ticks. Returns the end, or NULL. */
+const char *trace_time_parse(const char *text, uint64_t *time, uint64_t *resolution);
+
+/* The text of a marker, or NULL if the line is another event. */
+const char *trace_line_marker(const struct trace_line *line);
+
+/* A marker with a NUL in it loses its newline. Returns where the next event begins in its text, or NULL. */
+const char *trace_line_find_joined(const struct trace_line *line, const char *marker);
+
+/* Splits "name: fields", "sys_read(fields)" or "function <-caller". */
+struct trace_event_text {
+    bool is_function;
+    char name[128];
+    const char *fields; /* or the function's caller */
+};
+bool trace_line_event(const struct trace_line *line, struct trace_event_text *event);
+
+struct task_text {
+    struct slice comm;
+    uint32_t tid;
+};
+bool trace_switch_parse(const char *fields, struct task_text *previous, char *state, struct task_text *next);
+bool trace_wakeup_parse(const char *fields, struct task_text *woken);
+
+/* "CPU:0 [LOST 5 EVENTS]" and its kin. The count is 0 if the line gives none. */
+bool trace_loss_parse(const char *text, uint32_t *cpu, uint64_t *count);
+
+/* "# entries-in-buffer/entries-written: 5/9": how many were overwritten. 0 for any other line. */
+uint64_t trace_header_loss(const char *text);
+
+#endif
