@@ -24,7 +24,8 @@ SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -mgeneral-regs
 SHIM_LDFLAGS := -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,noexecstack -Wl,--version-script=preload/exports.map
 SHIM_LIBS := -liberty
 
-TOOL_CFLAGS := -Icollector $(SANITIZE)
+# tracefs.h expects the headers of libtraceevent on the path.
+TOOL_CFLAGS := -Icollector -isystem $(SYSROOT)/usr/include/traceevent $(SANITIZE)
 TOOL_LIBS := -ldw -lelf -lzstd -lz -ltracefs -ltraceevent -liberty -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))

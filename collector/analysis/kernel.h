@@ -14,7 +14,7 @@ enum time_base {
     TIME_TICKS,     /* of unknown length */
 };
 
-/* One ftrace instance, or one imported file. */
+/* All that was traced live in one boot, or one imported file. */
 struct kernel_source {
     uint32_t run; /* whose clock it shares, or NO_INDEX */
     const char *host, *boot_id;
@@ -36,9 +36,10 @@ enum wait_state { STATE_UNKNOWN, STATE_RUNNABLE, STATE_SLEEP, STATE_DISK, STATE_
 /* A task was off the CPU from `start` to `end`, and in the run queue from `ready`. */
 struct kernel_wait {
     uint64_t start, ready, end;
-    uint32_t by;   /* who woke it or, in STATE_RUNNABLE, who ran instead */
-    uint16_t cpu;  /* where it went on */
-    uint8_t state; /* enum wait_state */
+    uint32_t by;         /* who woke it or, in STATE_RUNNABLE, who ran instead */
+    uint16_t cpu;        /* where it went on */
+    uint8_t state;       /* enum wait_state */
+    bool is_ready_known; /* false if no wake-up was seen; then `ready` is `end` */
 };
 
 enum point_kind { POINT_MARKER, POINT_TRACEPOINT, POINT_FUNCTION };
@@ -57,6 +58,7 @@ struct kernel_point {
 /* A thread as the kernel knows it. After an exec, several of the profile's threads are one task. */
 struct kernel_task {
     uint32_t source;
+    uint32_t run;        /* that it was traced for, or NO_INDEX */
     uint32_t kernel_tid; /* in the root pid namespace */
     uint32_t pid, tid;   /* in its own namespace where that is known; pid is 0 if unknown */
     const char *name;    /* "" unless it is traced, or woke or preempted one that is */

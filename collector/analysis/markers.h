@@ -18,13 +18,13 @@ enum marker_form {
 struct marker {
     uint64_t time; /* see `base`; add its run's clock_offset to compare hosts */
     enum time_base base;
-    const char *host; /* "" if unknown */
-    uint32_t pid, tid;
+    const char *host;     /* "" if unknown */
+    uint32_t pid, tid;    /* pid is 0 if unknown */
     uint32_t run, thread; /* or NO_INDEX, as for another process's marker */
     uint32_t task;        /* in the kernel trace, or NO_INDEX */
     uint32_t path;        /* that wrote it, or NO_INDEX if that is not known for sure */
     const char *text;     /* without a final newline */
-    bool seen_by_shim;    /* if so, a region that it begins is among the profile's and the timeline's */
+    bool seen_by_shim;    /* if so, a region that it begins is the shim's to count, or to leave out */
 
     enum marker_form form;
     const char *name; /* "" for MARKER_PLAIN; a MARKER_END has the name of what it ends */

@@ -13,9 +13,10 @@ struct wait_sum {
     uint64_t time;
     uint64_t count, longest; /* both 0 if the timeline does not hold all of these waits */
 
-    /* Where ftrace saw them. Otherwise STATE_UNKNOWN, and the other two are absent. */
+    /* Where ftrace saw them. Otherwise STATE_UNKNOWN, and the rest is absent. */
     enum wait_state state;
-    const char *by;  /* the waker of a blocked thread, or who ran in place of a preempted one; or NULL */
+    const char *by; /* the waker of a blocked thread, or who ran in place of a preempted one; or NULL */
+    bool has_queued;
     uint64_t queued; /* the part of `time` spent waiting for a CPU */
 };
 

@@ -47,12 +47,18 @@ bool instance_write(const struct instance *instance, const char *file, const cha
     int fd = tracefs_instance_file_open(instance->tracefs, file, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0)
         return false;
+    char *text;
     va_list arguments;
     va_start(arguments, format);
-    bool written = vdprintf(fd, format, arguments) >= 0;
+    int size = vasprintf(&text, format, arguments);
     va_end(arguments);
+    if (size < 0)
+        out_of_memory();
 
+    /* In one piece: the kernel would take the halves of a number for two. */
+    bool written = write(fd, text, (size_t)size) >= 0;
     int error = errno;
+    free(text);
     close(fd);
     errno = error;
     return written;

@@ -140,7 +140,8 @@ static uint8_t *put_number(uint8_t *out, unsigned id, uint64_t value)
 
 static uint8_t *put_text(uint8_t *out, unsigned id, const char *text)
 {
-    return text && *text ? put_bytes_field(out, id, text, strnlen(text, MESSAGE_BYTES)) : out;
+    size_t size = text ? strlen(text) : 0;
+    return size ? put_bytes_field(out, id, text, size < MESSAGE_BYTES ? size : MESSAGE_BYTES) : out;
 }
 
 static uint8_t *put_heading(uint8_t *out, const struct stream *stream)

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -50,15 +51,15 @@ static void finish_marker(struct reader *reader)
 
 static void add_to_marker(struct reader *reader, const char *text, size_t size)
 {
-    size_t room = MAX_TEXT_BYTES - strlen(reader->marker);
-    strncat(reader->marker, text, size < room ? size : room);
+    size_t used = strlen(reader->marker);
+    snprintf(reader->marker + used, sizeof reader->marker - used, "%.*s", (int)size, text);
 }
 
 /* Returns the event that shares the marker's line, if any. */
 static const char *continue_marker(struct reader *reader, const char *text)
 {
     const char *joined = trace_line_find_joined(&reader->marker_line, text);
-    add_to_marker(reader, text, joined ? (size_t)(joined - text) : SIZE_MAX);
+    add_to_marker(reader, text, joined ? (size_t)(joined - text) : strlen(text));
     return joined;
 }
 

@@ -4,6 +4,7 @@
 #include "common/suggest.h"
 #include <errno.h>
 #include <glob.h>
+#include <limits.h>
 #include <tracefs/tracefs.h>
 
 static const struct role {
