@@ -3,7 +3,7 @@
 #include "wire.h"
 #include <string.h>
 
-enum { TYPE_VARINT = 0, TYPE_BYTES = 2, TYPE_BITS = 3 };
+enum { TYPE_VARINT = 0, TYPE_FIXED64 = 1, TYPE_BYTES = 2, TYPE_BITS = 3 };
 
 static uint8_t *room_for(struct protobuf *message, size_t size)
 {
@@ -24,6 +24,13 @@ void protobuf_uint(struct protobuf *message, unsigned field, uint64_t value)
 {
     protobuf_packed(message, (uint64_t)field << TYPE_BITS | TYPE_VARINT);
     protobuf_packed(message, value);
+}
+
+void protobuf_fixed64(struct protobuf *message, unsigned field, uint64_t value)
+{
+    protobuf_packed(message, (uint64_t)field << TYPE_BITS | TYPE_FIXED64);
+    memcpy(room_for(message, sizeof value), &value, sizeof value);
+    message->size += sizeof value;
 }
 
 void protobuf_bytes(struct protobuf *message, unsigned field, const void *bytes, size_t size)

@@ -11,6 +11,7 @@ struct protobuf {
 };
 
 void protobuf_uint(struct protobuf *message, unsigned field, uint64_t value);
+void protobuf_fixed64(struct protobuf *message, unsigned field, uint64_t value);
 void protobuf_bytes(struct protobuf *message, unsigned field, const void *bytes, size_t size);
 
 /* A number without a field, for the contents of a packed repeated one. */

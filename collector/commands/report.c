@@ -1,7 +1,7 @@
 /* pmcb report */
-#include "views/report/report.h"
 #include "base/memory.h"
 #include "commands/reading.h"
+#include "views/report/timeline.h"
 
 enum {
     TREE,
@@ -10,6 +10,7 @@ enum {
     DISTRIBUTION,
     WAITS,
     MARKERS,
+    KERNEL,
     EVENT,
     SORT,
     LIMIT,
@@ -50,6 +51,7 @@ static const struct command_option options[OPTION_COUNT + 1] = {
                       .help = "show what single calls and regions cost, with a histogram and the worst ones"},
     [WAITS] = {.name = "waits", .help = "show where threads waited, and who woke them"},
     [MARKERS] = {.name = "markers", .help = "list the markers, each with its call stack"},
+    [KERNEL] = {.name = "kernel", .help = "show tracepoints and kernel functions under each call path"},
     [EVENT] = {.name = "event",
                .letter = 'e',
                .argument = "NAME",
@@ -99,7 +101,7 @@ typedef bool view(const struct report *report, FILE *out);
 static bool check_combination(const char *const *given)
 {
     const char *first = NULL;
-    for (unsigned i = TREE; i <= MARKERS && !given[JSON]; i++) {
+    for (unsigned i = TREE; i <= KERNEL && !given[JSON]; i++) {
         if (given[i] && first)
             return fail("--%s and --%s are different views; choose one", first, options[i].name);
         first = given[i] ? options[i].name : first;
@@ -149,6 +151,12 @@ static view *choose_view(const char *const *given, const struct report *report)
         return regions_print;
     if (given[DISTRIBUTION])
         return distributions_print;
+    if (given[WAITS])
+        return waits_print;
+    if (given[MARKERS])
+        return markers_print;
+    if (given[KERNEL])
+        return kernel_print;
     if (report->is_grouped)
         return report->group == GROUP_RANK ? ranks_print : groups_print;
     return given[BY] ? callers_print : flat_print;
@@ -174,11 +182,15 @@ static int run(const struct arguments *arguments)
         return STATUS_ERROR;
     }
     report_prepare(&report);
+    if (given[JSON] || given[MARKERS] || given[REGIONS])
+        report_load_markers(&report);
+    else if (given[WAITS] || given[KERNEL])
+        report_load_kernel(&report);
     if (!report.csv && !report.json)
         heading_print(&report, stdout);
     bool ok = choose_view(given, &report)(&report, stdout);
     fflush(stdout);
-    if (!given[REGIONS] && !given[DISTRIBUTION] && !given[MARKERS])
+    if (!given[REGIONS] && !given[DISTRIBUTION] && !given[MARKERS] && !given[KERNEL])
         report_explain_no_match(&report);
     report_release(&report);
     reading_close(report.profile);

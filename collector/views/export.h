@@ -8,9 +8,9 @@
 struct profile;
 
 struct export_request {
-    const struct profile *profile;
-    const char *path; /* of the recording */
-    unsigned event;   /* --event as an index of the profile's events; wall if it was not given */
+    struct profile *profile; /* a writer may add notices */
+    const char *path;        /* of the recording */
+    unsigned event;          /* --event as an index of the profile's events; wall if it was not given */
 };
 
 struct export_format {

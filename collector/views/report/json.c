@@ -1,7 +1,7 @@
 /* `pmcb report --json`. Its keys are described in docs/json.md, and are never taken away. */
 #include "base/memory.h"
 #include "base/version.h"
-#include "views/report/report.h"
+#include "views/report/timeline.h"
 #include <math.h>
 
 static void write_totals(const struct profile *profile, const struct totals *totals, struct json *json)
@@ -198,17 +198,21 @@ static void write_stacks(const struct report *report, struct json *json)
     free(wanted);
 }
 
-static void write_regions(const struct profile *profile, const struct distributions *distributions,
+static void write_regions(const struct report *report, const struct distributions *distributions,
                           struct json *json)
 {
+    const struct profile *profile = report->profile;
     json_begin_array(json, "regions");
-    for (uint32_t i = 0; i < profile->region_count; i++) {
-        const struct region *region = &profile->regions[i];
+    for (uint32_t i = 0; i < profile->region_count + report->markers->region_count; i++) {
+        bool has_counters = i < profile->region_count;
+        const struct region *region =
+            has_counters ? &profile->regions[i] : &report->markers->regions[i - profile->region_count];
         json_begin_object(json, NULL);
         json_string(json, "name", region->name);
         json_uint(json, "count", region->count);
         json_costs(json, "total", profile, region->counted, region->total);
-        distribution_write_json(profile, distributions, distribution_of_region, i, json);
+        if (has_counters)
+            distribution_write_json(profile, distributions, distribution_of_region, i, json);
         json_end_object(json);
     }
     json_end_array(json);
@@ -298,9 +302,10 @@ bool report_write_json(const struct report *report, FILE *out)
     write_threads(profile, &json);
     write_functions(report, distributions, &json);
     write_stacks(report, &json);
-    write_regions(profile, distributions, &json);
-    json_raw(&json, "markers", "[]");
-    json_raw(&json, "waits", "[]");
+    write_regions(report, distributions, &json);
+    markers_write_json(report, &json);
+    waits_write_json(report, &json);
+    kernel_write_json(report, &json);
     if (report->is_grouped && report->group == GROUP_RANK)
         ranks_write_json(report, &json);
     if (report->is_grouped)

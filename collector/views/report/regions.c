@@ -88,18 +88,23 @@ static void write_csv(const struct report *report, const struct region **regions
 bool regions_print(const struct report *report, FILE *out)
 {
     const struct profile *profile = report->profile;
-    const struct region **regions = xcalloc(profile->region_count, sizeof(struct region *));
+    const struct markers *markers = report->markers;
+    const struct region **regions =
+        xcalloc(profile->region_count + markers->region_count, sizeof(struct region *));
     size_t count = 0, limit = report_limit(report, SIZE_MAX);
     for (size_t i = 0; i < profile->region_count; i++)
         if (globs_match(report->filter, profile->regions[i].name))
             regions[count++] = &profile->regions[i];
+    for (size_t i = 0; i < markers->region_count; i++)
+        if (globs_match(report->filter, markers->regions[i].name))
+            regions[count++] = &markers->regions[i];
     qsort_r(regions, count, sizeof(struct region *), by_weight, (void *)report);
     if (report->csv)
         write_csv(report, regions, count < limit ? count : limit, out);
     else if (count > 0)
         print_table(report, regions, count < limit ? count : limit, out);
     fflush(out);
-    if (profile->region_count == 0)
+    if (profile->region_count + markers->region_count == 0)
         notice("there are no regions; mark some with pmcb.h, or record with --on and --off");
     else if (count == 0)
         notice("no region matches '%s'; leave out --filter to list them", report->filter);

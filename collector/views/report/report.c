@@ -12,8 +12,21 @@ void report_prepare(struct report *report)
     ratios_find(report->profile, &report->ratios);
 }
 
+void report_load_kernel(struct report *report)
+{
+    report->kernel = kernel_trace_load(report->profile);
+}
+
+void report_load_markers(struct report *report)
+{
+    report_load_kernel(report);
+    report->markers = markers_load(report->profile, report->kernel);
+}
+
 void report_release(struct report *report)
 {
+    markers_free(report->markers);
+    kernel_trace_free(report->kernel);
     labels_free(report->labels);
     report->labels = NULL;
 }

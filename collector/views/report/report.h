@@ -4,6 +4,7 @@
 
 #include "analysis/distribution.h"
 #include "analysis/groups.h"
+#include "analysis/markers.h"
 #include "views/costs.h"
 #include "views/ratios.h"
 
@@ -30,9 +31,15 @@ struct report {
     /* Set by report_prepare() */
     char **labels; /* for each function */
     struct ratios ratios;
+
+    /* Only the views that need these load them, since that reads the timeline. */
+    struct kernel_trace *kernel;
+    struct markers *markers;
 };
 
 void report_prepare(struct report *report);
+void report_load_kernel(struct report *report);
+void report_load_markers(struct report *report); /* and the kernel trace */
 void report_release(struct report *report);
 
 /* How many rows to show, where a table usually has `usual`. CSV and JSON usually have all. */

@@ -39,6 +39,7 @@ bool summary_print(const char *path, FILE *out)
     if (!report.profile)
         return fail("%s", error);
     report_prepare(&report);
+    report_load_kernel(&report); /* for its notices */
     if (report.profile->function_count > 0) {
         fputc('\n', out);
         heading_print(&report, out);

@@ -1,0 +1,142 @@
+/* `pmcb report --kernel` */
+#include "analysis/kernel_calls.h"
+#include "base/csv.h"
+#include "base/memory.h"
+#include "base/table.h"
+#include "views/report/timeline.h"
+
+enum { USUAL_ROWS = 60 };
+
+#define UNKNOWN_PATH "[call path not known]"
+
+static bool is_wanted(const struct report *report, const struct kernel_call *call)
+{
+    return report_wants_path(report, call->path) ||
+           (!report->module && globs_match(report->filter, call->name));
+}
+
+static const char *kind_name(const struct kernel_call *call)
+{
+    return call->kind == POINT_FUNCTION ? "function" : "tracepoint";
+}
+
+static void add_rows(const struct report *report, const struct kernel_call *call,
+                     const struct kernel_call *previous, struct table *table)
+{
+    if (!previous || previous->path != call->path) {
+        char *path = report_path_text(report, call->path, UNKNOWN_PATH);
+        table_row(table);
+        table_text(table, "");
+        table_text(table, path);
+        table_text(table, "");
+        table_style_row(table, STYLE_BOLD);
+        free(path);
+    }
+    table_row(table);
+    table_text(table, format_exact(call->count).text);
+    table_cell(table, "%*s%s", 2 * (int)(call->depth + 1), "", call->name);
+    if (call->kind == POINT_TRACEPOINT)
+        table_text(table, call->example);
+    else
+        table_cell(table, "%s%s", call->caller || !*call->example ? "" : "from ",
+                   call->caller ? "" : call->example);
+    table_style_cell(table, STYLE_DIM);
+}
+
+static struct table *new_table(void)
+{
+    struct table *table = table_new();
+    table_column(table, (struct column){.title = "count"});
+    table_column(table, (struct column){.title = "call path and kernel event", .kind = COLUMN_TEXT});
+    table_column(table, (struct column){.title = "the first", .kind = COLUMN_TEXT, .dispensable = 1});
+    return table;
+}
+
+static void write_csv_row(const struct report *report, const struct kernel_call *call, struct csv *csv)
+{
+    char *path = report_path_text(report, call->path, "");
+    csv_text(csv, path);
+    csv_text(csv, kind_name(call));
+    csv_text(csv, call->name);
+    csv_text(csv, call->caller ? call->caller->name : "");
+    csv_uint(csv, call->count);
+    csv_text(csv, call->example);
+    csv_end_row(csv);
+    free(path);
+}
+
+bool kernel_print(const struct report *report, FILE *out)
+{
+    struct kernel_calls *calls = kernel_calls_load(report->profile, report->kernel);
+    struct csv csv = {.out = out};
+    struct table *table = NULL;
+    const struct kernel_call *previous = NULL;
+    size_t count = 0, limit = report_limit(report, USUAL_ROWS);
+    if (report->csv) {
+        csv_titles(&csv, "path,kind,name,caller,count,first");
+        csv_end_row(&csv);
+    }
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct kernel_call *call = calls->calls[i];
+        if (!is_wanted(report, call) || count++ >= limit)
+            continue;
+        if (report->csv)
+            write_csv_row(report, call, &csv);
+        else
+            add_rows(report, call, previous, table = table ? table : new_table());
+        previous = call;
+    }
+    if (table) {
+        table_finish(table, out);
+        report_say_left_out(limit, count, out);
+    }
+    fflush(out);
+    if (!calls->count)
+        notice("there are no tracepoints or kernel functions; record as root with --kernel-events or "
+               "--kernel-functions");
+    else if (!count)
+        notice("no kernel event matches; leave out --filter and --module to list them");
+    kernel_calls_free(calls);
+    return true;
+}
+
+static void write_call(const struct report *report, const struct kernel_call *call, struct json *json)
+{
+    const char *callers[MAX_KERNEL_DEPTH];
+    for (const struct kernel_call *caller = call->caller; caller; caller = caller->caller)
+        callers[caller->depth] = caller->name;
+
+    json_begin_object(json, NULL);
+    json_frames(json, "frames", report->profile, call->path == NO_INDEX ? ROOT_PATH : call->path);
+    json_string(json, "kind", kind_name(call));
+    json_string(json, "name", call->name);
+    json_begin_array(json, "callers");
+    for (unsigned i = 0; i < call->depth; i++)
+        json_string(json, NULL, callers[i]);
+    json_end_array(json);
+    json_uint(json, "count", call->count);
+    json_string(json, "first", call->example);
+    json_end_object(json);
+}
+
+void kernel_write_json(const struct report *report, struct json *json)
+{
+    const struct kernel_trace *kernel = report->kernel;
+    if (!kernel->source_count)
+        return;
+    json_begin_object(json, "kernel");
+    json_uint(json, "switches", kernel->switches);
+    json_uint(json, "wakeups", kernel->wakeups);
+    json_uint(json, "markers", kernel->markers);
+    json_uint(json, "lost", kernel->lost);
+    json_uint(json, "trimmed", kernel->trimmed);
+
+    struct kernel_calls *calls = kernel_calls_load(report->profile, report->kernel);
+    json_begin_array(json, "events");
+    for (size_t i = 0; i < calls->count; i++)
+        if (is_wanted(report, calls->calls[i]))
+            write_call(report, calls->calls[i], json);
+    json_end_array(json);
+    json_end_object(json);
+    kernel_calls_free(calls);
+}

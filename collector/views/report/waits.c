@@ -1,0 +1,166 @@
+/* `pmcb report --waits` */
+#include "analysis/waits.h"
+#include "base/csv.h"
+#include "base/memory.h"
+#include "base/table.h"
+#include "views/report/timeline.h"
+
+enum { USUAL_ROWS = 30 };
+
+/* Leaves only the rows that were asked for. */
+static struct waits *load_wanted(const struct report *report)
+{
+    struct waits *waits = waits_load(report->profile, report->kernel);
+    double least = report->least_share * (double)totals_of_program(&report->profile->totals, EVENT_WALL);
+    size_t kept = 0;
+    for (size_t i = 0; i < waits->count; i++)
+        if ((double)waits->sums[i].time >= least && report_wants_path(report, waits->sums[i].path))
+            waits->sums[kept++] = waits->sums[i];
+    waits->count = kept;
+    return waits;
+}
+
+static char *describe_place(const struct report *report, const struct wait_sum *sum)
+{
+    if (sum->task == NO_INDEX)
+        return report_path_text(report, sum->path, UNPLACED_NAME);
+    const struct kernel_task *task = &report->kernel->tasks[sum->task];
+    return xasprintf("[thread %u%s%s]", task->tid, *task->name ? " " : "", task->name);
+}
+
+static void print_split(const struct report *report, FILE *out)
+{
+    const struct totals *totals = &report->profile->totals;
+    uint64_t wall = totals_of_program(totals, EVENT_WALL), off = totals->blocked + totals->preempted;
+    const uint64_t parts[] = {wall > off ? wall - off : 0, totals->blocked, totals->preempted};
+    static const char *const names[] = {"running", "blocked", "preempted"};
+    if (!wall)
+        return;
+    fputs("Wall time of all threads:", out);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        fprintf(out, "\n  %-9s %9s %6s", names[i], format_ns((double)parts[i]).text,
+                format_percent((double)parts[i] / (double)(parts[0] + off)).text);
+    fputs("\n\n", out);
+}
+
+static void add_row(const struct report *report, const struct wait_sum *sum, struct table *table)
+{
+    const struct profile *profile = report->profile;
+    table_row(table);
+    table_text(table, format_ns((double)sum->time).text);
+    table_text(table, sum->kind == WAIT_BLOCKED && sum->state != STATE_UNKNOWN ? wait_state_name(sum->state)
+                                                                               : wait_kind_name(sum->kind));
+    table_text(table, sum->count ? format_exact(sum->count).text : "-");
+    table_text(table, sum->count ? format_ns((double)sum->longest).text : "-");
+    if (profile->thread_count)
+        table_text(table, sum->path == ROOT_PATH
+                              ? "-"
+                              : format_ns((double)profile->paths[sum->path].costs.self[EVENT_CPU]).text);
+    if (report->kernel->switches) {
+        table_text(table, sum->has_queued ? format_ns((double)sum->queued).text : "-");
+        table_text(table, sum->by ? sum->by : "-");
+    }
+    char *place = describe_place(report, sum);
+    table_text(table, place);
+    free(place);
+}
+
+static void print_table(const struct report *report, const struct waits *waits, size_t shown, FILE *out)
+{
+    struct table *table = table_new();
+    table_column(table, (struct column){.title = "time"});
+    table_column(table, (struct column){.title = "state", .kind = COLUMN_LABEL});
+    table_column(table, (struct column){.title = "waits", .dispensable = 1});
+    table_column(table, (struct column){.title = "longest", .dispensable = 4});
+    if (report->profile->thread_count)
+        table_column(table, (struct column){.title = "running", .dispensable = 3});
+    if (report->kernel->switches) {
+        table_column(table, (struct column){.title = "run queue", .dispensable = 2});
+        table_column(table, (struct column){.title = "by", .kind = COLUMN_LABEL});
+    }
+    table_column(table, (struct column){.title = "call path", .kind = COLUMN_TEXT});
+    for (size_t i = 0; i < shown; i++)
+        add_row(report, &waits->sums[i], table);
+    table_finish(table, out);
+
+    report_say_left_out(shown, waits->count, out);
+    terminal_say(
+        out, STYLE_DIM, "%s",
+        report->kernel->switches
+            ? "'By' is who ended a wait, or who ran in place of a preempted thread. 'Run queue' is the "
+              "part of the time spent waiting for a CPU."
+            : "To see who ended each wait, record as root with tracefs mounted.");
+}
+
+static void write_csv(const struct report *report, const struct waits *waits, size_t shown, FILE *out)
+{
+    struct csv csv = {.out = out};
+    csv_titles(&csv, "path,kind,time,count,longest,state,run_queue,by");
+    csv_end_row(&csv);
+    for (size_t i = 0; i < shown; i++) {
+        const struct wait_sum *sum = &waits->sums[i];
+        char *place = describe_place(report, sum);
+        csv_text(&csv, place);
+        free(place);
+        csv_text(&csv, wait_kind_name(sum->kind));
+        csv_uint(&csv, sum->time);
+        csv_uint_if(&csv, sum->count, sum->count);
+        csv_uint_if(&csv, sum->count, sum->longest);
+        csv_text(&csv, sum->state == STATE_UNKNOWN ? "" : wait_state_name(sum->state));
+        csv_uint_if(&csv, sum->has_queued, sum->queued);
+        csv_text(&csv, sum->by ? sum->by : "");
+        csv_end_row(&csv);
+    }
+}
+
+bool waits_print(const struct report *report, FILE *out)
+{
+    struct waits *waits = load_wanted(report);
+    size_t limit = report_limit(report, USUAL_ROWS), shown = waits->count < limit ? waits->count : limit;
+    if (report->csv) {
+        write_csv(report, waits, shown, out);
+    } else {
+        print_split(report, out);
+        if (shown)
+            print_table(report, waits, shown, out);
+    }
+    fflush(out);
+    if (!shown)
+        notice("there are no waits to show");
+    waits_free(waits);
+    return true;
+}
+
+static void write_sum(const struct report *report, const struct wait_sum *sum, struct json *json)
+{
+    json_begin_object(json, NULL);
+    json_frames(json, "frames", report->profile, sum->path);
+    if (sum->task != NO_INDEX) {
+        json_uint(json, "tid", report->kernel->tasks[sum->task].tid);
+        json_string(json, "thread", report->kernel->tasks[sum->task].name);
+    }
+    json_string(json, "kind", wait_kind_name(sum->kind));
+    json_uint(json, "time", sum->time);
+    if (sum->count) {
+        json_uint(json, "count", sum->count);
+        json_uint(json, "longest", sum->longest);
+    }
+    if (sum->state != STATE_UNKNOWN)
+        json_string(json, "state", wait_state_name(sum->state));
+    if (sum->has_queued)
+        json_uint(json, "run_queue", sum->queued);
+    json_string(json, "waker", sum->kind == WAIT_BLOCKED ? sum->by : NULL);
+    if (sum->kind == WAIT_PREEMPTED && sum->by)
+        json_string(json, "preempted_by", sum->by);
+    json_end_object(json);
+}
+
+void waits_write_json(const struct report *report, struct json *json)
+{
+    struct waits *waits = load_wanted(report);
+    json_begin_array(json, "waits");
+    for (size_t i = 0; i < waits->count; i++)
+        write_sum(report, &waits->sums[i], json);
+    json_end_array(json);
+    waits_free(waits);
+}

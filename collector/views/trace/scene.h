@@ -1,0 +1,33 @@
+/* The parts of trace_send(). */
+#ifndef PMCB_VIEWS_TRACE_SCENE_H
+#define PMCB_VIEWS_TRACE_SCENE_H
+
+#include "analysis/markers.h"
+#include "views/trace/tracks.h"
+
+struct scene {
+    struct profile *profile;
+    struct kernel_trace *kernel;
+    struct sink *sink;
+    struct tracks *tracks;
+    uint64_t arrows;
+};
+
+/* Sends an event whose times are on the clock of `run`, which may be NO_INDEX. */
+void scene_send(struct scene *scene, uint32_t run, struct trace_event event);
+
+/* Sends a wait that ftrace saw, as long as `start` and `end` say, with the wake-up that ended it. */
+void scene_send_wait(struct scene *scene, const struct track *lane, uint32_t run, uint64_t start,
+                     uint64_t end, const struct kernel_wait *wait);
+
+const struct track *scene_scheduling_lane(struct scene *scene, const struct track *thread);
+
+/* False for times that cannot share an axis with the rest. */
+bool scene_can_show(const struct scene *scene, enum time_base base);
+
+/* What the shim recorded: calls, counters, regions and waits. */
+void scene_send_threads(struct scene *scene);
+
+void scene_send_markers(struct scene *scene, const struct markers *markers);
+
+#endif

@@ -1,0 +1,56 @@
+/* What a timeline is made of, in the terms that Perfetto's format and Chrome's have in common. */
+#ifndef PMCB_VIEWS_TRACE_SINK_H
+#define PMCB_VIEWS_TRACE_SINK_H
+
+#include "analysis/profile.h"
+#include <stdio.h>
+
+enum track_kind {
+    TRACK_PROCESS,
+    TRACK_THREAD,
+    TRACK_LANE, /* spans and instants beside those of a thread or a process */
+    TRACK_COUNTER,
+};
+
+/* A track is declared after its parent and before its events, and lives as long as the sink. */
+struct track {
+    enum track_kind kind;
+    uint32_t id; /* from 1 */
+    const struct track *parent;
+    uint32_t pid, tid; /* unique in the file; only a thread and what is under it have a tid */
+    const char *name;
+};
+
+/* Above the kernel's limit on pids. */
+enum { FIRST_MADE_UP_ID = 1 << 23, FIRST_LANE_ID = 1 << 28 };
+
+struct argument {
+    const char *name;
+    const char *text; /* or NULL for the number */
+    uint64_t number;
+};
+
+enum trace_event_type { TRACE_BEGIN, TRACE_END, TRACE_SPAN, TRACE_INSTANT, TRACE_COUNTER };
+
+/* On one track, begins and ends come in order and spans nest. Otherwise the order is free. */
+struct trace_event {
+    enum trace_event_type type;
+    const struct track *track;
+    uint64_t time, end;
+    const char *category, *name;
+    int64_t value;
+    uint64_t arrow_from, arrow_to; /* equal numbers other than 0 join two spans */
+    const struct argument *arguments;
+    unsigned argument_count;
+};
+
+struct sink {
+    void (*track)(struct sink *sink, const struct track *track);
+    void (*event)(struct sink *sink, const struct trace_event *event);
+    FILE *out;
+};
+
+/* Sends the whole timeline, or as much as could be written. */
+void trace_send(struct profile *profile, struct sink *sink);
+
+#endif
