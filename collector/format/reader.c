@@ -126,6 +126,9 @@ static void find_laps(struct chunk_reader *reader)
         }
         offset = here.end;
     }
+    /* The last bytes of the file may have outlived several laps, and lead up to nothing. */
+    if (newest.base - older.base >= 2 * (end - reader->first_offset))
+        older = (struct lap){0};
     if (newest.base) {
         reader->status.wrapped = true;
         reader->laps[0] = older;

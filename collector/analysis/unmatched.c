@@ -1,0 +1,103 @@
+/* Notices about triggers that never fired and globs that matched nothing, with similar names. */
+#include "analysis/source.h"
+#include "common/suggest.h"
+#include <fnmatch.h>
+
+/* Looks at every function that ran, whether or not recording was on. */
+static bool some_function_matches(const struct profile *profile, const char *glob, char **similar)
+{
+    const struct name_table *names = profile->source->names;
+    char *bare = xstrdup(glob), *end = bare;
+    for (const char *next = glob; *next; next++)
+        if (*next != '*')
+            *end++ = *next;
+    *end = '\0';
+
+    struct suggestion suggestion = {.typed = bare};
+    const char *containing = NULL;
+    bool matches = false;
+    for (size_t i = 0; i < name_table_count(names) && !matches; i++) {
+        const struct named_function *function = name_table_function(names, i);
+        char *short_name = symbols_shorten(function->name);
+        matches = fnmatch(glob, function->name, 0) == 0 || fnmatch(glob, short_name, 0) == 0;
+        if (!function->unnamed && *function->name != '[') {
+            const char *kept = source_string(profile->source, short_name)->text;
+            suggestion_offer(&suggestion, kept);
+            if (*bare && strcasestr(kept, bare) && (!containing || strlen(kept) < strlen(containing)))
+                containing = kept;
+        }
+        free(short_name);
+    }
+    const char *best = suggestion.best ? suggestion.best : containing;
+    bool two = containing && containing != best;
+    *similar = best ? xasprintf("; did you mean %s%s%s?", best, two ? " or " : "", two ? containing : "")
+                    : xstrdup("");
+    free(bare);
+    return matches;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static void check_trigger(struct profile *profile, const char *variable, const char *trigger)
+{
+    if (starts_with(trigger, TRIGGER_MARKER) || starts_with(trigger, TRIGGER_TRACEPOINT)) {
+        profile_add_notice(profile, NOTICE_WARNING, "%s: %s never fired", variable, trigger);
+        return;
+    }
+    const char *suffix = strstr(trigger, TRIGGER_RETURN);
+    char *glob = xstrndup(trigger, suffix ? (size_t)(suffix - trigger) : strlen(trigger)), *similar;
+    if (some_function_matches(profile, glob, &similar))
+        profile_add_notice(profile, NOTICE_WARNING, "%s: %s never fired, although such a function was seen",
+                           variable, trigger);
+    else
+        profile_add_notice(profile, NOTICE_WARNING,
+                           "%s: %s never fired: no such function ran with hooks or in PMCB_CALLS%s", variable,
+                           trigger, similar);
+    free(similar);
+    free(glob);
+}
+
+static void check_glob(struct profile *profile, const char *variable, const char *glob)
+{
+    char *similar;
+    if (!some_function_matches(profile, glob, &similar))
+        profile_add_notice(profile, NOTICE_WARNING, "%s: %s matched no function that ran%s", variable, glob,
+                           similar);
+    free(similar);
+}
+
+/* Each check reads every name, and the runs of a cluster repeat the same settings. */
+static void check_setting(struct profile *profile, const char *variable,
+                          void (*check)(struct profile *, const char *variable, const char *item))
+{
+    enum { MAX_CHECKS = 64 };
+    const struct text_entry *checked[MAX_CHECKS];
+    size_t count = 0;
+    for (size_t i = 0; i < profile->run_count; i++) {
+        const char *list = run_setting(&profile->runs[i], variable);
+        for (char item[MAX_TEXT_BYTES]; list && count < MAX_CHECKS && list_next(&list, item, sizeof item);) {
+            const struct text_entry *entry = source_string(profile->source, item);
+            bool done = entry->fired || !*item;
+            for (size_t k = 0; k < count; k++)
+                done |= checked[k] == entry;
+            if (!done) {
+                checked[count++] = entry;
+                check(profile, variable, item);
+            }
+        }
+    }
+}
+
+void find_unmatched_settings(struct profile *profile)
+{
+    /* What matched may be in a thread that is missing. */
+    if (!profile->thread_count || profile->source->filtered || profile->damaged)
+        return;
+    check_setting(profile, "PMCB_ON", check_trigger);
+    check_setting(profile, "PMCB_OFF", check_trigger);
+    check_setting(profile, "PMCB_EXACT", check_glob);
+    check_setting(profile, "PMCB_SKIP", check_glob);
+}
