@@ -1,0 +1,54 @@
+/*
+ * Makes one recording of directories and files. Runs that ended with data in shared memory are written
+ * out first, and those still going give a snapshot.
+ */
+#ifndef PMCB_COLLECTION_H
+#define PMCB_COLLECTION_H
+
+#include "live/live.h"
+#include "merge/merge.h"
+#include "record/account.h"
+
+struct collection {
+    /* The caller sets these. */
+    const char *output;
+    const struct account *owner;
+    const char *explanation; /* a sentence for every report, or NULL */
+
+    /* Results. */
+    size_t going;      /* runs that gave a snapshot because they have not ended */
+    size_t unreadable; /* runs whose shared memory could not be read */
+    struct merge_result merged;
+
+    struct collected_input *inputs;
+    struct live_run **held; /* their snapshots are merged, but their directories lack something */
+    size_t input_count, held_count;
+};
+
+/* Finds out early whether `output` can be written. This and the rest print their errors. */
+bool collection_check_output(const char *output);
+
+/*
+ * Adds a directory or a file. `own` is NULL, or a run in that directory that we have been draining,
+ * which the collection then closes.
+ */
+void collection_add(struct collection *collection, const char *path, struct live_run *own);
+
+/* Adds a trace in ftrace's text form (ftrace_import()). */
+bool collection_add_trace(struct collection *collection, const char *file, const char *clock);
+
+/* On failure nothing is lost, and `error` is for the caller to print with what to do next. */
+bool collection_store(struct collection *collection, char error[MESSAGE_BYTES]);
+
+/* True if all that the inputs hold so far is in the output. */
+bool collection_is_complete(const struct collection *collection);
+
+/* Once stored: removes a working directory that was added, and the shared memory of its run. */
+void collection_remove_working(struct collection *collection, const char *directory);
+
+/* Prints what was merged and where it went. */
+void collection_announce(const struct collection *collection);
+
+void collection_free(struct collection *collection);
+
+#endif

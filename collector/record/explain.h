@@ -1,0 +1,11 @@
+/* Why a command's profile is empty, as far as its file can tell. */
+#ifndef PMCB_EXPLAIN_H
+#define PMCB_EXPLAIN_H
+
+/* A sentence if the shim cannot be loaded into the command, or NULL. The caller frees it. */
+char *explain_unrecordable(const char *command);
+
+/* Says so if the command is a script and nothing in its recording has hooks. */
+void explain_script(const char *command, const char *recording);
+
+#endif

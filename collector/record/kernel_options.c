@@ -1,0 +1,25 @@
+#include "record/kernel_options.h"
+
+#include "base/error.h"
+
+bool kernel_options_open(const struct kernel_options *options, const struct live_run *run,
+                         uint64_t timeline_bytes, const struct account *owner, struct tracing **tracing)
+{
+    *tracing = NULL;
+    if (!options->traces)
+        return true;
+    struct tracing_options request = {
+        .run_file = live_run_path(run),
+        .run_id = live_run_id(run),
+        .timeline_bytes = timeline_bytes,
+        .owner = account_uid(owner),
+        .group = account_gid(owner),
+        .events = options->events,
+        .functions = options->functions,
+    };
+    struct tracing_error error = {0};
+    *tracing = tracing_open(&request, &error);
+    if (!*tracing)
+        notice("%s", error.message);
+    return *tracing || !error.is_bad_input;
+}

@@ -1,0 +1,187 @@
+#include "record/target.h"
+
+#include "base/memory.h"
+#include "merge/merge.h"
+#include "record/directory.h"
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct search {
+    struct target *target;
+    char error[MESSAGE_BYTES];
+};
+
+static void add_if_going(void *context, const char *run_file)
+{
+    struct search *search = context;
+    char error[MESSAGE_BYTES] = "";
+    struct live_run *run = live_run_open(run_file, error);
+    if (run && live_run_is_going(run))
+        *APPEND(search->target->runs, search->target->count) = run;
+    else if (run)
+        live_run_close(run);
+    else if (*error)
+        memcpy(search->error, error, sizeof error);
+}
+
+/* The last number of NSpid is the one that a process in a container has for itself. */
+static pid_t innermost_pid(pid_t pid)
+{
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/status", (int)pid);
+    FILE *status = fopen(line, "re");
+    if (!status)
+        return pid;
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, "NSpid:\t", strlen("NSpid:\t")) == 0)
+            pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+    fclose(status);
+    return pid;
+}
+
+static bool is_collector(pid_t pid)
+{
+    char link[64], program[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", (int)pid);
+    return realpath(link, program) &&
+           (strcmp(basename(program), "pmcb") == 0 || strcmp(basename(program), "pmcb-collect") == 0);
+}
+
+static bool open_process(struct target *target, pid_t pid)
+{
+    if (kill(pid, 0) != 0)
+        return errno == EPERM ? fail("process %d belongs to another user; run this as that user", (int)pid)
+                              : fail("there is no process %d; check the number with ps", (int)pid);
+    char run_file[PATH_MAX];
+    struct search search = {.target = target};
+    if (live_run_file_of_process(pid, run_file))
+        add_if_going(&search, run_file);
+    if (!target->count && *search.error)
+        return fail("%s", search.error);
+    if (!target->count)
+        return fail("process %d is not being recorded; start it with LD_PRELOAD=libpmcbshim.so, or with "
+                    "'pmcb-collect -- COMMAND'",
+                    (int)pid);
+    target->pid = is_collector(pid) ? 0 : pid;
+    target->own_pid = target->pid ? innermost_pid(pid) : 0;
+    return true;
+}
+
+static bool open_directory(struct target *target, const char *path)
+{
+    if (access(path, R_OK) != 0)
+        return fail("cannot read %s: %s; give a pid, or the directory that a program is recording into", path,
+                    strerror(errno));
+    struct search search = {.target = target};
+    directory_for_each_run(path, add_if_going, &search);
+    if (!target->count && *search.error)
+        return fail("%s", search.error);
+    return target->count || fail("nothing on this host is recording into %s now; for a finished run, use "
+                                 "pmcb-collect and pmcb report",
+                                 path);
+}
+
+static bool open_default(struct target *target)
+{
+    const char *named = getenv(setting_table[SETTING_DIR].variable);
+    if (named && *named)
+        return open_directory(target, named);
+    bool is_working;
+    char *found = directory_find_default(&is_working);
+    if (!found)
+        return fail("nothing is recording in this directory; give a pid, or the directory that a program is "
+                    "recording into");
+    bool opened = open_directory(target, found);
+    free(found);
+    return opened;
+}
+
+bool target_open(struct target *target, const char *name)
+{
+    *target = (struct target){0};
+    if (!name)
+        return open_default(target);
+    char *end;
+    long number = strtol(name, &end, 10);
+    return !*end && number > 0 && number <= INT_MAX ? open_process(target, (pid_t)number)
+                                                    : open_directory(target, name);
+}
+
+/* A pidfd is readable once its process has ended, even if nobody has waited for it yet. */
+static bool has_ended(pid_t pid)
+{
+    struct pollfd process = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
+    if (process.fd < 0)
+        return errno == ESRCH;
+    bool ended = poll(&process, 1, 0) > 0;
+    close(process.fd);
+    return ended;
+}
+
+bool target_is_going(const struct target *target)
+{
+    if (target->pid && has_ended(target->pid))
+        return false;
+    for (size_t i = 0; i < target->count; i++)
+        if (live_run_is_going(target->runs[i]))
+            return true;
+    return false;
+}
+
+static bool is_wanted(void *context, const struct thread_identity *thread)
+{
+    const pid_t *pid = context;
+    return !*pid || thread->pid == (uint32_t)*pid;
+}
+
+static struct profile *profile_through(const struct target *target, const char *scratch,
+                                       char error[MESSAGE_BYTES])
+{
+    const char **inputs = xcalloc(target->count + 1, sizeof *inputs);
+    bool has_snapshots = true;
+    for (size_t i = 0; has_snapshots && i < target->count; i++) {
+        inputs[i] = live_run_path(target->runs[i]);
+        has_snapshots = live_run_snapshot(target->runs[i], scratch, error);
+    }
+    inputs[target->count] = scratch;
+    char *output = xasprintf("%s/now.pmcb", scratch);
+    struct merge_request request = {
+        .output = output,
+        .inputs = inputs,
+        .input_count = target->count + 1,
+        .skip_timeline = true,
+    };
+    struct merge_result result;
+    pid_t pid = target->own_pid;
+    struct profile *profile = NULL;
+    if (has_snapshots && merge_recordings(&request, &result, error))
+        profile = profile_load_threads(output, is_wanted, &pid, error);
+    free(output);
+    free(inputs);
+    return profile;
+}
+
+struct profile *target_profile(const struct target *target, char error[MESSAGE_BYTES])
+{
+    char *scratch = directory_make_scratch(NULL);
+    if (!scratch) {
+        snprintf(error, MESSAGE_BYTES, "cannot make a temporary directory: %s; set TMPDIR", strerror(errno));
+        return NULL;
+    }
+    struct profile *profile = profile_through(target, scratch, error);
+    directory_remove(scratch);
+    free(scratch);
+    return profile;
+}
+
+void target_close(struct target *target)
+{
+    for (size_t i = 0; i < target->count; i++)
+        live_run_close(target->runs[i]);
+    free(target->runs);
+}

@@ -1,0 +1,28 @@
+/* Runs that are going on, as the user names them: by a process or by a directory. */
+#ifndef PMCB_TARGET_H
+#define PMCB_TARGET_H
+
+#include "analysis/profile.h"
+#include "live/live.h"
+
+struct target {
+    struct live_run **runs;
+    size_t count;
+    pid_t pid;     /* 0 means every process of the runs */
+    pid_t own_pid; /* the same, in the pid namespace of that process */
+};
+
+/*
+ * `name` is a pid, a directory, or NULL for what pmcb-collect would take. The pid of a collector
+ * stands for its whole run. Prints an error if nothing there is running.
+ */
+bool target_open(struct target *target, const char *name);
+
+bool target_is_going(const struct target *target);
+
+/* The profile so far, without a timeline. It only reads the shared memory. NULL with a line in `error`. */
+struct profile *target_profile(const struct target *target, char error[MESSAGE_BYTES]);
+
+void target_close(struct target *target);
+
+#endif
