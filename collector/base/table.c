@@ -267,8 +267,13 @@ static void table_free(struct table *table)
 
 unsigned table_finish(struct table *table, FILE *out)
 {
+    return table_finish_within(table, out, terminal_width(out));
+}
+
+unsigned table_finish_within(struct table *table, FILE *out, unsigned width)
+{
     struct line line = {.out = out, .colour = terminal_has_colour(out)};
-    fit(table, terminal_width(out));
+    fit(table, width);
     unsigned hidden_groups = print_groups(table, line);
     print_titles(table, line);
     for (size_t i = 0; i < table->row_count; i++)

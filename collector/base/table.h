@@ -41,5 +41,6 @@ void table_style_row(struct table *table, enum style style);
 
 /* Prints and frees the table. Returns how many whole groups of columns did not fit. */
 unsigned table_finish(struct table *table, FILE *out);
+unsigned table_finish_within(struct table *table, FILE *out, unsigned width);
 
 #endif

@@ -126,6 +126,15 @@ static void print_subject(const struct report *report, const struct subject *sub
     }
 }
 
+void distribution_print(const struct report *report, const struct distributions *all, uint32_t function,
+                        FILE *out)
+{
+    struct subject subject = {"function", report->labels[function], all, distribution_of_function, function};
+    struct distribution unused;
+    if (find(&subject, EVENT_WALL, &unused))
+        print_subject(report, &subject, out);
+}
+
 static void write_subject_csv(const struct profile *profile, const struct subject *subject, struct csv *csv)
 {
     for (unsigned event = 0; event < profile->event_count; event++) {

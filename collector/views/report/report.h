@@ -88,6 +88,10 @@ bool regions_print(const struct report *report, FILE *out);
 bool distributions_print(const struct report *report, FILE *out);
 bool report_write_json(const struct report *report, FILE *out);
 
+/* What distributions_print() shows for one function; nothing if no call of it was measured. */
+void distribution_print(const struct report *report, const struct distributions *all, uint32_t function,
+                        FILE *out);
+
 /* Parts of the JSON object. */
 void ranks_write_json(const struct report *report, struct json *json);
 typedef bool distribution_finder(const struct distributions *all, uint32_t index, unsigned event,
