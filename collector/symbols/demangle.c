@@ -125,7 +125,9 @@ char *symbols_shorten(const char *name)
         if (size > 0) {
             size += strspn(in + size, "+-*/%^&|~!=,[]");
             out = mempcpy(out, in, size);
-            in += size + (prefix_size(in + size, " <") ? 1 : 0);
+            in += size;
+            if (prefix_size(in, " <"))
+                *out++ = *in++;
             follows_name = true;
         } else if (prefix_size(in, "[abi:")) {
             in += strcspn(in, "]");
