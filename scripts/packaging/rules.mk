@@ -10,12 +10,14 @@ LDCONFIG ?= /sbin/ldconfig
 
 VERSION := $(shell sed -n 's/.*PMCB_VERSION "\(.*\)"/\1/p' collector/base/version.h)
 
-# pmcb looks for its shim relative to itself, and then here. The file changes only when LIBDIR does.
-$(BUILD)/tool/collector/record/shim_path.c.o: TOOL_CFLAGS += -DPMCB_LIBDIR='"$(LIBDIR)"'
-$(BUILD)/tool/collector/record/shim_path.c.o: $(BUILD)/libdir
-$(BUILD)/libdir: FORCE
+# pmcb looks for its shim and its headers relative to itself, and then in these places.
+PLACES := -DPMCB_LIBDIR='"$(LIBDIR)"' -DPMCB_INCLUDEDIR='"$(INCLUDEDIR)"'
+PLACE_USERS := $(addprefix $(BUILD)/tool/collector/,record/shim_path.c.o commands/flags.c.o)
+$(PLACE_USERS): TOOL_CFLAGS += $(PLACES)
+$(PLACE_USERS): $(BUILD)/places
+$(BUILD)/places: FORCE
 	@mkdir -p $(@D)
-	@echo '$(LIBDIR)' | cmp -s - $@ || echo '$(LIBDIR)' >$@
+	@echo $(PLACES) | cmp -s - $@ || echo $(PLACES) >$@
 
 # A cross build names a pmcb that runs on this machine.
 NATIVE_PMCB ?= $(BUILD)/pmcb
@@ -35,7 +37,7 @@ install: all manual
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(BUILD)/pmcb
 	ln -sf pmcb "$(DESTDIR)$(BINDIR)/pmcb-collect"
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libpmcbshim.so
-	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/pmcb.h
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/pmcb*.h
 	sed -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
 		scripts/packaging/pmcb.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/pmcb.pc"
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(BUILD)/manual/*.1
@@ -46,14 +48,14 @@ install: all manual
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)"/pmcb "$(DESTDIR)$(BINDIR)"/pmcb-collect
 	rm -f "$(DESTDIR)$(LIBDIR)"/libpmcbshim.so "$(DESTDIR)$(LIBDIR)"/pkgconfig/pmcb.pc
-	rm -f "$(DESTDIR)$(INCLUDEDIR)"/pmcb.h
+	rm -f "$(DESTDIR)$(INCLUDEDIR)"/pmcb.h "$(DESTDIR)$(INCLUDEDIR)"/pmcb-fentry.h
 	rm -f "$(DESTDIR)$(MANDIR)"/man1/pmcb.1 "$(DESTDIR)$(MANDIR)"/man1/pmcb-*.1
 	rm -f "$(DESTDIR)$(COMPLETIONDIR)"/pmcb "$(DESTDIR)$(COMPLETIONDIR)"/pmcb-collect
 	$(REFRESH_LOADER)
 
 deb: all manual
 	rm -rf $(BUILD)/deb
-	$(MAKE) -o $(BUILD)/libdir install DESTDIR=$(BUILD)/deb/debian/pmcb PREFIX=/usr \
+	$(MAKE) -o $(BUILD)/places install DESTDIR=$(BUILD)/deb/debian/pmcb PREFIX=/usr \
 		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
 	scripts/packaging/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
