@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 /* In the order of the help: collect, report, export, diff, drill, top, pause, resume, doctor, list, flags. */
-#define FOR_EACH_COMMAND(X) X(collect) X(report) X(export) X(diff) X(drill) X(top) X(pause) X(resume)
+#define FOR_EACH_COMMAND(X) \
+    X(collect)              \
+    X(report) X(export) X(diff) X(drill) X(top) X(pause) X(resume) X(doctor) X(list) X(flags) X(manual)
 
 #define DECLARE(name) extern const struct command name##_command;
 FOR_EACH_COMMAND(DECLARE)

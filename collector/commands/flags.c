@@ -1,0 +1,217 @@
+/* pmcb flags */
+#include "base/memory.h"
+#include "base/units.h"
+#include "commands/command.h"
+#include "flags/compiler.h"
+#include "flags/tiny.h"
+#include "record/binary.h"
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ALL_HOOKS "-finstrument-functions"
+#define CLANG_HOOKS "-finstrument-functions-after-inlining"
+/* -fprofile is -pg for the compiler alone: the linker adds no gprof timer, and no gmon.out is written. */
+#define FENTRY_HOOKS "-fprofile -mfentry -minstrument-return=call"
+#define FENTRY_HEADER "pmcb-fentry.h"
+/* Hooks in the inline functions of system headers would swamp those of the program. */
+#define NO_SYSTEM_HEADERS "-finstrument-functions-exclude-file-list=/usr/include/,/usr/lib/gcc/"
+
+enum { OPTION_BELOW, OPTION_SKIP };
+enum { DEFAULT_LIMIT_NS = 50, NAMES_SHOWN = 5 };
+
+struct request {
+    const char *compiler, *recording;
+    double limit;
+};
+
+/* The header lets a program link and run without the shim. It is found as the shim is. */
+static bool find_fentry_header(char path[PATH_MAX])
+{
+    char self[PATH_MAX];
+    const char *directory = realpath("/proc/self/exe", self) ? dirname(self) : "/";
+    char *beside = xasprintf("%s/../include/" FENTRY_HEADER, directory);
+    bool found = realpath(beside, path) || realpath(PMCB_INCLUDEDIR "/" FENTRY_HEADER, path);
+    free(beside);
+    if (!found)
+        return fail("cannot find " FENTRY_HEADER ", so these are slower hooks; 'make install' installs it");
+    if (strpbrk(path, " \t\n*?["))
+        return fail("a shell would split %s, so these are slower hooks; 'make install' gives it a plain path",
+                    path);
+    return true;
+}
+
+static void print_hooks(const struct compiler *compiler)
+{
+    char header[PATH_MAX];
+    if (compiler->is_clang)
+        puts(CLANG_HOOKS);
+    else if (compiler->has_fentry && find_fentry_header(header))
+        printf(FENTRY_HOOKS " -include %s\n", header);
+    else
+        puts(ALL_HOOKS " " NO_SYSTEM_HEADERS);
+}
+
+static double share_of_calls(const struct tiny_functions *tiny, uint64_t calls)
+{
+    return tiny->all_calls ? (double)calls / (double)tiny->all_calls : 0;
+}
+
+static void print_gcc_exclusions(const struct profile *profile, const struct tiny_functions *tiny,
+                                 double limit)
+{
+    size_t excluded = 0;
+    uint64_t calls = 0;
+    fputs(ALL_HOOKS " " NO_SYSTEM_HEADERS, stdout);
+    for (size_t i = 0; i < tiny->count; i++) {
+        char *word = tiny_function_gcc_word(profile, tiny->items[i], limit);
+        if (!word)
+            continue;
+        printf("%s%s", excluded++ ? "," : " -finstrument-functions-exclude-function-list=", word);
+        calls += tiny->items[i]->costs.calls;
+        free(word);
+    }
+    putchar('\n');
+    notice("these flags leave out %zu tiny function%s, which made %s of the calls", excluded,
+           plural(excluded), format_percent(share_of_calls(tiny, calls)).text);
+    if (excluded < tiny->count)
+        notice("gcc matches parts of names, so %zu more cannot be left out alone; --skip names them all",
+               tiny->count - excluded);
+}
+
+/* As PMCB_SKIP reads them: globs, between commas. */
+static void print_skip_list(const struct tiny_functions *tiny)
+{
+    for (size_t i = 0; i < tiny->count; i++) {
+        fputs(i ? "," : "", stdout);
+        for (const char *c = tiny->items[i]->name; *c; c++) {
+            bool is_control = (unsigned char)*c < ' ' || *c == '\x7f';
+            printf("%s%c", strchr("*?[\\,", *c) ? "\\" : "", is_control ? '?' : *c);
+        }
+    }
+    putchar('\n');
+}
+
+static void advise_attributes(const struct tiny_functions *tiny)
+{
+    notice("%zu tiny function%s made %s of the calls. These hooks have no flag to leave them out: mark them "
+           "__attribute__((no_instrument_function)), or set PMCB_SKIP to what --skip prints",
+           tiny->count, plural(tiny->count), format_percent(share_of_calls(tiny, tiny->calls)).text);
+    for (size_t i = 0; i < tiny->count && i < NAMES_SHOWN; i++) {
+        const struct function *function = tiny->items[i];
+        char *place = *function->file ? xasprintf(" (%s:%u)", function->file, function->line) : xstrdup("");
+        notice("  %s: %s calls%s", function->short_name, format_count((double)function->costs.calls).text,
+               place);
+        free(place);
+    }
+}
+
+/* A build that is hooked after inlining hides the functions that gcc's exclusions would have to name. */
+static bool was_hooked_after_inlining(const struct tiny_functions *tiny)
+{
+    return binary_inspect(tiny->items[0]->module_path).has_fentry_hooks;
+}
+
+static int advise_from_recording(const struct request *request, const struct compiler *compiler)
+{
+    char error[MESSAGE_BYTES];
+    struct profile *profile = profile_load(request->recording, error);
+    if (!profile) {
+        notice("%s", error);
+        return STATUS_ERROR;
+    }
+    for (size_t i = 0; i < profile->notice_count; i++)
+        if (profile->notices[i].level == NOTICE_DAMAGE)
+            notice("%s", profile->notices[i].text);
+
+    struct tiny_functions tiny = tiny_functions_find(profile, request->limit);
+    if (!compiler) {
+        print_skip_list(&tiny);
+    } else if (tiny.count && !compiler->is_clang && !was_hooked_after_inlining(&tiny)) {
+        print_gcc_exclusions(profile, &tiny, request->limit);
+    } else {
+        print_hooks(compiler);
+        if (tiny.count)
+            advise_attributes(&tiny);
+    }
+    if (!tiny.count)
+        notice("%s has no hot functions with hooks that take under %s a call, so none is left out",
+               request->recording, format_ns(request->limit).text);
+    free(tiny.items);
+    profile_free(profile);
+    return STATUS_OK;
+}
+
+static bool names_a_recording(const char *operand)
+{
+    struct stat status;
+    return strstr(strrchr(operand, '/') ?: operand, ".pmcb") ||
+           (stat(operand, &status) == 0 && S_ISREG(status.st_mode) && access(operand, X_OK) != 0);
+}
+
+static bool read_request(const struct arguments *arguments, struct request *request)
+{
+    for (char **operand = arguments->operands; *operand; operand++) {
+        const char **slot = names_a_recording(*operand) ? &request->recording : &request->compiler;
+        if (*slot)
+            return fail("give one compiler and one recording, not both '%s' and '%s'", *slot, *operand);
+        *slot = *operand;
+    }
+    if (!request->compiler)
+        request->compiler = getenv("CC");
+    if (!request->compiler || !request->compiler[strspn(request->compiler, " \t")])
+        request->compiler = "cc";
+    if (!request->recording && (arguments->option[OPTION_SKIP] || arguments->option[OPTION_BELOW]))
+        request->recording = DEFAULT_RECORDING;
+    return option_number("below", arguments->option[OPTION_BELOW], 1, 1e9, &request->limit);
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct request request = {.limit = DEFAULT_LIMIT_NS};
+    struct compiler compiler;
+    if (!read_request(arguments, &request))
+        return STATUS_ERROR;
+    if (arguments->option[OPTION_SKIP])
+        return advise_from_recording(&request, NULL);
+    if (!compiler_probe(request.compiler, &compiler))
+        return STATUS_ERROR;
+    if (request.recording)
+        return advise_from_recording(&request, &compiler);
+    print_hooks(&compiler);
+    return STATUS_OK;
+}
+
+const struct command flags_command = {
+    .name = "flags",
+    .summary = "print the compiler flags that add the cheapest hooks",
+    .usage = "[options] [COMPILER] [FILE]",
+    .description =
+        "Prints the flags that make COMPILER (by default CC, or cc) call hooks at function boundaries, after "
+        "inlining where it can. Use them both to compile and to link. The program still runs without pmcb.\n"
+        "Given a recording, also finds the hot tiny functions, whose hooks cost much and tell little. If it "
+        "is of a "
+        "gcc build with -finstrument-functions, the flags then leave those out. Other kinds of hook have no "
+        "such "
+        "flag, so the functions are named on stderr, and --skip lists them for PMCB_SKIP.",
+    .options =
+        (const struct command_option[]){
+            [OPTION_BELOW] =
+                {.name = "below",
+                 .argument = "NS",
+                 .fallback = "50",
+                 .help = "a function is tiny if a call, with its callees, takes less CPU time than this"},
+            [OPTION_SKIP] = {.name = "skip",
+                             .help = "print the tiny functions as a value for PMCB_SKIP, not flags"},
+            {0}},
+    .examples =
+        (const struct command_example[]){
+            {"cc -O2 -g $(pmcb flags) app.c -o app", "build for profiling"},
+            {"make CC=clang CFLAGS=\"-O2 -g $(pmcb flags clang)\"", "the same through make"},
+            {"gcc -O2 -g $(pmcb flags gcc profile.pmcb) app.c -o app",
+             "rebuild without the tiny functions' hooks"},
+            {0}},
+    .max_operands = 2,
+    .run = run,
+};
