@@ -93,15 +93,22 @@ static const char *skip_brackets(const char *text)
 {
     unsigned angles = 0, parentheses = 0;
     do {
-        size_t size = operator_size(text);
-        if (size > 0 || (size = prefix_size(text, "->")) > 0) {
+        size_t size = operator_size(text) + prefix_size(text, "->");
+        if (size > 0) {
             text += size;
             continue;
         }
-        if (*text == '(' || *text == ')')
-            parentheses += *text == '(' ? 1 : -(parentheses > 0);
-        else if (parentheses == 0 && (*text == '<' || *text == '>')) /* inside, they may be comparisons */
-            angles += *text == '<' ? 1 : -(angles > 0);
+        /* In an expression, < follows a parenthesis and > lies within a pair of them. */
+        if (*text == '(') {
+            parentheses++;
+        } else if (*text == ')' && parentheses > 0) {
+            parentheses--;
+            text += angles > 0 ? strspn(text + 1, "<") : 0;
+        } else if (*text == '<' && parentheses == 0) {
+            angles++;
+        } else if (*text == '>' && parentheses == 0) {
+            angles--;
+        }
         text++;
     } while (*text && (angles > 0 || parentheses > 0));
     return text;
