@@ -46,9 +46,10 @@ static void explain_emptiness(struct profile *profile)
     if (!profile->thread_count && profile->has_kernel_events && !profile->run_count)
         profile_add_notice(profile, NOTICE_INFO, "this recording holds kernel events only, and no functions");
     else if (!profile->thread_count)
-        profile_add_notice(profile, NOTICE_WARNING,
-                           "no process was recorded: the shim cannot enter a static or setuid program, or one "
-                           "started without LD_PRELOAD; `pmcb doctor PROGRAM` tells which");
+        profile_add_notice(
+            profile, NOTICE_WARNING,
+            "no process was recorded: the shim cannot enter a static or setuid program, or one "
+            "started without LD_PRELOAD; `pmcb doctor PROGRAM` tells which");
     else if (!profile->function_count && started_switched_off(profile))
         profile_add_notice(profile, NOTICE_WARNING,
                            "the profile is empty: recording started switched off (PMCB_ON or PMCB_PAUSED), "
@@ -76,9 +77,10 @@ static void describe_threads(struct profile *profile)
                            "give /dev/shm more room",
                            format_exact(count).text, plural(count));
     if (count_flagged(profile, THREAD_PATHS_MERGED) || profile->source->path_set->overflowed)
-        profile_add_notice(profile, NOTICE_WARNING,
-                           "call paths were too many or too deep, so some are under [merged paths]: calls and "
-                           "self costs are whole, but the totals of functions there may be too low");
+        profile_add_notice(
+            profile, NOTICE_WARNING,
+            "call paths were too many or too deep, so some are under [merged paths]: calls and "
+            "self costs are whole, but the totals of functions there may be too low");
 }
 
 static void describe_runs(struct profile *profile)
@@ -159,12 +161,13 @@ static void describe_distortion(struct profile *profile)
     uint64_t calls = 0;
     size_t tiny = find_tiny_functions(profile, names, sizeof names, &calls);
     if (tiny)
-        profile_add_notice(profile, NOTICE_WARNING,
-                           "hooks distort this profile: they took %s of the CPU time, and %s of the calls go "
-                           "to %zu tiny function%s (%s%s); `pmcb flags` with this recording prints flags that "
-                           "leave those out",
-                           format_percent(share).text, format_percent((double)calls / (double)totals->calls).text,
-                           tiny, plural(tiny), names, tiny > NAMED_TINY_FUNCTIONS ? ", ..." : "");
+        profile_add_notice(
+            profile, NOTICE_WARNING,
+            "hooks distort this profile: they took %s of the CPU time, and %s of the calls go "
+            "to %zu tiny function%s (%s%s); `pmcb flags` with this recording prints flags that "
+            "leave those out",
+            format_percent(share).text, format_percent((double)calls / (double)totals->calls).text, tiny,
+            plural(tiny), names, tiny > NAMED_TINY_FUNCTIONS ? ", ..." : "");
     else
         profile_add_notice(profile, NOTICE_WARNING,
                            "recording took %s of the CPU time, which is taken out but may distort short "

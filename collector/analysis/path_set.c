@@ -100,16 +100,16 @@ static void number_functions(struct path_set *set, struct profile *profile)
     uint32_t *indexes = set->function_indexes = xreallocarray(NULL, count, sizeof *indexes);
     memset(indexes, 0xff, count * sizeof *indexes);
 
-    const struct named_function **used = NULL;
+    const struct named_function **used = xcalloc(count, sizeof *used);
     for (const struct draft_path *draft = set->drafts; draft; draft = draft->hh.next) {
         if (draft->used && indexes[draft->key.function->index] == NO_INDEX) {
             indexes[draft->key.function->index] = 0;
-            *APPEND(used, profile->function_count) = draft->key.function;
+            used[profile->function_count++] = draft->key.function;
         }
     }
     SORT(used, profile->function_count, compare_functions);
     profile->functions = xcalloc(profile->function_count, sizeof *profile->functions);
-    for (size_t i = 0; used && i < profile->function_count; i++) {
+    for (size_t i = 0; i < profile->function_count; i++) {
         indexes[used[i]->index] = i;
         profile->functions[i] = describe(set, profile->source, used[i]);
     }

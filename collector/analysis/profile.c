@@ -37,7 +37,8 @@ struct event_times {
     double enabled, running;
 };
 
-static void note_events(struct profile *profile, const struct thread_reader *reader, struct event_times *times)
+static void note_events(struct profile *profile, const struct thread_reader *reader,
+                        struct event_times *times)
 {
     for (unsigned event = 0; event < profile->event_count; event++)
         profile->events[event].partial |= !event_set_has(reader->counted, event);
@@ -244,9 +245,9 @@ void profile_add_notice(struct profile *profile, enum notice_level level, const 
         of_level += profile->notices[i].level == level;
     }
     if (of_level <= MAX_NOTICES)
-        *APPEND(profile->notices, profile->notice_count) = (struct notice){
-            level, of_level < MAX_NOTICES ? source_string(profile->source, text)->text
-                                          : "further notices of this kind are left out"};
+        *APPEND(profile->notices, profile->notice_count) =
+            (struct notice){level, of_level < MAX_NOTICES ? source_string(profile->source, text)->text
+                                                          : "further notices of this kind are left out"};
 }
 
 struct chunk_reader *profile_open_chunks(const struct profile *profile)

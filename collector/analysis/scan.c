@@ -73,7 +73,8 @@ static bool scan_run(struct scan *scan, const struct chunk *chunk)
         return false;
     struct run *run = add_run(scan, &stored);
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
-    for (struct slice text; run && run->setting_count < MAX_SETTINGS && next_field_of(&in, RUN_SETTING, &text);)
+    for (struct slice text;
+         run && run->setting_count < MAX_SETTINGS && next_field_of(&in, RUN_SETTING, &text);)
         *APPEND(run->settings, run->setting_count) = text_of(scan, text);
     add_notices(scan, chunk, RUN_NOTICE, NOTICE_WARNING);
     return true;
@@ -270,11 +271,12 @@ static bool check_wholeness(struct scan *scan, char error[MESSAGE_BYTES])
         return true;
     const char *how = status->damaged_bytes || scan->malformed ? "damaged" : "cut short";
     if (!scan->thread_count && !scan->source->filtered && !profile->has_kernel_events)
-        return explain(error, "%s is %s, and no thread in it is intact; copy or record it again", profile->file,
-                       how);
-    profile_add_notice(profile, NOTICE_DAMAGE,
-                       "%s is %s: this is what is intact, and threads or parts of the timeline may be missing",
+        return explain(error, "%s is %s, and no thread in it is intact; copy or record it again",
                        profile->file, how);
+    profile_add_notice(
+        profile, NOTICE_DAMAGE,
+        "%s is %s: this is what is intact, and threads or parts of the timeline may be missing",
+        profile->file, how);
     recount_records(scan);
     return true;
 }
@@ -290,7 +292,8 @@ static int compare_threads(const void *a_pointer, const void *b_pointer)
     return order ? order : ORDER(a->thread.id, b->thread.id);
 }
 
-static void count_lost_records(struct profile *profile, struct thread *thread, const struct coverage *coverage)
+static void count_lost_records(struct profile *profile, struct thread *thread,
+                               const struct coverage *coverage)
 {
     /* The timeline of a live run can be ahead of the snapshot of its thread. */
     thread->records = thread->records > coverage->next ? thread->records : coverage->next;
@@ -323,7 +326,8 @@ static void list_threads(struct scan *scan)
         *thread = found->thread;
         thread->process = profile->process_count - 1;
         thread->run = run;
-        struct thread_entry *entry = scan->source->thread_entries[i] = source_thread(scan->source, thread->id);
+        struct thread_entry *entry = scan->source->thread_entries[i] =
+            source_thread(scan->source, thread->id);
         entry->index = i;
         count_lost_records(profile, thread, &entry->coverage);
     }

@@ -31,9 +31,9 @@ static inline struct open_span *open_span(struct spans *spans, struct span_stack
 static inline void announce(const struct spans *spans, void (*visit)(void *, const struct timeline_span *),
                             const struct open_span *span, uint32_t depth, const uint64_t *costs)
 {
-    struct timeline_span item = {
-        spans->thread, span->path, spans->nodes[span->node].region, depth, span->flags, span->start,
-        spans->time,   costs};
+    struct timeline_span item = {spans->thread, span->path,  spans->nodes[span->node].region,
+                                 depth,         span->flags, span->start,
+                                 spans->time,   costs};
     if (visit)
         visit(spans->visitor->context, &item);
 }

@@ -47,7 +47,7 @@ struct spans {
 };
 
 /* For ENTER and EXIT records, once `time` and `costs` include the interval that they end. */
-void spans_enter(struct spans *spans, uint32_t node);
+void spans_enter(struct spans *spans, uint32_t number);
 void spans_exit(struct spans *spans, uint32_t node);
 
 /*
@@ -55,7 +55,7 @@ void spans_exit(struct spans *spans, uint32_t node);
  * afterwards the rest are closed and opened.
  */
 void spans_depart(struct spans *spans, uint32_t node);
-void spans_arrive(struct spans *spans, uint32_t node, bool unobserved);
+void spans_arrive(struct spans *spans, uint32_t number, bool unobserved);
 
 /* The thread was at this node at `time`, between boundaries. */
 void spans_sight(struct spans *spans, uint32_t node);

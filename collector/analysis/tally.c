@@ -13,9 +13,9 @@ enum { VALUES_IN_COSTS = 3 };
 
 struct function_sums {
     double calibration;
-    uint32_t ran_in, exact_in; /* the last thread that did, counted from 1 */
+    uint32_t ran_in, exact_in;  /* the last thread that did, counted from 1 */
     uint32_t estimated_threads; /* ran it without measuring its total */
-    uint64_t open_calls; /* in threads that did not exit: begun, and so missing from an exact total */
+    uint64_t open_calls;        /* in threads that did not exit: begun, and so missing from an exact total */
 };
 
 /* Scratch for one function, while one event is settled. */
@@ -73,7 +73,8 @@ struct tally *tally_new(const struct profile *profile, struct path *paths, struc
         .sums = xcalloc(profile->function_count, sizeof *tally->sums),
         .scratch = xcalloc(profile->function_count, sizeof *tally->scratch),
     };
-    uint64_t *next = totals_attach(&tally->latest, totals_attach(&tally->totals, tally->values, events), events);
+    uint64_t *next =
+        totals_attach(&tally->latest, totals_attach(&tally->totals, tally->values, events), events);
     for (size_t i = 0; i < profile->path_count; i++)
         next = costs_attach(&paths[i].costs, next, events);
     for (size_t i = 0; i < profile->function_count; i++)
@@ -129,7 +130,8 @@ static void use_function(struct tally *tally, uint32_t index, event_set counted)
 /* A path's callers have counted at least what it has. */
 static void use_path(struct tally *tally, uint32_t index, event_set counted)
 {
-    for (; index != NO_INDEX && counted & ~tally->paths[index].costs.counted; index = tally->paths[index].parent) {
+    for (; index != NO_INDEX && counted & ~tally->paths[index].costs.counted;
+         index = tally->paths[index].parent) {
         struct path *path = &tally->paths[index];
         if (!path->costs.counted)
             tally->used_paths.indexes[tally->used_paths.count++] = index;
@@ -280,7 +282,8 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
         }
     }
     for (unsigned event = 0; event < events; event++) {
-        latest->shim[event] = latest->shim[event] < latest->all[event] ? latest->shim[event] : latest->all[event];
+        latest->shim[event] =
+            latest->shim[event] < latest->all[event] ? latest->shim[event] : latest->all[event];
         latest->placed[event] = clamped(latest->placed[event]);
         latest->unplaced[event] = remainder_of(latest, event);
     }

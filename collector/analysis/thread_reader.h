@@ -48,7 +48,8 @@ void thread_reader_free(struct thread_reader *reader);
 
 static inline bool event_was_counted(const struct stored_event *event)
 {
-    return event->method != READ_NONE && slice_text_length(event->name) && (event->running || !event->enabled);
+    return event->method != READ_NONE && slice_text_length(event->name) &&
+           (event->running || !event->enabled);
 }
 
 /* Scales a multiplexed count, and saturates. */

@@ -54,8 +54,8 @@ static void add_node(struct walked_thread *thread, const struct thread_node *rea
     node->depth = nodes[node->parent].depth + 1;
     node->path = read->draft->index;
     node->counted = read->kind == NODE_FUNCTION || read->kind == NODE_CALL;
-    node->shown = read->draft->used && node->path != ROOT_PATH &&
-                  (node->counted || node->path != nodes[parent].path);
+    node->shown =
+        read->draft->used && node->path != ROOT_PATH && (node->counted || node->path != nodes[parent].path);
     node->merged = read->kind == NODE_MERGED || nodes[parent].merged;
     node->leaf_call = read->kind == NODE_CALL;
     nodes[parent].leaf_call &= read->kind == NODE_SAMPLE;
@@ -75,8 +75,8 @@ static void read_nodes(struct walk *walk, struct walked_thread *thread, struct t
     }
     for (size_t i = 0; i < thread->node_count && !thread->spans.reads_all; i++) {
         struct walk_node *node = &thread->spans.nodes[i];
-        node->exact =
-            node->shown && node->counted && walk->exact_in[walk->profile->paths[node->path].function] == stamp;
+        node->exact = node->shown && node->counted &&
+                      walk->exact_in[walk->profile->paths[node->path].function] == stamp;
     }
 }
 
@@ -85,7 +85,8 @@ static struct walked_thread *load_thread(struct walk *walk, uint32_t index, stru
     const struct thread *info = &walk->profile->threads[index];
     struct walked_thread *thread = xmalloc(sizeof *thread);
     *thread = (struct walked_thread){
-        .spans = {walk->visitor, index, info->every == 1, walk->profile->event_count, .budget = &walk->budget},
+        .spans = {walk->visitor, index, info->every == 1, walk->profile->event_count,
+                  .budget = &walk->budget},
         .column_count = reader->stored.event_count,
         .measured_ns = reader->stored.number[THREAD_MEASURED_NS],
         .unmeasured_ps = reader->stored.number[THREAD_UNMEASURED_PS],
@@ -185,7 +186,8 @@ static void take_wait(const struct walk *walk, struct walked_thread *thread, str
     wait.end = wait.start + get_varint(in);
     if (in->failed || wait.end < wait.start)
         return;
-    if (walk->wants_calls && !thread->spans.reads_all && !thread->details.off && wait.start >= thread->spans.time)
+    if (walk->wants_calls && !thread->spans.reads_all && !thread->details.off &&
+        wait.start >= thread->spans.time)
         surround_wait(thread, node, &wait);
     if (walk->visitor->wait)
         walk->visitor->wait(walk->visitor->context, &wait);
@@ -210,7 +212,8 @@ static void take_detail(const struct walk *walk, struct walked_thread *thread, s
     else if ((type == DETAIL_TEXT || type == DETAIL_MARKER) && walk->visitor->marker)
         take_marker(walk, thread, record);
     else if (type == DETAIL_REGION_BEGIN && walk->wants_regions)
-        spans_begin_region(&thread->spans, known_node(thread, get_varint(&record->detail)), current_path(thread));
+        spans_begin_region(&thread->spans, known_node(thread, get_varint(&record->detail)),
+                           current_path(thread));
     else if (type == DETAIL_REGION_END && walk->wants_regions)
         spans_end_region(&thread->spans, known_node(thread, get_varint(&record->detail)));
     else if (type == DETAIL_OFF)
@@ -220,7 +223,8 @@ static void take_detail(const struct walk *walk, struct walked_thread *thread, s
 static void report_gap(const struct walk *walk, const struct walked_thread *thread, enum gap_kind kind,
                        uint64_t end)
 {
-    struct timeline_gap gap = {thread->spans.thread, kind, thread->time, end > thread->time ? end : thread->time};
+    struct timeline_gap gap = {thread->spans.thread, kind, thread->time,
+                               end > thread->time ? end : thread->time};
     if (walk->visitor->gap)
         walk->visitor->gap(walk->visitor->context, &gap);
 }
@@ -306,7 +310,8 @@ static void end_thread(struct walk *walk, struct walked_thread *thread)
     } else {
         deliver_marker(walk, thread, info->end > thread->time ? info->end : thread->time);
         /* Only if every boundary is recorded is it known that the thread stayed where it was. */
-        uint64_t tail = thread->spans.reads_all && !thread->details.off ? excess(info->end, thread->spans.time) : 0;
+        uint64_t tail =
+            thread->spans.reads_all && !thread->details.off ? excess(info->end, thread->spans.time) : 0;
         thread->spans.time += tail;
         thread->spans.costs[EVENT_WALL] += tail;
         spans_close_all(&thread->spans);
@@ -322,7 +327,8 @@ static void end_thread(struct walk *walk, struct walked_thread *thread)
     walk->done[index] = true;
 }
 
-static void resume_at(const struct walk *walk, struct walked_thread *thread, const struct packet_header *header)
+static void resume_at(const struct walk *walk, struct walked_thread *thread,
+                      const struct packet_header *header)
 {
     if (header->first_record)
         break_off(walk, thread, header->time);

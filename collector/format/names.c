@@ -117,7 +117,8 @@ const struct named_module *name_table_module(struct name_table *table, struct sl
     }
     identity.build_id = key.bytes + key.size - identity.build_id_size;
     entry = xcalloc(1, sizeof *entry);
-    *entry = (struct module_entry){.module = {identity, name}, .index = HASH_COUNT(table->modules), .key = key};
+    *entry =
+        (struct module_entry){.module = {identity, name}, .index = HASH_COUNT(table->modules), .key = key};
     HASH_ADD_KEYPTR(hh, table->modules, key.bytes, key.size, entry);
     return &entry->module;
 }
@@ -222,7 +223,8 @@ bool name_table_has_unnamed(const struct name_table *table)
     return false;
 }
 
-static bool read_address(struct name_table *table, const struct named_module *module, const struct field *list)
+static bool read_address(struct name_table *table, const struct named_module *module,
+                         const struct field *list)
 {
     struct field fields[ADDRESS_DEFINED_IN + 1] = {0};
     struct wire_reader in = wire_reader(list->bytes, list->size);

@@ -60,7 +60,7 @@ static const uint8_t *view(struct chunk_reader *reader, uint64_t offset, size_t 
         free(reader->window);
         reader->window = xmalloc(reader->window_capacity = wanted);
     }
-    for (ssize_t step; got < size; got += step > 0 ? step : 0) {
+    for (ssize_t step; got<size; got += step> 0 ? step : 0) {
         step = pread(reader->fd, reader->window + got, wanted - got, (off_t)(offset + got));
         if (step == 0 || (step < 0 && errno != EINTR))
             break;
@@ -100,7 +100,8 @@ static uint64_t find_header(struct chunk_reader *reader, uint64_t offset, uint64
     return end;
 }
 
-static uint64_t lap_base(const struct chunk_reader *reader, const struct chunk_header *header, uint64_t offset)
+static uint64_t lap_base(const struct chunk_reader *reader, const struct chunk_header *header,
+                         uint64_t offset)
 {
     uint64_t within = offset - reader->first_offset;
     return reader->circular && header->position > within ? header->position - within : 0;
@@ -278,7 +279,8 @@ static const char *foreign_kind(const uint8_t *start, size_t size)
         {"PERFILE", "perf's data, not a pmcb recording; read it with perf report"},
         {"Ftrace!", "uftrace's data, not a pmcb recording; read it with uftrace report"},
         {"# tracer:", "ftrace text, not a recording; merge it with: pmcb-collect --ftrace FILE"},
-        {"\027\010Dtracing", "trace-cmd's data; give the output of trace-cmd report to pmcb-collect --ftrace"},
+        {"\027\010Dtracing",
+         "trace-cmd's data; give the output of trace-cmd report to pmcb-collect --ftrace"},
         {"\037\213", "compressed with gzip; if it holds a recording, unpack it first"},
         {"\050\265\057\375", "compressed with zstd; if it holds a recording, unpack it first"},
         {"{", "JSON, not a recording; name the .pmcb file that it came from"},

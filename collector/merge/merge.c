@@ -225,7 +225,8 @@ static void survey_input(struct merge *merge, size_t index, struct chunk_reader 
         CHUNKS_OF(CHUNK_RUN) | CHUNKS_OF(CHUNK_THREAD) | CHUNKS_OF(CHUNK_SYMBOLS) | CHUNKS_OF(CHUNK_END);
     bool malformed = false, ended = false;
     chunk_reader_check_all(reader);
-    for (struct chunk chunk; !input->ignored && !merge->too_large && chunk_reader_next(reader, types, &chunk);) {
+    for (struct chunk chunk;
+         !input->ignored && !merge->too_large && chunk_reader_next(reader, types, &chunk);) {
         malformed |= !survey_chunk(merge, index, &chunk);
         ended |= chunk.type == CHUNK_END;
         report_progress(merge, reader);
@@ -234,7 +235,8 @@ static void survey_input(struct merge *merge, size_t index, struct chunk_reader 
     if (malformed || status->damaged_bytes)
         note_damage(merge, input, "is damaged");
     else if (status->cut || (input->kind == FILE_RECORDING && !ended))
-        note_damage(merge, input, input->kind == FILE_RUN ? "is cut short, or was being written" : "is cut short");
+        note_damage(merge, input,
+                    input->kind == FILE_RUN ? "is cut short, or was being written" : "is cut short");
     merge->done += status->size;
 }
 

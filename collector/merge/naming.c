@@ -17,8 +17,8 @@ static const struct named_module *named_module(struct naming *naming, size_t num
 {
     struct thread_module *module = &naming->modules[number];
     if (!module->named)
-        module->named =
-            name_table_module(naming->names, number ? naming->thread->modules[number - 1] : (struct slice){0});
+        module->named = name_table_module(naming->names,
+                                          number ? naming->thread->modules[number - 1] : (struct slice){0});
     return module->named;
 }
 
@@ -36,7 +36,8 @@ static struct symbol_module *module_file(struct naming *naming, size_t number)
 }
 
 /* Looks through the thread's other modules for the function that a PLT entry stands for. */
-static const struct symbol *find_definition(struct naming *naming, const struct symbol *import, size_t *module)
+static const struct symbol *find_definition(struct naming *naming, const struct symbol *import,
+                                            size_t *module)
 {
     for (size_t other = 1; other <= naming->thread->module_count; other++) {
         const struct symbol *definition =
@@ -51,7 +52,8 @@ static const struct symbol *find_definition(struct naming *naming, const struct 
 
 static void name_address(struct naming *naming, size_t module, uint64_t address)
 {
-    const struct named_function *known = name_table_find(naming->names, named_module(naming, module), address);
+    const struct named_function *known =
+        name_table_find(naming->names, named_module(naming, module), address);
     if (known && !known->unnamed)
         return;
     size_t definer = module;
@@ -72,7 +74,8 @@ static void name_address(struct naming *naming, size_t module, uint64_t address)
 void name_thread_addresses(struct name_table *names, struct symbols *symbols,
                            const struct stored_thread *thread)
 {
-    struct naming naming = {names, symbols, thread, xcalloc(thread->module_count + 1, sizeof *naming.modules)};
+    struct naming naming = {names, symbols, thread,
+                            xcalloc(thread->module_count + 1, sizeof *naming.modules)};
     struct node_reader nodes = node_reader(thread);
     for (struct stored_node node; node_reader_next(&nodes, &node);)
         if (node_has_address(&node))

@@ -38,7 +38,8 @@ static void check_sums(const struct profile *profile, unsigned event)
         const struct path *path = &profile->paths[i];
         uint64_t total = path->costs.self[event];
         uint32_t next = i + 1;
-        for (uint32_t child = path->first_child; child != NO_INDEX; child = profile->paths[child].next_sibling) {
+        for (uint32_t child = path->first_child; child != NO_INDEX;
+             child = profile->paths[child].next_sibling) {
             assert(child == next && profile->paths[child].parent == i);
             assert(profile->paths[child].depth == path->depth + 1 && path->depth < PROFILE_MAX_DEPTH);
             total += profile->paths[child].costs.total[event];

@@ -240,7 +240,9 @@ class Thread:
         return struct.pack("<QQQIHH", self.values["id"], first, *part[0][1:], len(data), len(part)) + data
 
     def packets(self, records_each=30):
-        return [self.packet(first, first + records_each) for first in range(0, len(self.records), records_each)]
+        return [
+            self.packet(first, first + records_each) for first in range(0, len(self.records), records_each)
+        ]
 
     def function_names(self):
         return {node.name for node in self.nodes if node.name and node.kind not in (CALL, REGION)}
@@ -279,7 +281,9 @@ class Run:
     """Keywords are RUN_FIELDS."""
 
     def __init__(self, host="host", **values):
-        self.values = dict(id=next(_ids), host=host, boot_id=f"boot of {host}", machine="x86_64", kernel="6.1")
+        self.values = dict(
+            id=next(_ids), host=host, boot_id=f"boot of {host}", machine="x86_64", kernel="6.1"
+        )
         self.values.update(monotonic=10**9, realtime=17 * 10**17, boottime=10**9)
         self.values.update(values)
         self.threads = []

@@ -21,9 +21,9 @@ enum { SHIM_NS = 2, THREAD_ENDS_AT = 1000 };
 /* Functions have no symbols, so they are told apart by their addresses: their node numbers. */
 static const char *const names[] = {"", "main", "work", "leaf", "frame", "read", "hot", "helper"};
 static const uint8_t tree[NODES][3] = {
-    [MAIN] = {NODE_FUNCTION, ROOT, MAIN}, [WORK] = {NODE_FUNCTION, MAIN, WORK},
-    [LEAF] = {NODE_FUNCTION, WORK, LEAF}, [FRAME] = {NODE_FRAME, MAIN, FRAME},
-    [READ] = {NODE_CALL, FRAME, 1},       [HOT] = {NODE_FUNCTION, MAIN, HOT},
+    [MAIN] = {NODE_FUNCTION, ROOT, MAIN},    [WORK] = {NODE_FUNCTION, MAIN, WORK},
+    [LEAF] = {NODE_FUNCTION, WORK, LEAF},    [FRAME] = {NODE_FRAME, MAIN, FRAME},
+    [READ] = {NODE_CALL, FRAME, 1},          [HOT] = {NODE_FUNCTION, MAIN, HOT},
     [HELPER] = {NODE_FUNCTION, HOT, HELPER}, [PHASE] = {NODE_REGION, ROOT, 2},
     [OTHER_PHASE] = {NODE_REGION, ROOT, 3},  [HOT_TOTAL] = {NODE_EXACT, ROOT, HOT},
 };
@@ -60,11 +60,11 @@ static void boundary(enum record_shape shape, uint32_t node, uint64_t time, uint
 #define MOVE(node, time) boundary(RECORD_MOVE, node, time, 9)
 
 /* Numbers below 128 are their own varints. */
-#define DETAIL(type, ...)                                                        \
-    do {                                                                         \
-        const uint8_t contents[] = {__VA_ARGS__};                                \
-        test.end = put_detail(test.end, type, contents, sizeof contents);        \
-        test.header.records++;                                                   \
+#define DETAIL(type, ...)                                                 \
+    do {                                                                  \
+        const uint8_t contents[] = {__VA_ARGS__};                         \
+        test.end = put_detail(test.end, type, contents, sizeof contents); \
+        test.header.records++;                                            \
     } while (0)
 
 static void store_packet(void)
@@ -198,7 +198,8 @@ TEST(unwound_frames_come_and_go_with_their_call)
 
 TEST(unobserved_edges_are_placed_where_the_call_was_seen)
 {
-    ENTER(MAIN, 10), ENTER(WORK, 20), MOVE(LEAF, 100), EXIT_TO(WORK, 110), MOVE(MAIN, 200), EXIT_TO(ROOT, 210);
+    ENTER(MAIN, 10), ENTER(WORK, 20), MOVE(LEAF, 100), EXIT_TO(WORK, 110), MOVE(MAIN, 200),
+        EXIT_TO(ROOT, 210);
     expect(64, "leaf(100,110]=8 work[20,110)=77 main[10,210]=172");
 }
 
