@@ -41,7 +41,8 @@ static bool started_switched_off(const struct profile *profile)
 
 static void explain_emptiness(struct profile *profile)
 {
-    if (profile->source->filtered)
+    /* A collector that launched the program knows better why the shim did not get into it. */
+    if (profile->source->filtered || (!profile->thread_count && profile->source->has_merge_notice))
         return;
     if (!profile->thread_count && profile->has_kernel_events && !profile->run_count)
         profile_add_notice(profile, NOTICE_INFO, "this recording holds kernel events only, and no functions");

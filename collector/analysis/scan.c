@@ -207,7 +207,9 @@ static bool scan_ending(struct scan *scan, const struct chunk *chunk)
 {
     scan->ended = true;
     add_notices(scan, chunk, END_DAMAGE, NOTICE_DAMAGE);
+    size_t notices_before = scan->profile->notice_count;
     add_notices(scan, chunk, END_NOTICE, NOTICE_WARNING);
+    scan->source->has_merge_notice |= scan->profile->notice_count > notices_before;
     add_notices(scan, chunk, END_NAME_HINT, NOTICE_INFO);
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
     for (struct slice table; next_field_of(&in, END_COVERAGE, &table);) {

@@ -39,7 +39,8 @@ struct profile_source {
     struct thread_entry *threads;
     struct thread_entry **thread_entries; /* by index */
     uint64_t *totals, *region_totals;
-    bool filtered; /* some threads were left out */
+    bool has_merge_notice; /* the collector said something about this recording */
+    bool filtered;         /* some threads were left out */
 };
 
 struct text_entry *source_text(struct profile_source *source, struct slice text);

@@ -35,6 +35,7 @@ struct merge_request {
     /* Optional. Called often, with bytes of input. */
     void (*progress)(void *context, uint64_t done, uint64_t total);
     void *context;
+    const bool *cancelled; /* optional: once it is true, the merge fails and writes nothing */
 };
 
 struct merge_result {
