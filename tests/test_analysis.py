@@ -267,6 +267,17 @@ def test_the_distribution_of_calls(work, run):
     assert {found["page-faults"][key] for key in ("min", "median", "p99", "max")} == {1000}
 
 
+def test_a_call_that_waits_sets_cpu_and_wall_apart(work, run):
+    thread = run.thread(every=1)
+    step = thread.function("step", calls=20)
+    for number in range(20):
+        wait = 5000 if number == 12 else 0
+        thread.enter(step).costs(off_cpu=wait).exit(after=100 * (number % 3) + wait)
+    found = report(s.merge(work, run), "--distribution").function("step")["distribution"]
+    summaries = {event: [found[event][key] for key in ("count", "min", "median", "max")] for event in found}
+    assert summaries == {"wall": [20, 0, 100, 5000], "cpu": [20, 0, 100, 200]}
+
+
 def test_a_distribution_says_when_the_timeline_was_trimmed(work, run):
     calls_costing(run, [100] * 1000)
     run.write(work / "data", limit=2000)

@@ -16,9 +16,11 @@ struct bin {
 /* Octave 0 has a bin for each value below STEPS. */
 struct sketch {
     uint64_t count, sum, min;
-    struct worst_call worst[WORST_CALLS];
+    uint64_t zeros;         /* in no bin: most calls have none of a rare event */
+    uint64_t mildest_worst; /* the cost of the last of `worst`, which stays out of the cache */
     uint8_t first_octave, octave_count;
     struct bin **octaves; /* each made on first use */
+    struct worst_call *worst;
 };
 
 struct distributions {
@@ -35,7 +37,7 @@ static unsigned bit_length(uint64_t value)
     return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-static struct bin *make_octave(struct sketch *sketch, unsigned octave)
+__attribute__((cold, noinline)) static struct bin *make_octave(struct sketch *sketch, unsigned octave)
 {
     unsigned old_first = sketch->octaves ? sketch->first_octave : octave, old_count = sketch->octave_count;
     unsigned first = octave < old_first ? octave : old_first;
@@ -50,29 +52,55 @@ static struct bin *make_octave(struct sketch *sketch, unsigned octave)
     return octaves[octave - first] = xcalloc(STEPS, sizeof(struct bin));
 }
 
-static void add_worst(struct sketch *sketch, uint64_t cost, const struct timeline_span *span)
+__attribute__((noinline)) static void add_worst(struct sketch *sketch, uint64_t cost,
+                                                const struct timeline_span *span)
 {
+    if (!sketch->worst)
+        sketch->worst = xcalloc(WORST_CALLS, sizeof *sketch->worst);
     unsigned place = sketch->count < WORST_CALLS ? sketch->count : WORST_CALLS - 1;
     for (; place > 0 && sketch->worst[place - 1].cost < cost; place--)
         sketch->worst[place] = sketch->worst[place - 1];
     sketch->worst[place] = (struct worst_call){cost, span->start, span->end, span->thread, span->path};
+    sketch->mildest_worst = sketch->worst[WORST_CALLS - 1].cost;
+}
+
+static void add_to_bin(struct sketch *sketch, uint64_t cost)
+{
+    /* Written without branches, which random costs would defeat. */
+    unsigned octave = bit_length(cost | (STEPS - 1)) - STEP_BITS, place = octave - sketch->first_octave;
+    struct bin *bins = place < sketch->octave_count ? sketch->octaves[place] : NULL;
+    bins = bins ? bins : make_octave(sketch, octave);
+    struct bin *bin = &bins[(cost >> (bit_length(cost | STEPS) - STEP_BITS - 1)) % STEPS];
+    bin->count++;
+    bin->sum += cost;
 }
 
 static void sketch_add(struct sketch *sketch, uint64_t cost, const struct timeline_span *span)
 {
-    unsigned octave = bit_length(cost >> STEP_BITS), place = octave - sketch->first_octave;
-    struct bin *bins = place < sketch->octave_count ? sketch->octaves[place] : NULL;
-    bins = bins ? bins : make_octave(sketch, octave);
-    struct bin *bin = &bins[(octave ? cost >> (octave - 1) : cost) % STEPS];
-    bin->count++;
-    bin->sum += cost;
-
-    if (cost > sketch->worst[WORST_CALLS - 1].cost || sketch->count < WORST_CALLS)
+    if (cost)
+        add_to_bin(sketch, cost);
+    else
+        sketch->zeros++;
+    if (cost > sketch->mildest_worst || sketch->count < WORST_CALLS)
         add_worst(sketch, cost, span);
     if (cost < sketch->min || !sketch->count)
         sketch->min = cost;
     sketch->count++;
     sketch->sum += cost;
+}
+
+static void *copy_of(const void *bytes, size_t size)
+{
+    return bytes ? memcpy(xmalloc(size), bytes, size) : NULL;
+}
+
+static void sketch_copy(struct sketch *copy, const struct sketch *sketch)
+{
+    *copy = *sketch;
+    copy->worst = copy_of(sketch->worst, WORST_CALLS * sizeof *sketch->worst);
+    copy->octaves = copy_of(sketch->octaves, sketch->octave_count * sizeof *sketch->octaves);
+    for (unsigned i = 0; copy->octaves && i < sketch->octave_count; i++)
+        copy->octaves[i] = copy_of(sketch->octaves[i], STEPS * sizeof(struct bin));
 }
 
 static void add_span(struct distributions *all, size_t subject, const struct timeline_span *span)
@@ -82,10 +110,16 @@ static void add_span(struct distributions *all, size_t subject, const struct tim
         return;
     if (!all->sketches[subject])
         all->sketches[subject] = xcalloc(profile->event_count, sizeof(struct sketch));
+    struct sketch *sketches = all->sketches[subject];
     event_set counted = profile->threads[span->thread].totals.counted;
-    for (unsigned event = 0; event < profile->event_count; event++)
-        if (event_set_has(counted, event))
-            sketch_add(&all->sketches[subject][event], span->costs[event], span);
+
+    /* Until a call has waited, the sketch of wall time serves for cpu time too. */
+    if (!sketches[EVENT_CPU].count && span->costs[EVENT_CPU] == span->costs[EVENT_WALL])
+        counted &= ~(1U << EVENT_CPU);
+    else if (!sketches[EVENT_CPU].count)
+        sketch_copy(&sketches[EVENT_CPU], &sketches[EVENT_WALL]);
+    for (; counted; counted &= counted - 1)
+        sketch_add(&sketches[__builtin_ctz(counted)], span->costs[__builtin_ctz(counted)], span);
 }
 
 static void add_call(void *context, const struct timeline_span *call)
@@ -164,11 +198,14 @@ static uint64_t value_at(const struct sketch *sketch, uint64_t rank)
 {
     if (sketch->count - rank < WORST_CALLS)
         return sketch->worst[sketch->count - rank].cost;
+    if (rank <= sketch->zeros)
+        return 0;
+    rank -= sketch->zeros;
     for (unsigned octave = 0; octave < sketch->octave_count; octave++) {
         for (unsigned step = 0; sketch->octaves[octave] && step < STEPS; step++) {
             const struct bin *bin = &sketch->octaves[octave][step];
             if (rank <= bin->count) {
-                uint64_t mean = bin->sum / bin->count, ceiling = sketch->worst[WORST_CALLS - 1].cost;
+                uint64_t mean = bin->sum / bin->count, ceiling = sketch->mildest_worst;
                 return mean < sketch->min ? sketch->min : mean < ceiling ? mean : ceiling;
             }
             rank -= bin->count;
@@ -180,6 +217,8 @@ static uint64_t value_at(const struct sketch *sketch, uint64_t rank)
 static bool summarise(const struct sketch *sketches, unsigned event, struct distribution *out)
 {
     *out = (struct distribution){0};
+    if (sketches && event == EVENT_CPU && !sketches[event].count)
+        event = EVENT_WALL;
     if (!sketches || !sketches[event].count)
         return false;
     const struct sketch *sketch = &sketches[event];
@@ -191,6 +230,7 @@ static bool summarise(const struct sketch *sketches, unsigned event, struct dist
     out->max = sketch->worst[0].cost;
     out->worst_count = sketch->count < WORST_CALLS ? sketch->count : WORST_CALLS;
     memcpy(out->worst, sketch->worst, sizeof out->worst);
+    out->histogram[0] = sketch->zeros;
     for (unsigned i = 0, octave = sketch->first_octave; i < sketch->octave_count; i++, octave++)
         for (unsigned step = 0; sketch->octaves[i] && step < STEPS; step++)
             out->histogram[octave ? octave + STEP_BITS : bit_length(step)] += sketch->octaves[i][step].count;
@@ -224,6 +264,7 @@ void distributions_free(struct distributions *all)
             for (unsigned octave = 0; octave < sketch->octave_count; octave++)
                 free(sketch->octaves[octave]);
             free(sketch->octaves);
+            free(sketch->worst);
         }
         free(all->sketches[i]);
     }

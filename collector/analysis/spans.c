@@ -14,13 +14,17 @@ static struct open_span *span_at(const struct spans *spans, const struct span_st
     return (struct open_span *)(stack->bytes + place * span_bytes(spans));
 }
 
+__attribute__((cold, noinline)) static void grow(const struct spans *spans, struct span_stack *stack)
+{
+    stack->capacity = 2 * stack->capacity + 8;
+    stack->bytes = xreallocarray(stack->bytes, stack->capacity, span_bytes(spans));
+}
+
 static inline struct open_span *open_span(struct spans *spans, struct span_stack *stack, uint32_t node,
                                           uint32_t path, unsigned flags)
 {
-    if (stack->count == stack->capacity) {
-        stack->capacity = 2 * stack->capacity + 8;
-        stack->bytes = xreallocarray(stack->bytes, stack->capacity, span_bytes(spans));
-    }
+    if (stack->count == stack->capacity)
+        grow(spans, stack);
     struct open_span *span = span_at(spans, stack, stack->count++);
     *span = (struct open_span){node, path, 0, flags, spans->time, spans->jumps};
     for (unsigned event = 0; event < spans->event_count; event++)
@@ -31,11 +35,12 @@ static inline struct open_span *open_span(struct spans *spans, struct span_stack
 static inline void announce(const struct spans *spans, void (*visit)(void *, const struct timeline_span *),
                             const struct open_span *span, uint32_t depth, const uint64_t *costs)
 {
+    if (!visit)
+        return;
     struct timeline_span item = {spans->thread, span->path,  spans->nodes[span->node].region,
                                  depth,         span->flags, span->start,
                                  spans->time,   costs};
-    if (visit)
-        visit(spans->visitor->context, &item);
+    visit(spans->visitor->context, &item);
 }
 
 static inline const uint64_t *costs_since(const struct spans *spans, struct open_span *span)
@@ -88,7 +93,7 @@ static uint32_t shared_depth(const struct spans *spans, uint32_t node)
 }
 
 /* Opens `node` and those of its callers that are not open. */
-static void push_missing(struct spans *spans, uint32_t node, unsigned flags)
+__attribute__((noinline)) static void push_missing(struct spans *spans, uint32_t node, unsigned flags)
 {
     uint32_t missing[PROFILE_MAX_DEPTH], count = 0;
     for (; node && !spans->nodes[node].open_at; node = spans->nodes[node].parent)

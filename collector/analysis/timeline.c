@@ -202,7 +202,8 @@ static void take_costs(struct walked_thread *thread, struct wire_reader *in)
         thread->details.counts[i] = get_varint(in);
 }
 
-static void take_detail(const struct walk *walk, struct walked_thread *thread, struct record *record)
+__attribute__((noinline)) static void take_detail(const struct walk *walk, struct walked_thread *thread,
+                                                  struct record *record)
 {
     uint64_t type = record->detail_type;
     if (type == DETAIL_COSTS)
@@ -341,7 +342,7 @@ static void resume_at(const struct walk *walk, struct walked_thread *thread,
         spans_sight(&thread->spans, thread->node);
 }
 
-static void walk_packet(struct walk *walk, const struct packet *packet)
+__attribute__((noinline)) static void walk_packet(struct walk *walk, const struct packet *packet)
 {
     const struct packet_header *header = &packet->header;
     struct walked_thread *thread = thread_of(walk, header->thread);
