@@ -1,0 +1,288 @@
+"""`pmcb-collect --ftrace FILE`: traces that someone else took."""
+
+import gzip
+import re
+
+import pytest
+from support import COLLECT, TESTS, must, pmcb, report, run
+from support import synthetic
+
+pytestmark = pytest.mark.collector
+
+CAPTURES = TESTS / "captures"
+
+# switches, wake-ups, the main thread, and CLOCK_MONOTONIC just before the second marker
+ANSWERS = {
+    "mono-default": (8, 4, 13047, 1578_295604190),
+    "mono-tgid": (8, 4, 13052, 1578_467505804),
+    "boot-noirq": (8, 4, 13057, 1578_639358706),
+    "local-tgid-noirq": (8, 4, 13062, 1578_811570051),
+    "tsc": (8, 4, 13068, 1578_987579640),
+    "mono-pidns": (10, 5, 13074, 1579_160880778),
+    "trace-cmd-report": (9, 4, 15570, 1711_072466299),
+}
+
+
+def load(work, text, *arguments):
+    (work / "trace.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+    must([COLLECT, "--ftrace", "trace.txt", *arguments], cwd=work)
+    return report(work / "profile.pmcb")
+
+
+def capture(name):
+    return (CAPTURES / f"{name}.txt").read_text()
+
+
+def marker_stamps(name):
+    stamps = re.findall(r"([\d.]+): +(?:print: +)?tracing_mark_write", capture(name))
+    return [int(stamp.replace(".", "")) * (1000 if "." in stamp else 1) for stamp in stamps]
+
+
+def notices(profile):
+    return " ".join(notice["text"] for notice in profile["notices"])
+
+
+def line(time, text, task="app-100", flags="....."):
+    return f"{task:>20} [000] {flags} {time}: {text}\n"
+
+
+def mark(time, text, task="app-100"):
+    return line(time, f"tracing_mark_write: {text}", task)
+
+
+def switch(time, previous, state, following):
+    names = [task.rpartition("-") for task in (previous, following)]
+    fields = "prev_comm={0[0]} prev_pid={0[2]} prev_prio=120 prev_state={2} ==> "
+    fields += "next_comm={1[0]} next_pid={1[2]} next_prio=120"
+    return line(time, "sched_switch: " + fields.format(*names, state), previous)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_captures_give_their_markers_and_scheduling(work, name):
+    switches, wakeups, main, sync = ANSWERS[name]
+    profile = load(work, capture(name))
+    pid = 1 if name == "mono-pidns" else main
+    texts = "start pid=P;trace_event_clock_sync: parent_ts=T;B|P|outer;C|P|queue depth|-3;S|P|request|7;"
+    texts += "B|P|worker;F|P|request|7;E|P;B|P|inner|with bar;E;I|P|tick;E|P;two\nlines: here"
+    texts = texts.replace("P", str(pid)).replace("T", f"{sync // 10**9}.{sync % 10**9:09}")
+    markers = profile["markers"]
+    assert [marker["text"] for marker in markers] == texts.split(";")
+    assert [marker["tid"] for marker in markers] == [main] * 5 + [main + 1] * 3 + [main] * 5
+    assert {marker["pid"] for marker in markers} == {main}
+    assert (profile["kernel"]["switches"], profile["kernel"]["wakeups"]) == (switches, wakeups)
+    assert {region["name"]: region["count"] for region in profile["regions"]} == {
+        "outer": 1,
+        "worker": 1,
+        "inner|with bar": 1,
+    }
+    assert (markers[3]["form"], markers[3]["name"], markers[3]["value"]) == ("counter", "queue depth", -3)
+    assert [markers[i]["name"] for i in (7, 9, 10, 11)] == ["worker", "inner|with bar", "tick", "outer"]
+
+
+@pytest.mark.parametrize("name", sorted(set(ANSWERS) - {"tsc", "local-tgid-noirq"}))
+def test_times_on_the_monotonic_clock_stay_as_they_are(work, name):
+    profile, stamps = load(work, capture(name)), marker_stamps(name)
+    assert [marker["time"] for marker in profile["markers"]] == stamps
+    assert not any("clock" in marker for marker in profile["markers"])
+    assert profile.region("outer")["total"] == {"wall": stamps[11] - stamps[2]}
+    assert profile["markers"][4]["duration"] == stamps[6] - stamps[4]
+
+
+def test_a_sync_marker_aligns_the_local_clock(work):
+    profile, stamps = load(work, capture("local-tgid-noirq")), marker_stamps("local-tgid-noirq")
+    lead = stamps[1] - ANSWERS["local-tgid-noirq"][3]
+    assert [marker["time"] for marker in profile["markers"]] == [stamp - lead for stamp in stamps]
+    assert "to within about" in notices(profile)
+
+
+def test_ticks_of_unknown_length_are_not_taken_for_time(work):
+    profile = load(work, capture("tsc"))
+    assert [(marker["time"], marker["ticks"]) for marker in profile["markers"]] == [
+        (None, ticks) for ticks in marker_stamps("tsc")
+    ]
+    assert profile.region("outer")["total"] == {}
+    assert "cannot be aligned" in notices(profile) and "x86-tsc:MHZ" in notices(profile)
+
+
+def test_ticks_with_their_rate_are_aligned(work):
+    profile, ticks = load(work, capture("tsc"), "--ftrace-clock", "x86-tsc:2245.78"), marker_stamps("tsc")
+    expected = [ANSWERS["tsc"][3] + (tick - ticks[1]) / 2.24578 for tick in ticks]
+    assert [marker["time"] for marker in profile["markers"]] == pytest.approx(expected, abs=2, rel=0)
+
+
+def test_sync_markers_give_the_rate_of_ticks_though_one_was_held_up(work):
+    lines = [mark(3000 * 10**9 + 3 * 10**9 * i, f"trace_event_clock_sync: parent_ts={10 + i}.0") for i in range(6)]
+    lines[0] = mark(3000 * 10**9 + 900_000, "trace_event_clock_sync: parent_ts=10.0")
+    profile = load(work, "".join(lines) + mark(3000 * 10**9 + 18 * 10**9, "end"))
+    assert profile["markers"][-1]["time"] == pytest.approx(16 * 10**9, abs=10, rel=0)
+
+
+def test_sync_markers_that_disagree_are_not_believed(work):
+    text = mark("5.000000", "trace_event_clock_sync: parent_ts=100.0")
+    profile = load(work, text + mark("6.000000", "trace_event_clock_sync: parent_ts=107.0"))
+    assert [(marker["time"], marker["clock"]) for marker in profile["markers"]] == [
+        (5 * 10**9, "unaligned"),
+        (6 * 10**9, "unaligned"),
+    ]
+    assert "disagree" in notices(profile)
+
+
+def test_lost_events_are_counted_and_shown(work):
+    profile = load(work, capture("mono-pipe-lost"))
+    assert [marker["value"] for marker in profile["markers"]] == list(range(1846, 2000))
+    assert [profile["markers"][i]["time"] for i in (0, -1)] == [1579_347717000, 1579_347805000]
+    assert profile["kernel"]["lost"] == 1846
+    assert "lost 1,846 events" in pmcb("report", "--markers", cwd=work).err
+    header = "# entries-in-buffer/entries-written: 1/10   #P:2\n"
+    assert load(work, header + "CPU:1 [5 EVENTS DROPPED]\n" + mark("1.000000", "x"))["kernel"]["lost"] == 14
+
+
+def test_waits_of_a_trace_alone_name_their_wakers(work):
+    waits = load(work, capture("mono-pidns"))["waits"]
+    found = {(wait["tid"], wait["kind"], wait["waker"]): wait for wait in waits}
+    assert len(found) == 4
+    for key, time, queued in [
+        ((13075, "blocked", "[interrupt]"), 1085_000, 12_000),
+        ((13074, "blocked", "io pool-7 [2]"), 1131_000, 18_000),
+        ((13074, "blocked", "[interrupt]"), 2069_000, 7_000),
+        ((13074, "preempted", None), 31_000, 31_000),
+    ]:
+        assert (found[key]["time"], found[key]["run_queue"]) == (time, queued)
+
+
+VARIANTS = {
+    "crlf": lambda text: text.replace(b"\n", b"\r\n"),
+    "bom": lambda text: b"\xef\xbb\xbf" + text,
+    "blank lines": lambda text: b"\n" + text.replace(b"\n", b"\n\n"),
+    "title": lambda text: b"Trace of mark-demo, 2026-03-01 [final]\n=====\n" + text,
+    "no last newline": lambda text: text.rstrip(b"\n"),
+    "no indent": lambda text: re.sub(rb"(?m)^ +", b"", text),
+    "gzip": gzip.compress,
+}
+
+
+@pytest.mark.parametrize("name", ["mono-default", "mono-pipe-lost", "trace-cmd-report"])
+def test_copies_as_editors_and_mail_leave_them_read_the_same(work, name):
+    original = load(work, capture(name))
+    for variant, change in VARIANTS.items():
+        assert load(work, change(capture(name).encode())) == original, variant
+
+
+def test_other_kinds_of_line(work):
+    text = [
+        "         app-100   0d.h2.     1.000001000: sched_waking:         comm=a:b pid=7 prio=120 target_cpu=000\n",
+        "         app-100   [000]     1.000002000: print:                0xffffffff8120ab10: by address\n",
+        mark("1.000003", "cut by a NUL").rstrip("\n") + f"{'app':>16}-100     [000] ..... 1.000004: ",
+        "tracing_mark_write: joined\n",
+        line("1.000005", "sys_read(fd: 3, buf: 7ffc, count: 1)"),
+        line("1.000006", "vfs_read <-ksys_read"),
+        line("1.000007", "rw_verify_area <-vfs_read"),
+        line("1.000008", "block_rq_issue: 8,0 R 4096 () 2048 + 8 [app]"),
+        "what is this?\n",
+    ]
+    profile = load(work, "".join(text))
+    assert [marker["text"] for marker in profile["markers"]] == ["by address", "cut by a NUL", "joined"]
+    assert profile["kernel"]["wakeups"] == 1
+    assert [(event["name"], event["callers"]) for event in profile["kernel"]["events"]] == [
+        ("sys_enter_read", []),
+        ("vfs_read", []),
+        ("rw_verify_area", ["vfs_read"]),
+        ("block_rq_issue", []),
+    ]
+    assert "not ftrace events: 1, from line 8" in notices(profile)
+
+
+def test_atrace_forms_that_do_not_pair_or_parse_stay_markers(work):
+    texts = ["E|1", "B|1|a", "B|1|a", "E", "E|1|a", "B|1|open", "C|1|n|many", "Best", "F|1|r|1", "C|1|x|y|4|cat"]
+    profile = load(work, "".join(mark(f"{i + 1}.000000", text) for i, text in enumerate(texts)))
+    assert profile["regions"] == [{"name": "a", "count": 2, "total": {"wall": 3 * 10**9}}]
+    assert [marker.get("form") for marker in profile["markers"][5:]] == [
+        "begin", None, None, "async-end", "counter"
+    ]  # fmt: skip
+    assert (profile["markers"][-1]["name"], profile["markers"][-1]["value"]) == ("x|y", 4)
+
+
+@pytest.mark.parametrize(
+    "text, options, message",
+    [
+        (b"", [], "holds no ftrace events"),
+        (b"\x17\x08\x44tracing6\0", [], "trace-cmd report"),
+        (mark("1.0", "x").encode("utf-16"), [], "iconv"),
+        ((mark("1.0", "x") + mark("17", "y")).encode(), [], "seconds and times in ticks"),
+        (mark("1.0", "x").encode(), ["--ftrace-clock", "x86-tsc"], "times in seconds"),
+        (mark("1.0", "x").encode(), ["--ftrace-clock", "utc"], "expected mono, boot"),
+        (None, [], "No such file"),
+    ],
+    ids=["empty", "binary", "utf-16", "two clocks", "wrong clock", "unknown clock", "missing"],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(work, text, options, message):
+    if text is not None:
+        (work / "trace.txt").write_bytes(text)
+    status, _, err = run([COLLECT, "--ftrace", "trace.txt", *options], cwd=work)
+    assert (status, len(err.splitlines())) == (2, 1) and message in err
+    assert {path.name for path in work.iterdir()} <= {"trace.txt"}
+
+
+def sleeper(work, boot_lead=0, tid=100):
+    """A thread that from 1 s on sleeps 3 ms in each of three calls of read, and then writes a marker."""
+    recording = synthetic.Run(boottime=10**9 + boot_lead)
+    thread = recording.thread(every=1, pid=tid)
+    main = thread.function("main", calls=1, cpu=10**6)
+    read = thread.call("read", main, calls=3, blocked=9 * 10**6)
+    write = thread.call("write", main, calls=1)
+    thread.enter(main)
+    for _ in range(3):
+        thread.enter(read, after=10**6).wait(3 * 10**6, start=500_000).exit(after=4 * 10**6)
+    thread.enter(write, after=10**6).marker("done\n").exit(after=4000).exit(after=2 * 10**6)
+    recording.write(work / "raw")
+
+
+def trace_of_sleeper(lead_us, with_marker=True):
+    def at(microseconds):
+        return f"{(10**6 + microseconds + lead_us) / 10**6:.6f}"
+
+    text = ""
+    for start in (1500, 6500, 11500):
+        text += switch(at(start), "app-100", "D", "swapper/0-0")
+        text += line(at(start + 2900), "sched_waking: comm=app pid=100 prio=120 target_cpu=000", "feeder-55")
+        text += switch(at(start + 3000), "swapper/0-0", "R", "app-100")
+    return text + (mark(at(16002), "done") + mark(at(17000), "by stdio") if with_marker else "")
+
+
+@pytest.mark.parametrize(
+    "lead_us, recording",
+    [(0, {}), (7_000_000, {"boot_lead": 7 * 10**9}), (21_900, {}), (0, {"tid": 1})],
+    ids=["mono", "boot", "local", "pid namespace"],
+)
+def test_a_trace_joins_a_recording(work, lead_us, recording):
+    sleeper(work, **recording)
+    profile = load(work, trace_of_sleeper(lead_us), "raw")
+    assert [(marker["text"], marker["stack"], marker["tid"]) for marker in profile["markers"]] == [
+        ("done", ["main"], recording.get("tid", 100)),
+        ("by stdio", ["main"], recording.get("tid", 100)),
+    ]
+    assert profile["markers"][0]["time"] == pytest.approx(1_016_002_000, abs=2000, rel=0)
+    assert profile["waits"] == [
+        {
+            "frames": ["main", "read"],
+            "kind": "blocked",
+            "time": 9 * 10**6,
+            "count": 3,
+            "longest": 3 * 10**6,
+            "state": "disk",
+            "run_queue": 300_000,
+            "waker": "feeder",
+        }
+    ]
+
+
+def test_a_clock_without_evidence_is_not_guessed(work):
+    sleeper(work)
+    profile = load(work, trace_of_sleeper(700, with_marker=False), "raw")
+    assert [(wait["time"], wait["waker"], "state" in wait) for wait in profile["waits"]] == [(9 * 10**6, None, False)]
+    assert "cannot be aligned" in notices(profile)
+
+
+def test_a_trace_of_another_time_says_so(work):
+    sleeper(work)
+    assert "no time in common" in notices(load(work, capture("mono-default"), "raw"))
