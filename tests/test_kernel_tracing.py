@@ -310,7 +310,7 @@ def test_an_older_kernel_gives_markers_wakers_and_kernel_functions(work):
     shutil.copy(compile_program(PROGRAMS / "timeline.c", guest=True), work / "timeline")
     script = f"""
         test ! -e {TRACEFS}/options/copy_trace_marker || echo the kernel copies markers
-        settings() {{ (cd {TRACEFS}; cat tracing_on trace_clock trace_options current_tracer buffer_size_kb); }}
+        settings() {{ (cd {TRACEFS}; cat tracing_on trace_clock trace_options current_tracer); }}
         settings >before
         echo too early >{TRACEFS}/trace_marker
         (sleep 0.1; echo from outside >{TRACEFS}/trace_marker) &

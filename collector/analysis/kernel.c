@@ -1,27 +1,36 @@
 #include "analysis/kernel_steps.h"
 
 #include "base/memory.h"
-#include <obstack.h>
 #include <string.h>
 
+enum { TEXT_BLOCK_BYTES = 64 << 10 };
+
+/* The newest of a list of blocks. */
 struct kernel_texts {
-    struct obstack obstack;
+    struct kernel_texts *older;
+    size_t used;
+    char bytes[TEXT_BLOCK_BYTES];
 };
 
 const char *kernel_texts_add(struct kernel_texts **texts, const void *bytes, size_t size)
 {
-    if (!*texts) {
-        *texts = xmalloc(sizeof **texts);
-        obstack_specify_allocation(&(*texts)->obstack, 64 << 10, 1, xmalloc, free);
+    size = size < MAX_TEXT_BYTES ? size : MAX_TEXT_BYTES;
+    if (!*texts || (*texts)->used + size >= TEXT_BLOCK_BYTES) {
+        struct kernel_texts *block = xcalloc(1, sizeof *block);
+        block->older = *texts;
+        *texts = block;
     }
-    return size ? obstack_copy0(&(*texts)->obstack, bytes, (int)size) : "";
+    char *text = (*texts)->bytes + (*texts)->used;
+    (*texts)->used += size + 1;
+    return size ? memcpy(text, bytes, size) : text;
 }
 
 void kernel_texts_free(struct kernel_texts *texts)
 {
-    if (texts)
-        obstack_free(&texts->obstack, NULL);
-    free(texts);
+    for (struct kernel_texts *older; texts; texts = older) {
+        older = texts->older;
+        free(texts);
+    }
 }
 
 size_t first_at_or_after(const void *items, size_t count, size_t size, uint64_t time)

@@ -44,7 +44,7 @@ static inline uint64_t time_apart(uint64_t a, uint64_t b)
     return a > b ? a - b : b - a;
 }
 
-/* Text that lives until the store is freed. A store starts as NULL. */
+/* Keeps up to MAX_TEXT_BYTES of text until the store is freed. A store starts as NULL. */
 const char *kernel_texts_add(struct kernel_texts **texts, const void *bytes, size_t size);
 void kernel_texts_free(struct kernel_texts *texts);
 
