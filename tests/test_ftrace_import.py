@@ -111,7 +111,10 @@ def test_ticks_with_their_rate_are_aligned(work):
 
 
 def test_sync_markers_give_the_rate_of_ticks_though_one_was_held_up(work):
-    lines = [mark(3000 * 10**9 + 3 * 10**9 * i, f"trace_event_clock_sync: parent_ts={10 + i}.0") for i in range(6)]
+    lines = [
+        mark(3000 * 10**9 + 3 * 10**9 * i, f"trace_event_clock_sync: parent_ts={10 + i}.0")
+        for i in range(6)
+    ]
     lines[0] = mark(3000 * 10**9 + 900_000, "trace_event_clock_sync: parent_ts=10.0")
     profile = load(work, "".join(lines) + mark(3000 * 10**9 + 18 * 10**9, "end"))
     assert profile["markers"][-1]["time"] == pytest.approx(16 * 10**9, abs=10, rel=0)
@@ -170,7 +173,7 @@ def test_copies_as_editors_and_mail_leave_them_read_the_same(work, name):
 
 def test_other_kinds_of_line(work):
     text = [
-        "         app-100   0d.h2.     1.000001000: sched_waking:         comm=a:b pid=7 prio=120 target_cpu=000\n",
+        "         app-100   0d.h2.     1.000001000: sched_waking:  comm=a:b pid=7 prio=120 target_cpu=000\n",
         "         app-100   [000]     1.000002000: print:                0xffffffff8120ab10: by address\n",
         mark("1.000003", "cut by a NUL").rstrip("\n") + f"{'app':>16}-100     [000] ..... 1.000004: ",
         "tracing_mark_write: joined\n",
@@ -193,7 +196,18 @@ def test_other_kinds_of_line(work):
 
 
 def test_atrace_forms_that_do_not_pair_or_parse_stay_markers(work):
-    texts = ["E|1", "B|1|a", "B|1|a", "E", "E|1|a", "B|1|open", "C|1|n|many", "Best", "F|1|r|1", "C|1|x|y|4|cat"]
+    texts = [
+        "E|1",
+        "B|1|a",
+        "B|1|a",
+        "E",
+        "E|1|a",
+        "B|1|open",
+        "C|1|n|many",
+        "Best",
+        "F|1|r|1",
+        "C|1|x|y|4|cat",
+    ]
     profile = load(work, "".join(mark(f"{i + 1}.000000", text) for i, text in enumerate(texts)))
     assert profile["regions"] == [{"name": "a", "count": 2, "total": {"wall": 3 * 10**9}}]
     assert [marker.get("form") for marker in profile["markers"][5:]] == [
@@ -279,7 +293,9 @@ def test_a_trace_joins_a_recording(work, lead_us, recording):
 def test_a_clock_without_evidence_is_not_guessed(work):
     sleeper(work)
     profile = load(work, trace_of_sleeper(700, with_marker=False), "raw")
-    assert [(wait["time"], wait["waker"], "state" in wait) for wait in profile["waits"]] == [(9 * 10**6, None, False)]
+    assert [(wait["time"], wait["waker"], "state" in wait) for wait in profile["waits"]] == [
+        (9 * 10**6, None, False)
+    ]
     assert "cannot be aligned" in notices(profile)
 
 

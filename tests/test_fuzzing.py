@@ -4,7 +4,7 @@ import re
 import struct
 
 import pytest
-from support import make, run, variant
+from support import TESTS, make, run, variant
 from support import synthetic as s
 
 pytestmark = pytest.mark.slow
@@ -64,6 +64,27 @@ def container_seeds():
     yield s.circle([bytes(size) for size in range(5, 50, 4)], limit=200)
 
 
+def ftrace_seeds():
+    yield from (path.read_bytes()[:3000] for path in sorted(TESTS.glob("captures/*.txt")))
+    events = [
+        (1, 8, ord("S"), b""),
+        (2, 7, 1, b""),
+        (1, 7, ord("R"), b""),
+        (3, 0, 0, b"B|7|a"),
+        (5, 1, 1, b""),
+    ]
+    contents = [
+        (kind, s.varints(20, 0, 7 + i % 2, a, b) + text) for i, (kind, a, b, text) in enumerate(events)
+    ]
+    stored = b"".join(s.varints(kind, len(data)) + data for kind, data in contents)
+    task = s.fields("tid pid own_tid name traced", dict(tid=7, name="app", traced=1))
+    names = "stream sequence run host boot file clock rate resolution start end before lost "
+    names += "notice task name events"
+    yield b"\0" + s.fields(
+        names, dict(stream=1, file="f", clock=4, rate=9, task=task, name="read", events=stored)
+    )
+
+
 def settings_seeds():
     yield b"PMCB_EVERY=auto\nPMCB_TIMELINE=64M\nPMCB_ON=f%return,marker:a\\,b\nPMCB_OFF=tracepoint:a:b"
     yield b"PMCB_EVENTS=cycles:uk, r01c2,L1-dcache-load-misses\nPMCB_EXACT=v<a,b>::f(x,y),g*\nPMCB_EVRY=1"
@@ -75,6 +96,7 @@ def settings_seeds():
     [
         ("container", container_seeds, 10000),
         ("recording", recording_seeds, 5000),
+        ("ftrace", ftrace_seeds, 1500),
         ("settings", settings_seeds, 5000),
     ],
 )

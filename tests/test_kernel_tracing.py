@@ -58,7 +58,9 @@ def check_markers(profile, phases=100):
 
 
 def check_wakers(profile):
-    assert waited(profile, "update", waker="holder", state="sleep") > 0.8 * waited(profile, "update", kind="blocked")
+    assert waited(profile, "update", waker="holder", state="sleep") > 0.8 * waited(
+        profile, "update", kind="blocked"
+    )
     interrupts = sum(waited(profile, "back_off", waker=waker) for waker in ("[interrupt]", "[softirq]"))
     assert interrupts > 0.8 * waited(profile, "back_off", kind="blocked") > 0
 
@@ -118,11 +120,17 @@ def test_waits_name_their_wakers_and_add_up(work, program, every):
     assert waited(profile, "back_off") == pytest.approx(sleep_ns, rel=0.1)
     for kind in ("blocked", "preempted"):
         for stack in profile["stacks"]:
-            waits = [wait for wait in profile["waits"] if (wait["frames"], wait["kind"]) == (stack["frames"], kind)]
+            waits = [
+                wait for wait in profile["waits"] if (wait["frames"], wait["kind"]) == (stack["frames"], kind)
+            ]
             assert sum(wait["time"] for wait in waits) == stack[kind]
     assert all(0 <= wait.get("run_queue", 0) <= wait["time"] for wait in profile["waits"])
     table = must([PMCB, "report", "--waits"], cwd=work).splitlines()
     assert any("holder" in row and "sleep" in row and "update > pthread_mutex_lock" in row for row in table)
+
+
+def test_tracing_goes_on_when_a_second_thread_calls_exec(work, program):
+    check_wakers(record(work, [program, "exec"], tracefs=True).profile)
 
 
 def test_preemption_names_who_ran_instead(work, program):
@@ -148,7 +156,9 @@ def test_without_tracefs_it_says_how_to_mount_it_and_mounts_nothing(work, progra
 @pytest.mark.parametrize("who", ["collector", "program"])
 def test_pid_namespaces(work, program, who):
     unshare = ["unshare", "--pid", "--fork", "--mount-proc"]
-    command, wrapper = ([program, "both"], unshare) if who == "collector" else ([*unshare, program, "both"], [])
+    command, wrapper = (
+        ([program, "both"], unshare) if who == "collector" else ([*unshare, program, "both"], [])
+    )
     profile = record(work, command, wrapper=wrapper, tracefs=True).profile
     assert min(process["pid"] for process in profile["processes"]) < 10
     assert len([marker for marker in profile["markers"] if marker["text"] == "phase"]) == 101
@@ -175,7 +185,9 @@ def test_tracepoints_are_decoded_and_limited_to_the_program(work, program):
 
 
 def test_a_misspelt_tracepoint_stops_before_the_program_runs(work):
-    recording = record(work, ["touch", "ran"], options=["--kernel-events", "sched:sched_swich"], tracefs=True, status=125)
+    recording = record(
+        work, ["touch", "ran"], options=["--kernel-events", "sched:sched_swich"], tracefs=True, status=125
+    )
     assert recording.err.count("\n") == 1 and "did you mean sched:sched_switch" in recording.err
     assert not list(work.iterdir())
 
@@ -212,7 +224,9 @@ def kernel_payloads(path):
 
 def test_two_collectors_and_the_top_level_all_get_a_marker(work, program):
     text = f"shared {os.getpid()}"
-    settings = "cat tracing_on trace_clock trace_options set_event set_event_pid current_tracer buffer_size_kb"
+    settings = (
+        "cat tracing_on trace_clock trace_options set_event set_event_pid current_tracer buffer_size_kb"
+    )
     before = in_tracefs(settings)
     with relay(work / "a", program) as first, relay(work / "b", program) as second:
         assert len(instances_of(first.pid)) == len(instances_of(second.pid)) == 1
@@ -272,7 +286,10 @@ def test_a_collector_attaches_to_a_running_program(work, program):
         wait_until((work / "ready").exists)
         with subprocess.Popen(with_tracefs([COLLECT, "--follow", "raw"]), cwd=work) as collector:
             try:
-                wait_until(lambda: str(traced.pid) in in_tracefs(f"cat instances/pmcb-{collector.pid}-*/set_event_pid || :"))
+                wait_until(
+                    lambda: str(traced.pid)
+                    in in_tracefs(f"cat instances/pmcb-{collector.pid}-*/set_event_pid || :")
+                )
                 for text in ("first", "second", "third"):
                     send(work, traced, text)
             finally:
@@ -316,7 +333,7 @@ def test_an_older_kernel_gives_markers_wakers_and_kernel_functions(work):
         (sleep 0.1; echo from outside >{TRACEFS}/trace_marker) &
         ./pmcb-collect -o out/markers.pmcb -- ./timeline both >/dev/null
         grep -c 'write: phase' {TRACEFS}/trace
-        ./pmcb-collect -o out/functions.pmcb --kernel-functions 'ksys_read,vfs_rea*,read_zero' -- ./timeline calls
+        ./pmcb-collect -o out/calls.pmcb --kernel-functions 'ksys_read,vfs_rea*,read_zero' -- ./timeline calls
         ./pmcb-collect --kernel-functions no_such_function -- true 2>&1 || echo $?
         settings | cmp - before
         ls {TRACEFS}/instances
@@ -332,7 +349,7 @@ def test_an_older_kernel_gives_markers_wakers_and_kernel_functions(work):
     texts = [marker["text"] for marker in profile["markers"]]
     assert (texts.count("from outside"), texts.count("too early")) == (1, 0)
 
-    events = report(work / "out" / "functions.pmcb")["kernel"]["events"]
+    events = report(work / "out" / "calls.pmcb")["kernel"]["events"]
     nested = [event for event in events if event["frames"] == ["main", "read_zeros", "read"]]
     assert [(*event["callers"], event["name"], event["count"]) for event in nested] == [
         ("ksys_read", 7),

@@ -38,7 +38,9 @@ def export(path, kind):
 def read_chrome(path):
     events = json.loads(export(path, "chrome"))["traceEvents"]
     names = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["name"] == "thread_name"}
-    timeline = Timeline({(*ids, name) for ids, name in names.items() if ids[1] < 1 << 28}, [], defaultdict(list), [])
+    timeline = Timeline(
+        {(*ids, name) for ids, name in names.items() if ids[1] < 1 << 28}, [], defaultdict(list), []
+    )
     stacks, arrows = defaultdict(list), defaultdict(dict)
     for event in events:
         track, time = (event["pid"], event["tid"]), round(event.get("ts", 0) * 1000)
@@ -102,10 +104,14 @@ def read_perfetto(path):
             if kind in ("TYPE_SLICE_END", "TYPE_INSTANT"):
                 start, begin = stacks[uuid].pop()
                 arguments = {
-                    texts["debug_annotation_names", *note["name_iid"]]: (note["int_value"] + note["string_value"])[0]
+                    texts["debug_annotation_names", *note["name_iid"]]: (
+                        note["int_value"] + note["string_value"]
+                    )[0]
                     for note in begin["debug_annotations"] + event["debug_annotations"]
                 }
-                timeline.spans.append(Span(tracks[uuid], texts["event_names", *begin["name_iid"]], start, time, arguments))
+                timeline.spans.append(
+                    Span(tracks[uuid], texts["event_names", *begin["name_iid"]], start, time, arguments)
+                )
                 for is_end, key in enumerate(("flow_ids", "terminating_flow_ids")):
                     for flow in begin[key]:
                         arrows[flow][is_end] = timeline.spans[-1]
@@ -169,8 +175,12 @@ def test_a_kernel_trace_gives_scheduling_wakeups_and_atrace_tracks(work, read):
     timeline = read(work / "profile.pmcb")
     assert {(13052, 13052, "mark-demo"), (13052, 13053, "io pool-7 [2]")} <= timeline.threads
     assert len([span for span in timeline.spans if span.track == "markers"]) == 13
-    assert timeline.named("outer") == [Span("regions from ftrace", "outer", 1578_467508000, 1578_470845000, {})]
-    assert timeline.named("request") == [Span("request", "request", 1578_467510000, 1578_468696000, {"cookie": 7})]
+    assert timeline.named("outer") == [
+        Span("regions from ftrace", "outer", 1578_467508000, 1578_470845000, {})
+    ]
+    assert timeline.named("request") == [
+        Span("request", "request", 1578_467510000, 1578_468696000, {"cookie": 7})
+    ]
     assert timeline.counters == {"queue depth": [(1578_467509000, -3)]}
     assert len(timeline.named("sleep")) == len(timeline.named("run queue")) == len(timeline.arrows) == 3
     assert {wakeup.arguments["waker"] for wakeup, _ in timeline.arrows} == {"[interrupt]", "io pool-7 [2]"}

@@ -9,7 +9,7 @@
 void kernel_read(struct kernel_trace *kernel, struct profile *profile);
 
 /* Puts the times of an imported source on CLOCK_MONOTONIC, or says why not. */
-void kernel_align(struct kernel_trace *kernel, struct profile *profile, uint32_t source);
+void kernel_align(struct kernel_trace *kernel, struct profile *profile, uint32_t index);
 
 /* Finds the task of each thread. */
 void kernel_join(struct kernel_trace *kernel, const struct profile *profile);

@@ -7,7 +7,7 @@
 
 enum { KINDS = WAIT_PREEMPTED + 1, MAX_SUMS = 1 << 20, NAME_BYTES = 32 };
 
-/* Hashed as bytes, so it has no padding. Threads of one name count as one waker. */
+/* Threads of one name count as one waker. */
 struct sum_key {
     uint32_t path, task, kind, state, has_queued;
     char by[NAME_BYTES];
@@ -27,7 +27,13 @@ struct tally {
 
 static struct wait_sum *find_sum(struct tally *tally, struct wait_sum like)
 {
-    struct sum_key key = {like.path, like.task, like.kind, like.state, like.has_queued, ""};
+    struct sum_key key;
+    memset(&key, 0, sizeof key);
+    key.path = like.path;
+    key.task = like.task;
+    key.kind = like.kind;
+    key.state = like.state;
+    key.has_queued = like.has_queued;
     if (like.by)
         memcpy(key.by, like.by, strnlen(like.by, sizeof key.by));
     struct entry *entry;

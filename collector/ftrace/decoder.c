@@ -199,6 +199,14 @@ static void add_new_task(struct decoder *decoder, struct input *input)
         decoder_follow(decoder, tid, number_of(input, NEW_TASK_FLAGS) & CLONE_THREAD ? parent->pid : tid, 0);
 }
 
+/* A thread that calls exec takes the id of its leader, which was just seen to die. */
+static void add_exec(struct decoder *decoder, struct input *input)
+{
+    uint32_t tid = input->event.tid;
+    if (!find_ours(decoder, tid))
+        decoder_follow(decoder, tid, tid, 0);
+}
+
 static void add_own_tid(struct decoder *decoder, struct input *input)
 {
     struct stream_task *task = find_ours(decoder, input->event.tid);
@@ -299,6 +307,7 @@ void decoder_add(struct decoder *decoder, struct tep_record *record)
     static void (*const add_role[])(struct decoder *, struct input *) = {
         [ROLE_MARKER] = add_marker, [ROLE_FUNCTION] = add_function, [ROLE_SWITCH] = add_switch,
         [ROLE_WAKING] = add_waking, [ROLE_NEW_TASK] = add_new_task, [ROLE_GETTID] = add_own_tid,
+        [ROLE_EXEC] = add_exec,
     };
     struct common_fields common;
     if (record->size < (int)sizeof common)

@@ -36,7 +36,7 @@ void stream_free(struct stream *stream);
 struct stream_task *stream_task(struct stream *stream, uint32_t tid);
 struct stream_task *stream_find_task(struct stream *stream, uint32_t tid);
 void stream_task_set_name(struct stream_task *task, const char *name, size_t size);
-uint32_t stream_name(struct stream *stream, const char *name, size_t size);
+uint32_t stream_name(struct stream *stream, const char *text, size_t size);
 
 /* Cuts text that is too long. */
 void stream_add(struct stream *stream, struct kernel_event event);

@@ -16,6 +16,7 @@ static const struct role {
     [ROLE_SWITCH] = {"sched", "sched_switch", {"prev_comm", "prev_state", "next_comm", "next_pid"}},
     [ROLE_WAKING] = {"sched", "sched_waking", {"pid"}},
     [ROLE_NEW_TASK] = {"task", "task_newtask", {"pid", "clone_flags"}},
+    [ROLE_EXEC] = {"sched", "sched_process_exec", {NULL}},
     [ROLE_GETTID] = {"syscalls", "sys_exit_gettid", {"ret"}},
 };
 
@@ -70,6 +71,7 @@ bool tracepoints_load(struct tracepoints *tracepoints)
     tep_set_long_size(tracepoints->tep, sizeof(long));
 
     load_role(tracepoints, ROLE_FUNCTION);
+    load_role(tracepoints, ROLE_EXEC);
     if (!in_root_pid_namespace())
         load_role(tracepoints, ROLE_GETTID);
     return load_role(tracepoints, ROLE_MARKER) && load_role(tracepoints, ROLE_SWITCH) &&

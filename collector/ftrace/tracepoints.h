@@ -13,6 +13,7 @@ enum tracepoint_role {
     ROLE_SWITCH,
     ROLE_WAKING,
     ROLE_NEW_TASK,
+    ROLE_EXEC,
     ROLE_GETTID, /* in a pid namespace, pairs a thread's own id with the kernel's */
 };
 

@@ -207,6 +207,12 @@ FUNCTION void relay(long times)
     }
 }
 
+FUNCTION void *exec_waits(void *program)
+{
+    execl(program, program, "waits", NULL);
+    exit(1);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argv[1];
@@ -220,6 +226,9 @@ int main(int argc, char **argv)
         pthread_join(thread, NULL);
     } else if (strcmp(mode, "waits") == 0) {
         waits();
+    } else if (strcmp(mode, "exec") == 0) {
+        pthread_create(&thread, NULL, exec_waits, argv[0]);
+        pause();
     } else if (strcmp(mode, "both") == 0) {
         markers();
         waits();

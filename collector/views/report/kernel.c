@@ -102,7 +102,7 @@ bool kernel_print(const struct report *report, FILE *out)
 
 static void write_call(const struct report *report, const struct kernel_call *call, struct json *json)
 {
-    const char *callers[MAX_KERNEL_DEPTH];
+    const char *callers[MAX_KERNEL_DEPTH] = {0};
     for (const struct kernel_call *caller = call->caller; caller; caller = caller->caller)
         callers[caller->depth] = caller->name;
 

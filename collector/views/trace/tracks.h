@@ -11,8 +11,8 @@ struct tracks *tracks_new(const struct profile *profile, const struct kernel_tra
                           struct sink *sink);
 void tracks_free(struct tracks *tracks);
 
-const struct track *track_of_thread(struct tracks *tracks, uint32_t thread);
-const struct track *track_of_task(struct tracks *tracks, uint32_t task);
+const struct track *track_of_thread(struct tracks *tracks, uint32_t index);
+const struct track *track_of_task(struct tracks *tracks, uint32_t index);
 
 /* `copy` tells apart lanes of one name. */
 const struct track *track_under(struct tracks *tracks, const struct track *parent, enum track_kind kind,
