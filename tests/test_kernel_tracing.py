@@ -146,6 +146,14 @@ def test_waits_need_no_root(work, program):
     assert not any(wait["waker"] or "state" in wait for wait in recording.profile["waits"])
 
 
+def test_root_traces_a_command_that_runs_as_a_user(work):
+    wrapper = ["sh", "-c", f'exec "$@" 3>{TRACEFS}/trace_marker', "-"]
+    command = ["sh", "-c", "echo as $(id -un) >&3; sleep 0.05"]
+    profile = record(work, command, options=["--user", "nobody"], wrapper=wrapper, tracefs=True).profile
+    assert len(stacks_of(profile, "as nobody")) == 1
+    assert any(wait["waker"] == "sleep" for wait in profile["waits"])
+
+
 def test_without_tracefs_it_says_how_to_mount_it_and_mounts_nothing(work, program):
     script = 'umount -a -t tracefs,debugfs; "$@"; ! grep tracefs /proc/mounts'
     wrapper = with_tracefs(["sh", "-ec", script, "-"])

@@ -134,6 +134,17 @@ static void enlarge_buffers(const struct instance *instance)
         instance_write(instance, "buffer_size_kb", "%ld", size < LARGE_BUFFER_KB ? size : LARGE_BUFFER_KB);
 }
 
+/* A new instance takes its options from the top level, where they may be anything. */
+static void reset_options(const struct instance *instance)
+{
+    static const char *const options[] = {
+        "overwrite",        "markers",           "context-info", "nostacktrace", "nouserstacktrace",
+        "nolatency-format", "noprintk-msg-only", "noraw",        "nohex",        "nobin",
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        instance_write(instance, "trace_options", "%s", options[i]);
+}
+
 static bool select_events(struct tracing *tracing, const struct tracing_options *options,
                           struct tracing_error *error)
 {
@@ -167,8 +178,7 @@ static bool set_up(struct tracing *tracing, const struct tracing_options *option
     if (tracing->tracepoints.prints_symbols || tracing->traces_functions)
         tracepoints_load_symbols(&tracing->tracepoints);
 
-    /* A new instance takes its options from the top level, where they may be anything. */
-    instance_write(instance, "trace_options", "overwrite");
+    reset_options(instance);
     if (!instance_write(instance, "trace_clock", "mono") ||
         !instance_write(instance, "options/event-fork", "1") || pipe2(tracing->join_pipe, O_CLOEXEC) != 0 ||
         (tracing->stop_request = eventfd(0, EFD_CLOEXEC)) < 0) {
