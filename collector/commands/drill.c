@@ -97,10 +97,9 @@ static bool run_round(struct drill *drill)
     struct profile *profile = profile_load(drill->recording, error);
     if (!profile)
         return fail("%s", error);
-    bool is_stopped = result.stop_signal;
-    for (int number; (number = signals_wait(0).si_signo);)
-        is_stopped |= signal_asks_to_stop(number);
-    if (is_stopped) {
+    while (signals_wait(0).si_signo)
+        continue;
+    if (signals_asked_to_stop()) {
         profile_free(profile);
         return fail("stopped in round %u, before a verdict", drill->search.round_count + 1);
     }

@@ -141,8 +141,6 @@ static bool wait_for_command(struct child *child)
     bool has_told = false;
     for (;;) {
         siginfo_t signal = signals_wait(live_run_drain(child->run));
-        if (signal_asks_to_stop(signal.si_signo))
-            child->stop_signal = signal.si_signo;
         if (signal.si_signo && reap(child))
             return true;
         if (signal.si_signo && signal.si_signo != SIGCHLD && was_meant_for_command(child, &signal))
@@ -177,14 +175,11 @@ static void wait_for_daemons(struct child *child)
     uint64_t began = monotonic_ns();
     for (bool has_told = false; live_run_is_going(child->run);) {
         unsigned nap = live_run_drain(child->run);
-        int number = signals_wait(nap < LONGEST_NAP_US ? nap : LONGEST_NAP_US).si_signo;
-        if (signal_asks_to_stop(number)) {
-            child->stop_signal = number;
+        if (signal_asks_to_stop(signals_wait(nap < LONGEST_NAP_US ? nap : LONGEST_NAP_US).si_signo))
             return;
-        }
         if (has_told || monotonic_ns() - began < PATIENCE_NS)
             continue;
-        if (child->stop_signal)
+        if (signals_asked_to_stop())
             return;
         tell_of_daemons(child);
         has_told = true;

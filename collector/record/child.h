@@ -16,8 +16,7 @@ struct child {
     bool leaves_daemons;     /* do not wait for processes that outlive the command */
 
     pid_t pid;
-    int status;      /* as a shell reports it, or 125 to 127 if it did not start */
-    int stop_signal; /* the last signal that asked us to stop, or 0 */
+    int status; /* as a shell reports it, or 125 to 127 if it did not start */
 };
 
 /* Needs signals_capture(). Prints why the command could not start. */

@@ -6,6 +6,7 @@
 #include "format/writer.h"
 #include "ftrace/ftrace.h"
 #include "record/directory.h"
+#include "record/signals.h"
 #include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -119,6 +120,7 @@ static void add_run_file(void *context, const char *run_file)
 
 void collection_add(struct collection *collection, const char *path, struct live_run *own)
 {
+    signals_capture();
     char *own_name = own ? xstrdup(strrchr(live_run_path(own), '/')) : NULL;
     add_input(collection, xstrdup(path), false);
     if (own)
@@ -147,13 +149,34 @@ bool collection_add_trace(struct collection *collection, const char *file, const
            fail("%s", error);
 }
 
-static void show_progress(void *context, uint64_t done, uint64_t total)
+struct merging {
+    const char *output;
+    bool has_begun, is_cancelled;
+    uint64_t first_asked_to_stop;
+};
+
+/* One Ctrl-C gives a complete file. It takes another, and not a mere echo of the first, to give up. */
+static void heed_signals(struct merging *merging)
 {
-    bool *has_begun = context;
-    if (!*has_begun)
+    if (!signal_asks_to_stop(signals_wait(0).si_signo))
+        return;
+    if (merging->first_asked_to_stop) {
+        merging->is_cancelled |= monotonic_ns() - merging->first_asked_to_stop > NS_PER_SECOND;
+        return;
+    }
+    merging->first_asked_to_stop = monotonic_ns();
+    notice("finishing %s; another Ctrl-C gives up, and leaves the run to be collected later",
+           merging->output);
+}
+
+static void on_progress(void *context, uint64_t done, uint64_t total)
+{
+    struct merging *merging = context;
+    if (!merging->has_begun)
         progress_begin("merging", total);
-    *has_begun = true;
+    merging->has_begun = true;
     progress_update(done);
+    heed_signals(merging);
 }
 
 bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
@@ -161,7 +184,8 @@ bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
     const char **paths = xcalloc(collection->input_count, sizeof *paths);
     for (size_t i = 0; i < collection->input_count; i++)
         paths[i] = collection->inputs[i].path;
-    bool has_begun = false;
+    struct merging merging = {.output = collection->output};
+    signals_capture();
     struct merge_request request = {
         .output = collection->output,
         .inputs = paths,
@@ -171,8 +195,9 @@ bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
         .has_owner = collection->owner != NULL,
         .owner = account_uid(collection->owner),
         .group = account_gid(collection->owner),
-        .progress = show_progress,
-        .context = &has_begun,
+        .progress = on_progress,
+        .context = &merging,
+        .cancelled = &merging.is_cancelled,
     };
     bool stored = merge_recordings(&request, &collection->merged, error);
     progress_end();

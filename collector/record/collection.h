@@ -1,6 +1,6 @@
 /*
  * Makes one recording of directories and files. Runs that ended with data in shared memory are written
- * out first, and those still going give a snapshot.
+ * out first, and those still going give a snapshot. Signals are captured (signals.h) on the way.
  */
 #ifndef PMCB_COLLECTION_H
 #define PMCB_COLLECTION_H

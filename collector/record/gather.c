@@ -6,7 +6,6 @@
 #include "record/directory.h"
 #include "record/follow.h"
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -68,7 +67,6 @@ static bool gather_inputs(const struct gather *gather, const char *const *inputs
 
 bool gather_recordings(const struct gather *gather)
 {
-    signal(SIGXFSZ, SIG_IGN);
     tracing_clear_abandoned();
     if (gather->inputs[0])
         return gather_inputs(gather, gather->inputs, NULL);

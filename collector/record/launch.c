@@ -175,7 +175,6 @@ static struct launch_result store(struct session *session)
     return (struct launch_result){
         .stored = stored,
         .status = stored && has_trace ? session->child.status : STATUS_OWN_FAILURE,
-        .stop_signal = session->child.stop_signal,
     };
 }
 

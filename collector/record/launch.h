@@ -21,8 +21,7 @@ struct launch {
 
 struct launch_result {
     bool stored;
-    int status;      /* what to exit with: the command's, or 125 to 127 */
-    int stop_signal; /* that asked us to stop meanwhile, or 0 */
+    int status; /* what to exit with: the command's, or 125 to 127 */
 };
 
 /* Refuses bad settings before the command starts. Prints its errors. Signals stay captured afterwards. */

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include <time.h>
 
-static bool captured;
+static bool captured, asked_to_stop;
 static sigset_t watched, original_mask;
 static struct sigaction original_child_action;
 
@@ -39,12 +39,20 @@ siginfo_t signals_wait(unsigned microseconds)
     uint64_t ns = (uint64_t)microseconds * 1000;
     struct timespec timeout = {(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
     siginfo_t info;
-    return sigtimedwait(&watched, &info, &timeout) > 0 ? info : (siginfo_t){0};
+    if (sigtimedwait(&watched, &info, &timeout) <= 0)
+        return (siginfo_t){0};
+    asked_to_stop |= signal_asks_to_stop(info.si_signo);
+    return info;
 }
 
 bool signal_asks_to_stop(int number)
 {
     return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+bool signals_asked_to_stop(void)
+{
+    return asked_to_stop;
 }
 
 uint64_t monotonic_ns(void)

@@ -20,6 +20,9 @@ siginfo_t signals_wait(unsigned microseconds);
 /* True for those that ask a program to end. */
 bool signal_asks_to_stop(int number);
 
+/* True once signals_wait() has given such a signal. */
+bool signals_asked_to_stop(void);
+
 uint64_t monotonic_ns(void);
 
 #endif
