@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -11,16 +12,28 @@
 
 #include "base/memory.h"
 
+/* Through /proc, it is the file that was looked at even if `path` has been pointed elsewhere since. */
+static int open_for_reading(int handle, const char *path)
+{
+    char same_file[32];
+    snprintf(same_file, sizeof same_file, "/proc/self/fd/%d", handle);
+    int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, fd = open(same_file, flags);
+    if (fd < 0 && errno == ENOENT)
+        fd = open(path, flags);
+    return fd < 0 ? -errno : fd;
+}
+
 int elf_file_open(struct elf_file *file, const char *path)
 {
     *file = (struct elf_file){.fd = -1};
     /* Look first: merely opening a device can have effects, and the collector may be root. */
-    if (stat(path, &file->status) != 0)
+    int handle = open(path, O_PATH | O_CLOEXEC);
+    if (handle < 0)
         return -errno;
-    if (!S_ISREG(file->status.st_mode))
-        return -ENOEXEC;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    return fd < 0 ? -errno : elf_file_adopt(file, fd);
+    bool is_regular = fstat(handle, &file->status) == 0 && S_ISREG(file->status.st_mode);
+    int fd = is_regular ? open_for_reading(handle, path) : -ENOEXEC;
+    close(handle);
+    return fd < 0 ? fd : elf_file_adopt(file, fd);
 }
 
 int elf_file_adopt(struct elf_file *file, int fd)

@@ -40,6 +40,26 @@ static void hide_sections_from_libdw(const struct elf_file *file)
     }
 }
 
+/* libdw 0.188 reads past a table of strings whose last one has no end. */
+static void terminate_strings(const struct elf_file *file)
+{
+    static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str", ".zdebug_line_str"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        GElf_Shdr header;
+        Elf_Data *strings = elf_file_contents(file, names[i], &header);
+        if (strings && strings->d_size > 0)
+            ((char *)strings->d_buf)[strings->d_size - 1] = '\0';
+    }
+}
+
+static Dwarf *read_dwarf(const struct elf_file *file)
+{
+    hide_sections_from_libdw(file);
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    terminate_strings(file);
+    return dwarf;
+}
+
 static void add_ranges_of_unit(struct lines *lines, Dwarf_Off offset)
 {
     Dwarf_Die unit;
@@ -72,12 +92,10 @@ struct lines *lines_open(const struct elf_file *file)
         return NULL;
     struct lines *lines = xcalloc(1, sizeof *lines);
     if (debug_file_shared_part(&lines->shared_file, file)) {
-        hide_sections_from_libdw(&lines->shared_file);
-        lines->shared_dwarf = dwarf_begin_elf(lines->shared_file.elf, DWARF_C_READ, NULL);
+        lines->shared_dwarf = read_dwarf(&lines->shared_file);
         elf_file_finish_reading(&lines->shared_file);
     }
-    hide_sections_from_libdw(file);
-    lines->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    lines->dwarf = read_dwarf(file);
     if (lines->dwarf && lines->shared_dwarf)
         dwarf_setalt(lines->dwarf, lines->shared_dwarf);
 

@@ -34,8 +34,9 @@ export function readTheme() {
  * @param {number} strength From 0, grey, to 1.
  */
 export function fillColour(hue, strength, shade = 0) {
-  const lightness = isDark() ? 0.36 + 0.15 * strength + shade : 0.92 - 0.12 * strength + shade;
-  return `oklch(${lightness.toFixed(3)} ${(0.005 + 0.12 * strength).toFixed(3)} ${hue.toFixed(0)})`;
+  const lightness = (isDark() ? 0.36 + 0.2 * strength : 0.92 - 0.1 * strength) + shade;
+  const chroma = 0.005 + (isDark() ? 0.135 : 0.115) * strength;
+  return `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${hue.toFixed(0)})`;
 }
 
 export function neutralColour() {
@@ -59,13 +60,14 @@ export function namedColour(hue, name, spread = 24) {
   return fillColour(hue + spread * (scatter(name) - 0.5), 0.9, 0.06 * (scatter(`${name}.`) - 0.5));
 }
 
-const MODULE_HUES = [55, 150, 195, 340, 110];
+const OTHER_MODULE_HUES = [150, 195, 340, 120];
 export const LIBRARY_CALL_HUE = 255;
 export const REGION_HUE = 300;
 
 /** @param {number} rank Of the module, by cost. */
 export function moduleHue(rank) {
-  return rank === 0 ? MODULE_HUES[0] : MODULE_HUES[1 + ((rank - 1) % (MODULE_HUES.length - 1))];
+  if (rank === 0) return isDark() ? 42 : 60; // a dark yellow is brown
+  return OTHER_MODULE_HUES[(rank - 1) % OTHER_MODULE_HUES.length];
 }
 
 /** @param {Func} func @param {number} moduleRank */

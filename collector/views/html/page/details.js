@@ -1,6 +1,6 @@
 // The side panel: the selected function or region, or else where the cost went.
 
-import { button, byId, element, factList, fill, muted, shareStyle, splitBar } from "pmcb/dom.js";
+import { button, byId, element, fill, muted, shareStyle, splitBar } from "pmcb/dom.js";
 import {
   counted,
   divide,
@@ -39,7 +39,7 @@ function overview(profile) {
       { label: "pmcb", amount: totals.shim[index] ?? 0, colour: "var(--muted)" },
       { label: "unplaced", amount: totals.unplaced[index] ?? 0, colour: "var(--line)" },
     ]),
-    element("h3", {}, "Most self cost"),
+    element("h3", {}, `Most self ${event.name}`),
     ...costliest.slice(0, 18).map((func) => {
       const self = func.self[index];
       const share = formatPercent(divide(self, profile.whole));
@@ -63,6 +63,13 @@ function costTable(profile, subject) {
       formatCost(event, subject.total[index]),
     ]),
   );
+  for (const ratio of profile.ratios) {
+    const [self, total] = [func && ratio.of(func.self, func.error), ratio.of(subject.total)];
+    if (total !== null)
+      lines.push(
+        line("td", [muted(ratio.name), ...(func ? [ratio.format(self), ""] : []), ratio.format(total)]),
+      );
+  }
   return element("table", {}, line("th", ["", ...(func ? ["self", "± error"] : []), "total"]), ...lines);
 }
 
@@ -86,11 +93,19 @@ function neighbours(profile, func, side) {
   };
   if (edges.length > MOST_BARS)
     list.append(button({ class: "bar muted" }, showAll, `${formatExact(edges.length - MOST_BARS)} more…`));
-  return edges.length ? [element("h3", {}, side), list] : [];
+  return edges.length ? [element("h3", {}, side === "callers" ? "Callers" : "Callees"), list] : [];
 }
 
 /** @param {Profile} profile @param {Distribution} distribution @returns {Child[]} */
-function histogram(profile, { bins, firstBin, count, min, median, p99, max }) {
+function histogram(profile, distribution) {
+  const FEWEST_BINS = 10;
+  const { count, min, median, p99, max } = distribution;
+  const padding = Math.max(0, FEWEST_BINS - distribution.bins.length);
+  const firstBin = Math.max(0, distribution.firstBin - (padding >> 1));
+  const bins = Array.from(
+    { length: distribution.bins.length + padding },
+    (_, index) => distribution.bins[firstBin + index - distribution.firstBin] ?? 0,
+  );
   /** @param {number} cost */
   const format = (cost) => formatCost(profile.event, cost);
   /** @param {number} index */
@@ -130,7 +145,7 @@ function histogram(profile, { bins, firstBin, count, min, median, p99, max }) {
 /** @param {Profile} profile @param {Func | Region} subject @param {(call: WorstCall) => void} reveal @returns {Child[]} */
 function singleCalls(profile, subject, reveal) {
   const distribution = subject.perCall[profile.eventIndex];
-  const heading = element("h3", {}, `${profile.event.name} of single calls`);
+  const heading = element("h3", {}, `Single calls, by ${profile.event.name}`);
   if (!distribution) {
     const canBeExact = "kind" in subject && subject.calls !== null && profile.data.recording.every > 1;
     const advice = "For a histogram, record with this function in PMCB_EXACT, or with PMCB_EVERY=1.";
@@ -168,12 +183,10 @@ function describe(profile, subject, reveal) {
   );
   const place = func ? [func.module, func.file && `${func.file.split("/").at(-1)}:${func.line}`] : ["region"];
   const calls = subject.calls === null ? "calls not counted" : counted(subject.calls, "call");
-  const ratios = profile.ratios.filter((ratio) => ratio.of(subject.total) !== null);
   return [
     element("div", { class: "title" }, element("h2", { title: subject.name }, subject.name), close),
     element("p", { class: "muted", title: func?.file ?? "" }, [...place, calls].filter(Boolean).join(" · ")),
     costTable(profile, subject),
-    factList(ratios.map((ratio) => [ratio.name, ratio.format(ratio.of(subject.total))])),
     ...(func ? [...neighbours(profile, func, "callers"), ...neighbours(profile, func, "callees")] : []),
     ...singleCalls(profile, subject, reveal),
   ];

@@ -21,7 +21,8 @@ function withCallees(nodes, self) {
 
 /** @param {number} before @param {number} after */
 function formatChange(before, after) {
-  if (before === 0) return after === 0 ? "0" : "new";
+  if (before === after) return "same";
+  if (before === 0) return "new";
   return `${after < before ? "−" : "+"}${formatPercent(Math.abs(after / before - 1))}`;
 }
 
@@ -71,7 +72,7 @@ function flameView({ nodes, event }, shell, before, after) {
     const scale = formatCost(event, greatest);
     fill(legend, [
       ...(greatest > 0 ? legendRamp(`self −${scale}`, [-1, 0, 1].map(divergingColour), `+${scale}`) : []),
-      legendEntry(neutralColour(), greatest > 0 ? "within noise" : "every change is within noise"),
+      legendEntry(neutralColour(), "self cost within noise"),
     ]);
     graph.show({
       weights,

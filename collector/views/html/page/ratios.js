@@ -39,10 +39,10 @@ export class Ratio {
 /** The recording's own come first. @param {ProfileData} data */
 export function findRatios({ ratios, events }) {
   const all = [...ratios];
-  all.push({ name: "time on a CPU", numerator: CPU, denominator: WALL, kind: "share" });
+  all.push({ name: "cpu/wall", numerator: CPU, denominator: WALL, kind: "share" });
   events.forEach(({ name, isTime }, numerator) => {
     if (!isTime && !ratios.some((ratio) => ratio.numerator === numerator || ratio.denominator === numerator))
-      all.push({ name: `${name} per ms of CPU`, numerator, denominator: CPU, kind: "perMillion" });
+      all.push({ name: `${name}/cpu ms`, numerator, denominator: CPU, kind: "perMillion" });
   });
   return all.map((stored) => new Ratio(stored));
 }
