@@ -39,6 +39,11 @@ int harvest_packets(const struct harvest *harvest, struct lane *lane)
     return ring_sealed_packets(&lane->ring) ? store_packets(harvest, lane, false) : 0;
 }
 
+int harvest_open_packet(const struct harvest *harvest, struct lane *lane)
+{
+    return store_packets(harvest, lane, true);
+}
+
 int harvest_snapshot(const struct harvest *harvest, struct lane *lane, enum thread_ending ending)
 {
     /* Copied first, so that it counts no record that the timeline does not hold yet. */
@@ -55,7 +60,7 @@ int harvest_snapshot(const struct harvest *harvest, struct lane *lane, enum thre
     if (chunk != harvest->buffer)
         unmap_memory(chunk, capacity);
     if (status == 0)
-        store_packets(harvest, lane, true);
+        harvest_open_packet(harvest, lane);
     return status;
 }
 

@@ -16,6 +16,9 @@ struct harvest {
 /* Stores and releases the sealed packets. */
 int harvest_packets(const struct harvest *harvest, struct lane *lane);
 
+/* Stores every packet, the open one too, and releases none. */
+int harvest_open_packet(const struct harvest *harvest, struct lane *lane);
+
 /* Stores all that a lane holds, and changes nothing. A timeline that does not fit is left out. */
 int harvest_snapshot(const struct harvest *harvest, struct lane *lane, enum thread_ending ending);
 

@@ -1,0 +1,34 @@
+/* Offsets and sizes that C and assembly share. The C side asserts them. */
+#ifndef PMCB_LAYOUT_H
+#define PMCB_LAYOUT_H
+
+#ifdef __x86_64__
+#define LARGEST_PAGE 4096
+#define THREAD_OWN_BYTES 8192
+#else
+#define LARGEST_PAGE 65536
+#define THREAD_OWN_BYTES 65536
+#endif
+
+#define FAULT_RING_BYTES (64 << 10) /* at most, after the header page */
+#define TICK_RING_BYTES (512 << 10)
+
+#define THREAD_TOP 256
+#define THREAD_EDGES (THREAD_TOP + 8)
+#define THREAD_EDGE_MASK (THREAD_TOP + 16)
+#define THREAD_LANE (THREAD_TOP + 24)
+#define THREAD_COUNTDOWN (THREAD_OWN_BYTES + 192)
+#define THREAD_FAULT_RING (THREAD_OWN_BYTES + LARGEST_PAGE)
+#define THREAD_TICK_RING (THREAD_FAULT_RING + LARGEST_PAGE + FAULT_RING_BYTES)
+#define THREAD_BYTES (THREAD_TICK_RING + LARGEST_PAGE + TICK_RING_BYTES)
+
+#define MAX_SITES 8192
+#define SITE_BYTES 64
+#define SITE_TARGET 8
+#define SITE_SLOT 16
+#define STUB_BYTES 16
+
+#define MAX_THUNKS 8192
+#define THUNK_BYTES 16
+
+#endif

@@ -1,0 +1,208 @@
+/* The estimator: what one full reading says about the segment that it closes (meter.h). */
+#include "measure/timeline.h"
+#include "process/process.h"
+#include "thread.h"
+
+typedef unsigned __int128 wide;
+
+/* Tick intervals that are filled in between two known points leave only the ends in doubt. */
+enum { EDGE_VARIANCE_DIVISOR = 6 };
+
+static uint64_t waited_in(const struct activity *activity)
+{
+    return activity->waited[WAIT_BLOCKED] + activity->waited[WAIT_PREEMPTED];
+}
+
+void meter_add_wait(struct thread *thread, uint32_t node, enum wait_kind kind, uint64_t start,
+                    uint64_t length, struct activity *activity)
+{
+    activity->first_sign =
+        least(activity->first_sign, excess(start - thread->lane->time, waited_in(activity)));
+    activity->known_since = least(activity->known_since, start);
+    activity->waited[kind] += length;
+    if (thread->lane->recording) {
+        thread->tree.branches[node].node->waited[kind] += length;
+        thread->meter.net_waited[kind] += length;
+        timeline_wait(thread, node, kind, start, length);
+    }
+}
+
+/* Without switch records, time off the CPU is what the thread's CPU clock has fallen behind by. Returns the
+ * part after `since`. */
+static uint64_t infer_wait(struct thread *thread, uint32_t node, uint64_t since, uint64_t now,
+                           struct activity *activity)
+{
+    struct meter *meter = &thread->meter;
+    const uint64_t switches[] = {meter->counters.voluntary_switches, meter->counters.forced_switches};
+    if (switches[0] == meter->noted_switches[0] && switches[1] == meter->noted_switches[1])
+        return 0;
+    enum wait_kind kind =
+        switches[WAIT_BLOCKED] != meter->noted_switches[WAIT_BLOCKED] ? WAIT_BLOCKED : WAIT_PREEMPTED;
+    uint64_t clock = read_clock(CLOCK_THREAD_CPUTIME_ID), later = most(clock_now(&meter->clock), now);
+    uint64_t expected = lane_cpu_clock(thread->lane) + (later - thread->lane->time) - waited_in(activity);
+    uint64_t missing = least(excess(expected, clock), excess(now - thread->lane->time, waited_in(activity)));
+    uint64_t here = least(missing, excess(now - since, waited_in(activity)));
+    if (missing > here) /* some short segment was switched out; there is no telling which */
+        meter_add_wait(thread, ROOT, kind, thread->lane->time, missing - here, activity);
+    if (here)
+        meter_add_wait(thread, node, kind, now - here, here, activity);
+    thread->lane->cpu_origin += expected - missing - clock;
+    meter->noted_switches[0] = switches[0];
+    meter->noted_switches[1] = switches[1];
+    return here;
+}
+
+/* A fault shows that the segment was under way, also where ticks in the kernel are hidden from us. */
+static void find_first_fault(struct thread *thread, uint64_t now, struct activity *activity)
+{
+    counter_page *ring = fault_ring(thread);
+    uint64_t head = ring_head(ring) / sizeof(struct occurrence),
+             kept = ring->data_size / sizeof(struct occurrence);
+    for (uint64_t index = most(thread->meter.faults_seen, excess(head + 1, kept)); index < head; index++) {
+        uint64_t time =
+            ring_word(ring, index * sizeof(struct occurrence) + offsetof(struct occurrence, time));
+        if (time <= thread->lane->time)
+            continue;
+        if (time <= now) {
+            /* If a wait came first, that is the earlier sign and this one is not used. */
+            activity->first_sign = least(activity->first_sign, time - thread->lane->time);
+            activity->known_since = least(activity->known_since, time);
+        }
+        return;
+    }
+}
+
+static struct activity observe(struct thread *thread, uint32_t node, uint64_t now)
+{
+    struct meter *meter = &thread->meter;
+    struct activity activity = {.first_tick = UINT64_MAX, .first_sign = UINT64_MAX, .known_since = now};
+    if (thread->watching) {
+        uint64_t start = least(most(meter->last_boundary, thread->lane->time), now);
+        bool is_sure = now - start > PROBE_CAP || !meter->unobserved;
+        uint64_t own_cpu = now - start - infer_wait(thread, node, is_sure ? start : now, now, &activity);
+        activity.known_since = start;
+        activity.first_sign = excess(now - thread->lane->time, waited_in(&activity) + own_cpu);
+        return activity;
+    }
+    ticks_drain(thread, node, now, &activity);
+    if (ring_head(fault_ring(thread)) != meter->faults_seen * sizeof(struct occurrence))
+        find_first_fault(thread, now, &activity);
+    if (activity.overflowed) {
+        counters_read_usage(thread, NULL);
+        infer_wait(thread, node, activity.known_since, now, &activity);
+    }
+    return activity;
+}
+
+/*
+ * The segment's CPU time beyond PROBE_CAP. From its first sign on that is known. Before, each tick
+ * stands for a period, and so does each that was due after one that we saw.
+ */
+static uint64_t long_part(const struct activity *activity, uint64_t cpu, uint64_t period, wide *variance)
+{
+    uint64_t end = excess(cpu, PROBE_CAP), unknown_until = least(end, activity->first_sign), ticks = 0;
+    if (activity->first_tick < unknown_until)
+        ticks = (unknown_until - activity->first_tick) / period + 1;
+    *variance = ticks ? (wide)period * period / (ticks > 1 ? EDGE_VARIANCE_DIVISOR : 1) : 0;
+    return ticks * period + (end - unknown_until);
+}
+
+static void charge_probe(struct estimate *estimate, int64_t amount)
+{
+    const struct overheads *overheads = &process.overheads;
+    estimate_add(estimate, amount * (int64_t)overheads->every,
+                 (wide)((__int128)amount * amount) * overheads->variance_factor);
+}
+
+static bool is_polled(const struct thread *thread, unsigned index)
+{
+    return thread->meter.counters.each[index].method != READ_RING;
+}
+
+/* `own` is what the program itself spent since the last reading; its counts may be below zero by noise. */
+static void charge(struct thread *thread, struct node *node, const struct reading *own, uint64_t cpu,
+                   const struct activity *activity)
+{
+    uint64_t weight = thread->meter.weight, capped = least(own->time, PROBE_CAP);
+    if (weight == EXACT) {
+        node->columns[0].sum += (int64_t)own->time;
+        for (unsigned i = 0; i < process.events.count; i++)
+            node->columns[1 + i].sum += is_polled(thread, i) ? (int64_t)own->counts[i] : 0;
+        return;
+    }
+    wide variance;
+    uint64_t beyond = long_part(activity, cpu, thread->meter.tick_period, &variance);
+    estimate_add(&node->columns[0], (int64_t)beyond, variance);
+    if (weight)
+        charge_probe(&node->columns[0], (int64_t)capped);
+
+    /* Counters follow the time, at the rate seen since the last reading. */
+    for (unsigned i = 0; i < process.events.count; i++) {
+        int64_t count = (int64_t)own->counts[i];
+        if (!is_polled(thread, i))
+            continue;
+        if (weight)
+            charge_probe(&node->columns[1 + i], capped < own->time && count > 0
+                                                    ? (int64_t)scale(own->counts[i], capped, own->time)
+                                                    : count);
+        if (beyond && count > 0) {
+            uint64_t in_period = variance ? scale(own->counts[i], thread->meter.tick_period, own->time) : 0;
+            estimate_add(&node->columns[1 + i], (int64_t)scale(own->counts[i], beyond, own->time),
+                         (wide)in_period * in_period /
+                             (beyond > thread->meter.tick_period ? EDGE_VARIANCE_DIVISOR : 1));
+        }
+    }
+}
+
+/* Takes the shim's share out of what was spent since the last reading, and adds both to the thread's totals.
+ */
+static struct reading take_out_shim(struct thread *thread, uint32_t node, const struct reading *now,
+                                    uint64_t cpu, const struct reading *overhead)
+{
+    const struct reading *unmeasured = &process.overheads.unmeasured;
+    struct meter *meter = &thread->meter;
+    struct lane *lane = thread->lane;
+    struct reading own;
+    own.time = excess(cpu, overhead->time + (meter->unobserved * unmeasured->time >> UNMEASURED_SHIFT));
+    lane->shim_cpu += cpu - own.time;
+    for (unsigned i = 0; i < process.events.count; i++) {
+        uint64_t count = now->counts[i] - meter->last.counts[i], shim = 0;
+        if (is_polled(thread, i))
+            shim = overhead->counts[i] + (meter->unobserved * unmeasured->counts[i] >> UNMEASURED_SHIFT);
+        else if (count)
+            shim = samples_place_faults(thread, node, i, meter->last.counts[i], now->counts[i]);
+        lane->event[i].total += count;
+        lane->event[i].shim += shim;
+        own.counts[i] = count - shim;
+    }
+    return own;
+}
+
+void meter_account(struct thread *thread, uint32_t node, const struct reading *now,
+                   const struct reading *overhead)
+{
+    struct meter *meter = &thread->meter;
+    struct lane *lane = thread->lane;
+    struct activity activity = observe(thread, node, now->time);
+    uint64_t elapsed = now->time - lane->time, cpu = excess(elapsed, waited_in(&activity));
+    if (lane->recording) {
+        struct reading own = take_out_shim(thread, node, now, cpu, overhead);
+        if (node != ROOT)
+            charge(thread, thread->tree.branches[node].node, &own, cpu, &activity);
+        for (unsigned i = 0; i < process.events.count; i++)
+            own.counts[i] = (int64_t)own.counts[i] < 0 ? 0 : own.counts[i];
+        samples_place_ticks(thread, node, &activity, &own);
+        timeline_interval(thread, now->time, &own, &activity);
+    } else {
+        lane->off_wall += elapsed;
+        lane->off_cpu += cpu;
+    }
+    if (activity.ring_to != activity.ring_from)
+        ring_set_tail(tick_ring(thread), activity.ring_to);
+    lane->waited[WAIT_BLOCKED] += activity.waited[WAIT_BLOCKED];
+    lane->waited[WAIT_PREEMPTED] += activity.waited[WAIT_PREEMPTED];
+    lane->time = now->time;
+    meter->last = *now;
+    meter->unobserved = 0;
+    spans_settle(thread);
+}

@@ -1,0 +1,77 @@
+/* Code without hooks has no boundaries of its own, so its costs go to where the kernel caught it. */
+#include "arch/arch.h"
+#include "loader/modules.h"
+#include "measure/ticks.h"
+#include "process/process.h"
+#include "thread.h"
+
+/*
+ * Below an instrumented function only other people's libraries are set apart. The C library and the
+ * like are as much a part of the function as code that was inlined into it.
+ */
+static uint32_t node_at(struct thread *thread, uint32_t node, uintptr_t ip)
+{
+    const struct module *module = module_at(ip);
+    if (!module || is_shim_code(ip) || (node != ROOT && (module->has_hooks || module->is_runtime)))
+        return node;
+    uint32_t sample =
+        tree_child(thread, node, &(struct target){.kind = NODE_SAMPLE, .module = module, .address = ip});
+    return sample ? sample : node;
+}
+
+static bool may_hold_samples(const struct thread *thread, uint32_t node)
+{
+    const struct branch *branch = &thread->tree.branches[node];
+    return node == ROOT || (branch->kind == NODE_FUNCTION && !branch->is_exact);
+}
+
+static void move_cost(struct thread *thread, uint32_t from, uint32_t to, unsigned column, uint64_t amount)
+{
+    unsigned __int128 variance = (unsigned __int128)amount * amount;
+    estimate_add(&thread->tree.branches[to].node->columns[column], (int64_t)amount, variance);
+    if (from != ROOT)
+        estimate_add(&thread->tree.branches[from].node->columns[column], -(int64_t)amount, variance);
+}
+
+void samples_place_ticks(struct thread *thread, uint32_t node, const struct activity *activity,
+                         const struct reading *spent)
+{
+    uint64_t period = thread->meter.tick_period;
+    if (activity->first_tick == UINT64_MAX || !may_hold_samples(thread, node))
+        return;
+    struct tick_record record;
+    for (uint64_t position = activity->ring_from; position < activity->ring_to; position += record.size) {
+        record = tick_record_at(tick_ring(thread), position);
+        bool is_ours = record.kind == TICK_TIMER && record.time > thread->lane->time;
+        uint32_t sample = is_ours ? node_at(thread, node, record.ip) : node;
+        if (sample == node)
+            continue;
+        move_cost(thread, node, sample, 0, period);
+        for (unsigned i = 0; i < process.events.count; i++)
+            if (thread->meter.counters.each[i].method != READ_RING)
+                move_cost(thread, node, sample, 1 + i, scale(spent->counts[i], period, spent->time));
+    }
+}
+
+/* Returns how many of the faults from `from` to `to` were the shim's own. */
+uint64_t samples_place_faults(struct thread *thread, uint32_t node, unsigned column, uint64_t from,
+                              uint64_t to)
+{
+    counter_page *ring = thread->meter.counters.each[column].pages[0];
+    uint64_t kept = ring->data_size / sizeof(struct occurrence), ours = 0, placed = 0;
+    for (uint64_t index = from; index < to; index++) {
+        /* Our own work here may fault too, and overwrite the oldest. */
+        index = most(index, excess(ring_head(ring) / sizeof(struct occurrence) + 1, kept));
+        if (index >= to)
+            break;
+        uintptr_t ip = ring_word(ring, index * sizeof(struct occurrence) + offsetof(struct occurrence, ip));
+        uint32_t sample = may_hold_samples(thread, node) ? node_at(thread, node, ip) : node;
+        ours += is_shim_code(ip) && ring == fault_ring(thread);
+        if (sample != node) {
+            thread->tree.branches[sample].node->columns[1 + column].sum++;
+            placed++;
+        }
+    }
+    thread->tree.branches[node].node->columns[1 + column].sum += (int64_t)(to - from - ours - placed);
+    return ours;
+}

@@ -1,0 +1,142 @@
+/* The ring in which the kernel notes a thread's timer ticks and context switches. */
+#include "measure/ticks.h"
+#include "loader/modules.h"
+#include "process/process.h"
+#include "thread.h"
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#ifdef __x86_64__
+#define INSTRUCTION_POINTER PERF_REG_X86_IP
+#else
+#define INSTRUCTION_POINTER PERF_REG_ARM64_PC
+#endif
+
+enum { LARGEST_RECORD = 512, THREADS_WITH_LARGE_RINGS = 16 };
+
+/* Code without hooks may pass no boundary for long, so it gets fewer ticks and more room for them. */
+static size_t ring_bytes(const struct thread *thread)
+{
+    if (thread->serial > THREADS_WITH_LARGE_RINGS)
+        return 0;
+    if (any_module_has_hooks && !rules.tracepoint_count)
+        return 8 << 10;
+    return thread->serial == 1 && !process.was_forked ? TICK_RING_BYTES : TICK_RING_BYTES / 8;
+}
+
+static void explain_failure(int error)
+{
+    char reason[MESSAGE_BYTES];
+    event_explain_failure(error, false, reason);
+    if (error != process.explained_error)
+        notice("%s without perf's ticks, which is slower and leaves time outside hooks unplaced: %s",
+               process.is_running ? "some threads ran" : "running", reason);
+}
+
+int ticks_open(struct thread *thread)
+{
+    static bool kernel_is_barred;
+    /* A round period would fall into step with round workloads. */
+    uint64_t period = (any_module_has_hooks ? 250 : 900) * MICROSECOND;
+    thread->meter.random = random_number();
+    thread->meter.tick_period = period + (thread->meter.random >> 8) % (period / 4);
+    struct perf_event_attr attr = {
+        .size = sizeof attr,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = thread->meter.tick_period,
+        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER,
+        .sample_regs_user = UINT64_C(1) << INSTRUCTION_POINTER,
+        .exclude_kernel = kernel_is_barred,
+        .context_switch = 1,
+        .sample_id_all = 1,
+        .watermark = 1,
+        .wakeup_watermark = UINT32_MAX,
+    };
+    attr_use_monotonic(&attr);
+    int fd = event_open(&attr, -1);
+    if (fd == -EACCES && !kernel_is_barred) {
+        attr.exclude_kernel = kernel_is_barred = true;
+        fd = event_open(&attr, -1);
+    }
+    if (fd >= 0 && !ring_map(thread, tick_ring(thread), fd, ring_bytes(thread), PROT_READ | PROT_WRITE)) {
+        SYS(close, fd);
+        fd = -ENOMEM;
+    }
+    if (fd < 0)
+        explain_failure(-fd);
+    return fd;
+}
+
+/* A wait that began before the last reading was over fell inside the shim. */
+static void end_wait(struct thread *thread, uint32_t node, uint64_t end, struct activity *activity)
+{
+    struct meter *meter = &thread->meter;
+    struct lane *lane = thread->lane;
+    uint64_t start = most(meter->switched_out, lane->start), early = excess(least(end, lane->time), start);
+    lane->waited[meter->switch_kind] += early;
+    if (lane->recording) {
+        lane->shim_waited += least(early, lane->shim_cpu);
+        lane->shim_cpu = excess(lane->shim_cpu, early);
+    } else {
+        lane->off_cpu = excess(lane->off_cpu, early);
+    }
+    start = most(start, lane->time);
+    if (end > start)
+        meter_add_wait(thread, node, meter->switch_kind, start, end - start, activity);
+    meter->switched_out = 0;
+}
+
+void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct activity *activity)
+{
+    counter_page *ring = tick_ring(thread);
+    struct meter *meter = &thread->meter;
+    uint64_t head = ring_head(ring), position = ring->data_tail, from = thread->lane->time;
+    activity->ring_from = activity->ring_to = position;
+    if (position == head && !meter->switched_out)
+        return;
+
+    for (struct tick_record record; position < head; position += record.size) {
+        record = tick_record_at(ring, position);
+        if (record.time > until + CLOCK_SLACK)
+            break;
+        uint64_t time = least(record.time, until);
+        if (record.kind == TICK_SWITCH_IN && meter->switched_out) {
+            end_wait(thread, node, time, activity);
+        } else if (record.kind == TICK_SWITCH_OUT) {
+            meter->switched_out = time;
+            meter->switch_kind = record.wait_kind;
+        } else if (record.kind == TICK_TIMER && time > from && activity->first_tick == UINT64_MAX) {
+            activity->first_tick =
+                excess(time - from, activity->waited[WAIT_BLOCKED] + activity->waited[WAIT_PREEMPTED]);
+            activity->known_since = least(activity->known_since, time);
+        }
+    }
+    activity->overflowed = position == head && head - activity->ring_from + LARGEST_RECORD > ring->data_size;
+    if (activity->overflowed) {
+        meter->switched_out = 0;
+    } else if (meter->switched_out) { /* still out: a pause cut the wait in two, or this is a vfork child */
+        end_wait(thread, node, until, activity);
+        meter->switched_out = until;
+    }
+    activity->ring_to = position;
+}
+
+uint32_t ticks_find_tracepoint(struct thread *thread, struct reading *now, uint64_t *position)
+{
+    counter_page *ring = tick_ring(thread);
+    uint64_t head = ring_head(ring);
+    for (*position = most(*position, ring->data_tail); *position < head;) {
+        uint64_t start = *position;
+        struct tick_record record = tick_record_at(ring, start);
+        if (record.time > now->time)
+            break;
+        *position += record.size;
+        if (record.kind == TICK_TRACEPOINT && record.time >= thread->lane->time) {
+            now->time = record.time;
+            return tracepoint_decode(thread, start, now);
+        }
+    }
+    return 0;
+}

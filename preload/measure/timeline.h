@@ -1,0 +1,61 @@
+/* Writing a thread's timeline records (record.h) into its ring. */
+#ifndef PMCB_TIMELINE_WRITER_H
+#define PMCB_TIMELINE_WRITER_H
+
+#include "common/ring.h"
+#include "thread.h"
+
+/* The most that a lean reading writes. */
+enum { LEAN_RECORD_BYTES = 2 + VARINT_MAX_BYTES + BOUNDARY_MAX_BYTES };
+
+static inline void timeline_commit(struct thread *thread, uint8_t *end)
+{
+    struct timeline *timeline = &thread->meter.timeline;
+    timeline->next = end;
+    thread->lane->records++;
+    packet_commit(timeline->packet, (uint32_t)(end - timeline->packet->records), ++timeline->records);
+}
+
+/* The caller has made sure of the room. */
+static inline void timeline_put_boundary(struct thread *thread, enum record_shape shape, uint32_t node,
+                                         uint64_t time, uint64_t unobserved)
+{
+    struct timeline *timeline = &thread->meter.timeline;
+    timeline_commit(thread, put_boundary(timeline->next, shape, (int64_t)node - timeline->node,
+                                         time - timeline->time, unobserved));
+    timeline->node = node;
+    timeline->time = time;
+}
+
+/* For the first lean reading after a full one. */
+void timeline_put_shim_time(struct thread *thread, uint64_t shim);
+
+/* Runs aside. */
+bool timeline_start(struct thread *thread);
+
+/* Goes on in a new packet. */
+void timeline_break(struct thread *thread);
+
+static inline void timeline_reserve(struct thread *thread, size_t bytes)
+{
+    if (unlikely(thread->meter.timeline.next + bytes > thread->meter.timeline.end))
+        timeline_break(thread);
+}
+
+/* The rest does nothing while recording is off, or in a handler that interrupted a reading. */
+
+/* Describes the interval up to `now`; the next timeline_step() or timeline_flush() ends it. */
+void timeline_interval(struct thread *thread, uint64_t now, const struct reading *own,
+                       const struct activity *activity);
+
+void timeline_step(struct thread *thread, enum record_shape shape, uint32_t node);
+void timeline_flush(struct thread *thread);
+
+void timeline_wait(struct thread *thread, uint32_t node, enum wait_kind kind, uint64_t start,
+                   uint64_t length);
+void timeline_marker(struct thread *thread, enum marker_source source, const char *text, size_t length);
+
+/* A detail that happens at this reading. */
+void timeline_event(struct thread *thread, enum detail_type type, uint32_t node);
+
+#endif

@@ -1,0 +1,108 @@
+/*
+ * All that the shim keeps for one thread. Only that thread uses it, but a signal handler may enter
+ * the shim between any two of its instructions, and may never come back. So code runs in one of
+ * three ways:
+ *
+ *   fast   hooks that take no reading; safe to interrupt anywhere (hooks/fast_path.h)
+ *   busy   a boundary that takes a reading; a handler's boundaries are then counted but not read
+ *   aside  on a stack of our own with signals blocked; may allocate, lock and call libc (aside.h)
+ */
+#ifndef PMCB_THREAD_H
+#define PMCB_THREAD_H
+
+#include "arch/layout.h"
+#include "common/counter_page.h"
+#include "common/system.h"
+#include "control/control.h"
+#include "measure/meter.h"
+#include "stack/stack.h"
+#include "tree/tree.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+struct thread {
+    union {
+        struct {
+            uint8_t apart[THREAD_TOP]; /* so that no two hot words are 4 KiB apart and seem to alias */
+            struct frame *top;
+            struct edge *edges;
+            uint64_t edge_mask; /* in bytes */
+            struct lane *lane;
+
+            uintptr_t busy;  /* the stack address of the boundary that is taking a reading, or 0 */
+            uint32_t nested; /* boundaries under way in handlers that interrupted it */
+            struct meter meter;
+            struct tree tree;
+            struct stacks stacks;
+            struct control control;
+
+            struct retired *retired;
+            uint32_t module_generation;
+            _Atomic uint32_t use; /* enum thread_use */
+            uint32_t tid, serial; /* numbered from 1; kept by the next thread to use this */
+            struct thread *next;
+        };
+        uint8_t own_pages[THREAD_OWN_BYTES];
+    };
+
+    /* Reads as zeros in a forked child, which sends its first boundary down the slow path. */
+    union {
+        struct {
+            uint8_t wiped_apart[THREAD_COUNTDOWN - THREAD_OWN_BYTES];
+            int64_t countdown; /* of boundaries until the next reading */
+            bool lean;         /* that reading needs only the clock */
+            bool watching;     /* there are no ticks, so every boundary looks at the clock */
+            bool alive;
+        };
+        uint8_t wiped_page[LARGEST_PAGE];
+    };
+    /* The two perf rings are mapped after this, so that hooks find them without a pointer. */
+};
+_Static_assert(sizeof(struct thread) == THREAD_FAULT_RING, "the thread's own fields outgrew their pages");
+_Static_assert(offsetof(struct thread, lane) == THREAD_LANE &&
+                   offsetof(struct thread, countdown) == THREAD_COUNTDOWN,
+               "assembly relies on these");
+
+enum thread_use { THREAD_UNUSED, THREAD_IN_USE, THREAD_EXITING, THREAD_CHANGING };
+
+/* Threads start on this one, and are put back on it while they are aside. Its countdown is always due. */
+extern struct thread idle_thread;
+extern __thread struct thread *this_thread;
+
+static inline counter_page *fault_ring(const struct thread *thread)
+{
+    return (counter_page *)((const uint8_t *)thread + THREAD_FAULT_RING);
+}
+
+static inline counter_page *tick_ring(const struct thread *thread)
+{
+    return (counter_page *)((const uint8_t *)thread + THREAD_TICK_RING);
+}
+
+/* Changes whenever the kernel notes a tick, a context switch or a page fault. */
+static inline uint64_t watched_words(const struct thread *thread)
+{
+    return fault_ring(thread)->data_head + tick_ring(thread)->data_head;
+}
+
+/* The calling thread's state, set up if this is its first use. NULL if it is not being profiled. */
+struct thread *thread_attach(size_t stack_size);
+
+static inline struct thread *thread_get(void)
+{
+    struct thread *thread = this_thread;
+    return likely(thread->alive) ? thread : thread_attach(0);
+}
+
+/* The destructor of our thread-specific key. */
+void thread_exiting(void *unused);
+
+/* Visits the threads of this process that have a lane. */
+struct thread *thread_next(const struct thread *previous);
+
+#define FOR_EACH_THREAD(thread) for ((thread) = NULL; ((thread) = thread_next(thread));)
+
+void threads_forget(void);
+
+#endif
