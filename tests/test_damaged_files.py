@@ -119,6 +119,7 @@ def thread_with(**values):
 PAST_A_LIMIT = {
     "declared size": lambda: s.chunk(s.CHUNK_THREAD, zeros_in_zstd(1 << 30), flags=1, size=1 << 30),
     "hidden size": lambda: s.chunk(s.CHUNK_THREAD, zeros_in_zstd(1 << 30), flags=1, size=1000),
+    "compression": lambda: s.chunk(s.CHUNK_THREAD, zeros_in_zstd(1 << 26), flags=1, size=1 << 26) * 5000,
     "events": lambda: thread_with(events=[b""] * 9),
     "modules": lambda: thread_with(modules=[b""] * ((1 << 19) + 1)),
     "parent": lambda: thread_with(nodes=bytes(10) + bytes([s.FUNCTION, 1]) + bytes(8)),

@@ -92,6 +92,18 @@ def test_what_the_size_limit_trimmed_is_told_apart_and_is_not_damage(work):
         assert all("size limit" in notice["text"] for notice in profile["notices"]) and profile["notices"]
 
 
+def test_a_rank_that_was_killed_on_another_host_is_not_missed_silently(work):
+    busy_run(5, "a").write(work / "data")
+    killed = busy_run(70, "b")
+    killed.write(work / "data", packets=killed.threads.pop().packets())
+    profile = merged(work, "data")
+    text = "\n".join(notice["text"] for notice in profile["notices"])
+    assert profile.calls("step") == 5
+    assert (
+        "1 thread is left out" in text and "no thread was found for 1 of the 2 runs, the first on b" in text
+    )
+
+
 def test_the_file_is_private_and_the_previous_one_is_kept(work):
     for calls in (1, 2):
         busy_run(calls).write(work / f"data{calls}")

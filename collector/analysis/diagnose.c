@@ -84,6 +84,27 @@ static void describe_threads(struct profile *profile)
             "self costs are whole, but the totals of functions there may be too low");
 }
 
+/* In a cluster, this is all that shows of a rank that was killed on another host. */
+static void describe_empty_runs(struct profile *profile)
+{
+    if (!profile->thread_count || profile->source->filtered || profile->damaged)
+        return;
+    bool *has_threads = xcalloc(profile->run_count, sizeof *has_threads);
+    for (size_t i = 0; i < profile->thread_count; i++)
+        has_threads[profile->threads[i].run] = true;
+    size_t count = 0, first = 0;
+    for (size_t i = 0; i < profile->run_count; i++)
+        if (!has_threads[i] && !count++)
+            first = i;
+    free(has_threads);
+    if (count)
+        profile_add_notice(
+            profile, NOTICE_WARNING,
+            "no thread was found for %zu of the %zu runs, the first on %s; what was killed or is "
+            "still running is in its host's shared memory, so run pmcb-collect there",
+            count, profile->run_count, profile->runs[first].host);
+}
+
 static void describe_runs(struct profile *profile)
 {
     if (profile->run_count > 1)
@@ -182,6 +203,7 @@ void diagnose_profile(struct profile *profile)
 {
     explain_emptiness(profile);
     describe_runs(profile);
+    describe_empty_runs(profile);
     describe_threads(profile);
     describe_timeline(profile);
     describe_distortion(profile);

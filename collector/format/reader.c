@@ -158,6 +158,8 @@ static bool unpack(struct chunk_reader *reader, uint64_t offset, const struct ch
     if (!stored || header->flags != CHUNK_ZSTD)
         return stored && !header->flags && header->size == header->stored_size;
 
+    if (header->size > (uint64_t)header->stored_size * MAX_COMPRESSION)
+        return false;
     if (!reader->zstd && !(reader->zstd = ZSTD_createDCtx()))
         out_of_memory();
     if (header->size >= reader->plain_capacity) {

@@ -10,6 +10,9 @@
 
 #define CHUNKS_OF(type) (1U << (type))
 
+/* A chunk decompresses to at most this many times its stored size, so a small file is quick to read. */
+enum { MAX_COMPRESSION = 1024 };
+
 /* `bytes` is valid until the next call on the same reader. */
 struct chunk {
     enum chunk_type type;

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "common/chunk.h"
 #include "format/explain.h"
+#include "format/reader.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -99,6 +100,17 @@ void chunk_writer_set_owner(struct chunk_writer *writer, uid_t owner, gid_t grou
         notice("cannot give %s to its user: %s", writer->path, strerror(errno));
 }
 
+/* Brings a frame that compressed too well within MAX_COMPRESSION, with one that zstd skips. */
+static size_t pad_frame(uint8_t *stored, size_t stored_size, size_t size)
+{
+    if (size <= stored_size * MAX_COMPRESSION)
+        return stored_size;
+    const uint32_t skippable[] = {ZSTD_MAGIC_SKIPPABLE_START, size / MAX_COMPRESSION};
+    memcpy(stored + stored_size, skippable, sizeof skippable);
+    memset(stored + stored_size + sizeof skippable, 0, skippable[1]);
+    return stored_size + sizeof skippable + skippable[1];
+}
+
 /* Leaves the stored bytes in the buffer, after room for the header. */
 static void pack(struct chunk_writer *writer, struct chunk_header *header, const void *bytes)
 {
@@ -111,7 +123,7 @@ static void pack(struct chunk_writer *writer, struct chunk_header *header, const
     uint8_t *stored = writer->buffer + sizeof *header;
     size_t size = ZSTD_compressCCtx(writer->zstd, stored, header->size, bytes, header->size, ZSTD_LEVEL);
     header->flags = ZSTD_isError(size) ? 0 : CHUNK_ZSTD;
-    header->stored_size = header->flags ? size : header->size;
+    header->stored_size = header->flags ? pad_frame(stored, size, header->size) : header->size;
     if (!header->flags && header->size)
         memcpy(stored, bytes, header->size);
 }

@@ -127,6 +127,7 @@ bool merge_recordings(const struct merge_request *request, struct merge_result *
     FREE_HASH(merge.hosts);
     FREE_HASH(merge.processes);
     FREE_HASH(merge.kernel_chunks);
+    FREE_HASH(merge.missing_threads);
     FREE_HASH(merge.sentences);
     free(merge.packets.bytes);
     free(merge.ending.bytes);

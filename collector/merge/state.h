@@ -40,7 +40,7 @@ struct merge {
 
     struct merged_run *runs;
     struct merged_thread *threads;
-    struct set_entry *hosts, *processes, *kernel_chunks, *sentences;
+    struct set_entry *hosts, *processes, *kernel_chunks, *missing_threads, *sentences;
     struct byte_buffer packets, ending;
     bool found_anything, too_large;
     uint64_t done, total; /* bytes of input */

@@ -21,6 +21,8 @@ static bool copy_packets(struct merge *merge, const struct chunk *chunk, bool wr
         struct merged_run *run = thread && wrapped ? merge_find_run(merge, thread->run) : NULL;
         if (run)
             run->trimmed = true;
+        if (!thread && HASH_COUNT(merge->missing_threads) < MAX_THREADS)
+            set_add(&merge->missing_threads, &packet.header.thread, sizeof packet.header.thread);
         if (thread && !thread->coverage.found)
             thread->first_record = packet.header.first_record;
         if (!thread || !coverage_add(&thread->coverage, &packet.header))
@@ -64,10 +66,24 @@ static void copy_input(struct merge *merge, const struct input *input)
     chunk_reader_close(reader);
 }
 
+static void note_missing_threads(struct merge *merge)
+{
+    unsigned count = HASH_COUNT(merge->missing_threads);
+    if (!count || merge->request->only_run || merge->result->unread_files)
+        return;
+    char *sentence =
+        xasprintf("%u thread%s left out: only a timeline was found; the rest of a killed or running "
+                  "thread is in its host's shared memory, so run pmcb-collect there",
+                  count, count == 1 ? " is" : "s are");
+    merge_add_sentence(merge, END_NOTICE, sentence);
+    free(sentence);
+}
+
 void copy_streams(struct merge *merge)
 {
     for (size_t i = 0; i < merge->inputs.count && !merge_is_cancelled(merge); i++)
         if (holds_streams(merge, &merge->inputs.files[i]))
             copy_input(merge, &merge->inputs.files[i]);
     flush_packets(merge);
+    note_missing_threads(merge);
 }

@@ -146,6 +146,24 @@ static void headers_packed_into_each_other_are_not_searched_for_ever(void **stat
     assert_int_equal(found.status.damaged_bytes, HEADERS * sizeof(struct chunk_header));
 }
 
+static void a_chunk_that_compresses_too_well_is_still_readable(void **state __attribute__((unused)))
+{
+    static const uint8_t zeros[3000001];
+    unlink(path);
+    struct chunk_writer *writer = chunk_writer_create(path, FILE_RECORDING, error);
+    assert_true(chunk_writer_add(writer, CHUNK_THREAD, zeros, sizeof zeros));
+    assert_in_range(chunk_writer_size(writer), sizeof zeros / MAX_COMPRESSION,
+                    2 * sizeof zeros / MAX_COMPRESSION);
+    assert_true(chunk_writer_finish(writer, error));
+
+    struct chunk chunk;
+    struct chunk_reader *reader = chunk_reader_open(path, FILE_RECORDING, error);
+    assert_true(chunk_reader_next(reader, CHUNKS_OF(CHUNK_THREAD), &chunk));
+    assert_int_equal(chunk.size, sizeof zeros);
+    assert_memory_equal(chunk.bytes, zeros, sizeof zeros);
+    chunk_reader_close(reader);
+}
+
 static void an_abandoned_replacement_leaves_nothing(void **state __attribute__((unused)))
 {
     write_file(FILE_RECORDING, 3, 0, NULL);
@@ -168,6 +186,7 @@ int main(void)
         cmocka_unit_test(a_cut_file_gives_the_chunks_before_the_cut),
         cmocka_unit_test(a_circle_gives_its_newest_chunks_without_damage),
         cmocka_unit_test(headers_packed_into_each_other_are_not_searched_for_ever),
+        cmocka_unit_test(a_chunk_that_compresses_too_well_is_still_readable),
         cmocka_unit_test(an_abandoned_replacement_leaves_nothing),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
