@@ -133,10 +133,22 @@ def test_tracing_goes_on_when_a_second_thread_calls_exec(work, program):
     check_wakers(record(work, [program, "exec"], tracefs=True).profile)
 
 
-def test_preemption_names_who_ran_instead(work, program):
+def test_preemption_names_who_took_the_cpu(work, program):
     profile = record(work, [program, "compete"], tracefs=True).profile
     assert waited(profile, "spin", kind="preempted") > 50 * 10**6
-    assert waited(profile, "spin", preempted_by="rival") + waited(profile, "spin", preempted_by="first") > 0
+    named = [wait for wait in profile["waits"] if wait.get("preempted_by")]  # on an idle machine, each other
+    assert sum(wait["time"] for wait in named) > 0.8 * waited(profile, "spin", kind="preempted")
+    assert all(wait["run_queue"] == wait["time"] and wait["waker"] is None for wait in named)
+
+
+def test_wakers_are_found_where_perf_is_forbidden(work, program):
+    check_wakers(record(work, [program, "waits"], no_perf=True, tracefs=True).profile)
+
+
+def test_a_region_is_not_counted_twice_when_the_timeline_was_trimmed(work, program):
+    profile = record(work, [program, "regions"], every=1, timeline="1M", tracefs=True).profile
+    assert profile["lost"] > 0 and len(stacks_of(profile, "B|1|parse")) == 2
+    assert profile.region("parse")["count"] == 2
 
 
 def test_waits_need_no_root(work, program):
@@ -279,8 +291,8 @@ def test_what_the_kernel_lost_is_counted(work, program):
 
 
 def test_past_the_size_limit_the_newest_events_are_kept(work, program):
-    with relay(work, program, "--timeline", "1M", times=4000) as collector:
-        for _ in range(40):
+    with relay(work, program, "--timeline", "1M", times=20_000) as collector:
+        for _ in range(30):
             send(work, collector, os.urandom(4).hex())
         send(work, collector, "the last")
     profile = report(work / "profile.pmcb")

@@ -84,12 +84,11 @@ static const struct kernel_point *claim_kernel_copy(struct gathering *gathering,
     return NULL;
 }
 
-/* A marker belongs to the caller of write(). */
+/* A marker belongs to the caller of write() or fflush(). */
 static uint32_t writer_path(const struct profile *profile, uint32_t path)
 {
     if (path != NO_INDEX && path != ROOT_PATH &&
-        profile->functions[profile->paths[path].function].flags & FUNCTION_LIBRARY &&
-        strstr(profile->functions[profile->paths[path].function].name, "write"))
+        profile->functions[profile->paths[path].function].flags & FUNCTION_LIBRARY)
         path = profile->paths[path].parent;
     return path == ROOT_PATH ? NO_INDEX : path;
 }

@@ -79,6 +79,11 @@ FUNCTION void parse(void)
     mark("E|1");
 }
 
+FUNCTION void tiny(void)
+{
+    __asm__ volatile("");
+}
+
 FUNCTION void atrace(void)
 {
     mark("S|1|request|7");
@@ -229,6 +234,11 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "exec") == 0) {
         pthread_create(&thread, NULL, exec_waits, argv[0]);
         pause();
+    } else if (strcmp(mode, "regions") == 0) {
+        parse();
+        for (int i = 0; i < 1000000; i++)
+            tiny();
+        parse();
     } else if (strcmp(mode, "both") == 0) {
         markers();
         waits();
