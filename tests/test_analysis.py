@@ -119,20 +119,16 @@ def test_error_joins_sampling_and_calibration(work, run):
     assert error["cycles"] == 1 << 35
 
 
-@pytest.mark.parametrize(
-    "other, total", [("absent", 777), ("exact", 1554), ("estimated", 2000), ("killed within", 2000)]
-)
+@pytest.mark.parametrize("other, total", [("absent", 777), ("exact", 1554), ("estimated", 2000)])
 def test_an_exact_total_replaces_the_estimate_if_it_covers_every_call(work, run, other, total):
-    def add_thread(measured_calls, **values):
-        thread = run.thread(**values)
+    def add_thread(measured_calls):
+        thread = run.thread()
         thread.function("helper", thread.function("hot", calls=2, cpu=100), calls=9, cpu=900)
         if measured_calls:
             thread.add(s.EXACT, "hot", calls=measured_calls, cpu=777)
 
     add_thread(2)
-    if other == "killed within":
-        add_thread(1, ending=s.KILLED)
-    elif other != "absent":
+    if other != "absent":
         add_thread(2 if other == "exact" else 0)
     hot = report(s.merge(work, run)).function("hot")
     assert (hot["total"]["cpu"], hot["exact"]) == (total, total != 2000)
@@ -291,7 +287,7 @@ def test_sampled_calls_have_no_distribution(work):
     thread = run.thread(every=64)
     hot, cold = thread.function("hot", calls=1), thread.function("cold", calls=500)
     thread.add(s.EXACT, "hot", calls=1, cpu=70)
-    thread.enter(cold).exit(after=5).move(hot, after=100).move(0, after=70)
+    thread.enter(cold).exit(after=5).move(0, after=100).enter(hot).exit(after=70)
     profile = report(s.merge(work, run), "--distribution")
     assert profile.function("hot")["distribution"]["wall"]["max"] == 70
     assert not profile.function("cold").get("distribution")

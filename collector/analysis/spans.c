@@ -53,9 +53,7 @@ static inline const uint64_t *costs_since(const struct spans *spans, struct open
 static inline void push_call(struct spans *spans, uint32_t number, unsigned flags)
 {
     struct walk_node *node = &spans->nodes[number];
-    /* A recursive call of an exact function can hide in a MOVE, so only the outermost are all there. */
-    if (spans->reads_all || (node->exact && !node->open_at))
-        flags |= SPAN_UNSAMPLED;
+    flags |= node->exact ? SPAN_UNSAMPLED : 0;
     struct open_span *span = open_span(spans, &spans->calls, number, node->path, flags);
     span->node_was_open_at = node->open_at;
     node->open_at = spans->calls.count;
@@ -72,9 +70,8 @@ static inline void pop_call(struct spans *spans, unsigned flags)
     ++*spans->budget;
     if (!node->shown)
         return;
-    span->flags |= flags;
-    if ((span->flags & BOTH_OBSERVED) == BOTH_OBSERVED &&
-        (span->jumps == spans->jumps || (node->exact && !node->open_at)))
+    span->flags |= node->counted ? flags : 0;
+    if ((span->flags & BOTH_OBSERVED) == BOTH_OBSERVED && (node->exact || span->jumps == spans->jumps))
         span->flags |= SPAN_EXACT;
     announce(spans, spans->visitor->call_end, span, --spans->shown_calls, costs_since(spans, span));
 }
@@ -93,21 +90,25 @@ static uint32_t shared_depth(const struct spans *spans, uint32_t node)
 }
 
 /* Opens `node` and those of its callers that are not open. */
-__attribute__((noinline)) static void push_missing(struct spans *spans, uint32_t node, unsigned flags)
+__attribute__((noinline)) static void push_missing(struct spans *spans, uint32_t node)
 {
     uint32_t missing[PROFILE_MAX_DEPTH], count = 0;
     for (; node && !spans->nodes[node].open_at; node = spans->nodes[node].parent)
         missing[count++] = node;
     while (count--)
-        push_call(spans, missing[count], count ? 0 : flags);
+        push_call(spans, missing[count], 0);
 }
 
-/* An exact function cannot end unseen, so if it is gone at a boundary it ended there. */
-static void go_to(struct spans *spans, uint32_t node, unsigned flags)
+static void keep_only(struct spans *spans, uint32_t depth, unsigned flags)
 {
-    for (uint32_t kept = shared_depth(spans, node); spans->calls.count > kept;)
-        pop_call(spans, spans->nodes[top_node(spans)].exact ? SPAN_END_OBSERVED : 0);
-    push_missing(spans, node, flags);
+    while (spans->calls.count > depth)
+        pop_call(spans, flags);
+}
+
+static void go_to(struct spans *spans, uint32_t node, unsigned end_flags)
+{
+    keep_only(spans, shared_depth(spans, node), end_flags);
+    push_missing(spans, node);
 }
 
 static bool over_budget(const struct spans *spans)
@@ -139,32 +140,26 @@ void spans_exit(struct spans *spans, uint32_t node)
         const struct open_span *top = span_at(spans, &spans->calls, spans->calls.count - 1);
         if (top->node == node && !top->node_was_open_at)
             return; /* from a recursive call whose start was not seen */
-        pop_call(spans, spans->nodes[top->node].counted ? SPAN_END_OBSERVED : 0);
+        pop_call(spans, SPAN_END_OBSERVED);
     }
     if (node != top_node(spans))
-        go_to(spans, node, 0);
+        go_to(spans, node, SPAN_END_OBSERVED);
 }
 
-void spans_depart(struct spans *spans, uint32_t node)
+void spans_depart(struct spans *spans, uint32_t number)
 {
-    /* The only boundary that leads to a library call without callees is the start of a new one. */
-    uint32_t kept = shared_depth(spans, spans->nodes[node].leaf_call ? spans->nodes[node].parent : node);
-    while (spans->calls.count > kept && !spans->nodes[top_node(spans)].exact)
-        pop_call(spans, 0);
-}
-
-void spans_arrive(struct spans *spans, uint32_t number, bool unobserved)
-{
+    /* Boundaries have passed, so a function without callees is no longer in the same call. */
     const struct walk_node *node = &spans->nodes[number];
-    spans->jumps += unobserved;
-    spans->calls_over_budget = 0;
-    go_to(spans, number, node->exact || node->leaf_call ? SPAN_START_OBSERVED : 0);
+    keep_only(spans, shared_depth(spans, node->leaf && !node->exact ? node->parent : number), 0);
+    spans->jumps++;
 }
 
-void spans_sight(struct spans *spans, uint32_t node)
+void spans_arrive(struct spans *spans, uint32_t node)
 {
-    if (!spans->calls_over_budget && shared_depth(spans, node) == spans->calls.count)
-        push_missing(spans, node, 0);
+    if (node == top_node(spans))
+        return;
+    spans->calls_over_budget = 0;
+    go_to(spans, node, 0);
 }
 
 void spans_begin_region(struct spans *spans, uint32_t region_node, uint32_t path)
@@ -199,8 +194,7 @@ void spans_end_region(struct spans *spans, uint32_t region_node)
 
 void spans_close_calls(struct spans *spans)
 {
-    while (spans->calls.count)
-        pop_call(spans, 0);
+    keep_only(spans, 0, 0);
     spans->calls_over_budget = 0;
 }
 

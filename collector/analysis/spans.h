@@ -11,7 +11,7 @@ struct walk_node {
     bool shown : 1;   /* it is a frame of the profile */
     bool counted : 1; /* it has boundaries of its own */
     bool exact : 1;   /* all of which are read */
-    bool leaf_call : 1;
+    bool leaf : 1;
     bool merged : 1; /* its parent need not be its caller */
 };
 
@@ -33,12 +33,11 @@ struct span_stack {
 struct spans {
     const struct timeline_visitor *visitor;
     uint32_t thread;
-    bool reads_all; /* N is 1 */
     unsigned event_count;
     struct walk_node *nodes;
     size_t *budget; /* how many more spans all threads together may hold */
 
-    uint64_t time;                      /* the latest at which the thread was seen */
+    uint64_t time;                      /* of the last boundary record */
     uint64_t costs[PROFILE_MAX_EVENTS]; /* running totals */
     uint64_t jumps;                     /* moves across boundaries that were not observed */
     struct span_stack calls, regions;
@@ -50,15 +49,11 @@ struct spans {
 void spans_enter(struct spans *spans, uint32_t number);
 void spans_exit(struct spans *spans, uint32_t node);
 
-/*
- * A MOVE takes two steps. Before `time` and `costs` advance, the calls that ended unseen are closed;
- * afterwards the rest are closed and opened.
- */
-void spans_depart(struct spans *spans, uint32_t node);
-void spans_arrive(struct spans *spans, uint32_t number, bool unobserved);
+/* Boundaries pass unobserved on the way to a node. Call it before `time` and `costs` advance. */
+void spans_depart(struct spans *spans, uint32_t number);
 
-/* The thread was at this node at `time`, between boundaries. */
-void spans_sight(struct spans *spans, uint32_t node);
+/* The thread is at this node, by a way that was not seen. */
+void spans_arrive(struct spans *spans, uint32_t node);
 
 void spans_begin_region(struct spans *spans, uint32_t region_node, uint32_t path);
 void spans_end_region(struct spans *spans, uint32_t region_node);

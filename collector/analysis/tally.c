@@ -15,7 +15,6 @@ struct function_sums {
     double calibration;
     uint32_t ran_in, exact_in;  /* the last thread that did, counted from 1 */
     uint32_t estimated_threads; /* ran it without measuring its total */
-    uint64_t open_calls;        /* in threads that did not exit: begun, and so missing from an exact total */
 };
 
 /* Scratch for one function, while one event is settled. */
@@ -186,19 +185,12 @@ static void note_thread(struct tally *tally, uint32_t function, uint32_t *last_t
     sums->estimated_threads += sums->ran_in == tally->thread_count && sums->exact_in != tally->thread_count;
 }
 
-static bool has_exited(const struct thread_reader *reader)
-{
-    return reader->stored.number[THREAD_ENDING] == ENDING_EXITED;
-}
-
 static void add_path_node(struct tally *tally, const struct thread_reader *reader, uint32_t index,
                           const struct stored_node *row)
 {
     struct path *path = &tally->paths[index];
     use_path(tally, index, reader->counted);
     note_thread(tally, path->function, &tally->sums[path->function].ran_in);
-    if (path->outermost && !has_exited(reader))
-        tally->sums[path->function].open_calls += row->calls;
     path->costs.calls += row->calls;
     path->costs.blocked += row->blocked;
     path->costs.preempted += row->preempted;
@@ -216,8 +208,6 @@ static void add_exact_node(struct tally *tally, const struct thread_reader *read
         return;
     use_function(tally, function, reader->counted);
     note_thread(tally, function, &tally->sums[function].exact_in);
-    if (!has_exited(reader))
-        tally->sums[function].open_calls -= row->calls;
     add_row(tally->functions[function].costs.total, reader, row);
 }
 
@@ -344,7 +334,7 @@ static void settle_paths(struct tally *tally, unsigned event)
 
 static bool is_exact(const struct function_sums *sums)
 {
-    return sums->exact_in && !sums->estimated_threads && !sums->open_calls;
+    return sums->exact_in && !sums->estimated_threads;
 }
 
 static void settle_event(struct tally *tally, unsigned event)

@@ -11,19 +11,18 @@ struct interval_details {
     bool has_costs, off;
     uint64_t shim, off_cpu;
     uint64_t counts[MAX_EVENTS];
-    uint64_t wall_charged; /* to the spans already, for waits */
 };
 
 struct walked_thread {
     struct spans spans;
     size_t node_count;
+    bool reads_all; /* N is 1 */
     struct column_use events[MAX_EVENTS];
     unsigned column_count;
     uint64_t measured_ns, unmeasured_ps;
 
     uint64_t next_record, last_record;
-    uint64_t time; /* of the last boundary, and the node after it */
-    uint32_t node;
+    uint32_t node; /* after the last boundary */
     struct interval_details details;
     struct byte_buffer text;       /* of a marker */
     struct timeline_marker marker; /* waits for the next boundary if it has text */
@@ -57,8 +56,8 @@ static void add_node(struct walked_thread *thread, const struct thread_node *rea
     node->shown =
         read->draft->used && node->path != ROOT_PATH && (node->counted || node->path != nodes[parent].path);
     node->merged = read->kind == NODE_MERGED || nodes[parent].merged;
-    node->leaf_call = read->kind == NODE_CALL;
-    nodes[parent].leaf_call &= read->kind == NODE_SAMPLE;
+    node->leaf = node->counted && !node->merged;
+    nodes[parent].leaf &= read->kind == NODE_SAMPLE;
 }
 
 static void read_nodes(struct walk *walk, struct walked_thread *thread, struct thread_reader *reader)
@@ -73,10 +72,11 @@ static void read_nodes(struct walk *walk, struct walked_thread *thread, struct t
         if (function != NO_INDEX)
             walk->exact_in[function] = stamp;
     }
-    for (size_t i = 0; i < thread->node_count && !thread->spans.reads_all; i++) {
+    for (size_t i = 0; i < thread->node_count; i++) {
         struct walk_node *node = &thread->spans.nodes[i];
-        node->exact = node->shown && node->counted &&
-                      walk->exact_in[walk->profile->paths[node->path].function] == stamp;
+        node->exact =
+            node->shown && node->counted &&
+            (thread->reads_all || walk->exact_in[walk->profile->paths[node->path].function] == stamp);
     }
 }
 
@@ -85,13 +85,13 @@ static struct walked_thread *load_thread(struct walk *walk, uint32_t index, stru
     const struct thread *info = &walk->profile->threads[index];
     struct walked_thread *thread = xmalloc(sizeof *thread);
     *thread = (struct walked_thread){
-        .spans = {walk->visitor, index, info->every == 1, walk->profile->event_count,
-                  .budget = &walk->budget},
+        .spans = {walk->visitor, index, walk->profile->event_count, .budget = &walk->budget,
+                  .time = info->start},
+        .reads_all = info->every == 1,
         .column_count = reader->stored.event_count,
         .measured_ns = reader->stored.number[THREAD_MEASURED_NS],
         .unmeasured_ps = reader->stored.number[THREAD_UNMEASURED_PS],
         .last_record = walk->profile->source->thread_entries[index]->coverage.next,
-        .time = info->start,
     };
     memcpy(thread->events, reader->events, sizeof thread->events);
     read_nodes(walk, thread, reader);
@@ -146,7 +146,7 @@ static void deliver_marker(const struct walk *walk, struct walked_thread *thread
 
 static void take_marker(const struct walk *walk, struct walked_thread *thread, struct record *record)
 {
-    deliver_marker(walk, thread, thread->time);
+    deliver_marker(walk, thread, thread->spans.time);
     bool last_part = record->detail_type == DETAIL_MARKER;
     uint64_t source = last_part ? get_varint(&record->detail) : 0;
     size_t size = record->detail.end - record->detail.next, room = MAX_TEXT_BYTES - thread->text.size;
@@ -158,23 +158,10 @@ static void take_marker(const struct walk *walk, struct walked_thread *thread, s
         .thread = thread->spans.thread,
         .path = current_path(thread),
         .source = source == MARKER_WRITTEN ? MARKER_WRITTEN : MARKER_PRIVATE,
-        .time = thread->time,
+        .time = thread->spans.time,
         .text = (const char *)thread->text.bytes,
         .size = thread->text.size - 1,
     };
-}
-
-/* A wait between two readings also shows where the thread was, so its calls are drawn around it. */
-static void surround_wait(struct walked_thread *thread, uint32_t node, const struct timeline_wait *wait)
-{
-    struct spans *spans = &thread->spans;
-    if (node != thread->node || spans->time > thread->time)
-        spans_depart(spans, node);
-    spans->time = wait->start;
-    spans_sight(spans, node);
-    spans->time = wait->end;
-    spans->costs[EVENT_WALL] += wait->end - wait->start;
-    thread->details.wall_charged += wait->end - wait->start;
 }
 
 static void take_wait(const struct walk *walk, struct walked_thread *thread, struct wire_reader *in)
@@ -182,14 +169,9 @@ static void take_wait(const struct walk *walk, struct walked_thread *thread, str
     uint32_t node = tree_node(thread, get_varint(in));
     struct timeline_wait wait = {thread->spans.thread, thread->spans.nodes[node].path, WAIT_BLOCKED, 0, 0};
     wait.kind = get_varint(in) == WAIT_BLOCKED ? WAIT_BLOCKED : WAIT_PREEMPTED;
-    wait.start = thread->time + (uint64_t)unzigzag(get_varint(in));
+    wait.start = thread->spans.time + (uint64_t)unzigzag(get_varint(in));
     wait.end = wait.start + get_varint(in);
-    if (in->failed || wait.end < wait.start)
-        return;
-    if (walk->wants_calls && !thread->spans.reads_all && !thread->details.off &&
-        wait.start >= thread->spans.time)
-        surround_wait(thread, node, &wait);
-    if (walk->visitor->wait)
+    if (!in->failed && wait.start <= wait.end)
         walk->visitor->wait(walk->visitor->context, &wait);
 }
 
@@ -208,7 +190,7 @@ __attribute__((noinline)) static void take_detail(const struct walk *walk, struc
     uint64_t type = record->detail_type;
     if (type == DETAIL_COSTS)
         take_costs(thread, &record->detail);
-    else if (type == DETAIL_WAIT)
+    else if (type == DETAIL_WAIT && walk->visitor->wait)
         take_wait(walk, thread, &record->detail);
     else if ((type == DETAIL_TEXT || type == DETAIL_MARKER) && walk->visitor->marker)
         take_marker(walk, thread, record);
@@ -224,8 +206,8 @@ __attribute__((noinline)) static void take_detail(const struct walk *walk, struc
 static void report_gap(const struct walk *walk, const struct walked_thread *thread, enum gap_kind kind,
                        uint64_t end)
 {
-    struct timeline_gap gap = {thread->spans.thread, kind, thread->time,
-                               end > thread->time ? end : thread->time};
+    struct timeline_gap gap = {thread->spans.thread, kind, thread->spans.time,
+                               end > thread->spans.time ? end : thread->spans.time};
     if (walk->visitor->gap)
         walk->visitor->gap(walk->visitor->context, &gap);
 }
@@ -237,8 +219,8 @@ static inline void charge_interval(const struct walk *walk, struct walked_thread
     uint64_t shim = details->has_costs ? details->shim : thread->measured_ns;
     if (unobserved && !details->has_costs)
         shim += unobserved * thread->unmeasured_ps / 1000;
-    uint64_t wall = excess(end - thread->time, shim), cpu = excess(wall, details->off_cpu);
-    thread->spans.costs[EVENT_WALL] += excess(wall, details->wall_charged);
+    uint64_t wall = excess(end - thread->spans.time, shim), cpu = excess(wall, details->off_cpu);
+    thread->spans.costs[EVENT_WALL] += wall;
     thread->spans.costs[EVENT_CPU] += cpu;
     if (!details->has_costs && !walk->visitor->interval)
         return;
@@ -254,7 +236,7 @@ static inline void charge_interval(const struct walk *walk, struct walked_thread
                 scale_count((int64_t)details->counts[i], use.scale);
     }
     struct timeline_interval interval = {
-        thread->spans.thread, current_path(thread), unobserved, thread->time, end, costs};
+        thread->spans.thread, current_path(thread), unobserved, thread->spans.time, end, costs};
     if (walk->visitor->interval)
         walk->visitor->interval(walk->visitor->context, &interval);
 }
@@ -264,7 +246,7 @@ static inline void take_boundary(const struct walk *walk, struct walked_thread *
 {
     struct spans *spans = &thread->spans;
     uint32_t node = tree_node(thread, record->node);
-    uint64_t time = record->time > thread->time ? record->time : thread->time;
+    uint64_t time = record->time > thread->spans.time ? record->time : thread->spans.time;
     if (thread->marker.text)
         deliver_marker(walk, thread, time);
 
@@ -277,10 +259,9 @@ static inline void take_boundary(const struct walk *walk, struct walked_thread *
         charge_interval(walk, thread, time, record->unobserved);
     }
     thread->details.has_costs = thread->details.off = false;
-    thread->details.off_cpu = thread->details.wall_charged = 0;
-    thread->time = time;
+    thread->details.off_cpu = 0;
+    thread->spans.time = time;
     thread->node = node;
-    spans->time = time > spans->time ? time : spans->time;
 
     if (!walk->wants_calls)
         return;
@@ -289,13 +270,13 @@ static inline void take_boundary(const struct walk *walk, struct walked_thread *
     else if (record->shape == RECORD_EXIT)
         spans_exit(spans, node);
     else
-        spans_arrive(spans, node, record->unobserved != 0);
+        spans_arrive(spans, node);
 }
 
 /* Ends all that was open, because the records up to `end` are missing. */
 static void break_off(const struct walk *walk, struct walked_thread *thread, uint64_t end)
 {
-    deliver_marker(walk, thread, thread->time);
+    deliver_marker(walk, thread, thread->spans.time);
     spans_close_all(&thread->spans);
     report_gap(walk, thread, GAP_LOST, end);
     thread->details = (struct interval_details){0};
@@ -309,10 +290,9 @@ static void end_thread(struct walk *walk, struct walked_thread *thread)
     if (thread->next_record < info->records) {
         break_off(walk, thread, info->end);
     } else {
-        deliver_marker(walk, thread, info->end > thread->time ? info->end : thread->time);
+        deliver_marker(walk, thread, info->end > thread->spans.time ? info->end : thread->spans.time);
         /* Only if every boundary is recorded is it known that the thread stayed where it was. */
-        uint64_t tail =
-            thread->spans.reads_all && !thread->details.off ? excess(info->end, thread->spans.time) : 0;
+        uint64_t tail = thread->reads_all && !thread->details.off ? excess(info->end, thread->spans.time) : 0;
         thread->spans.time += tail;
         thread->spans.costs[EVENT_WALL] += tail;
         spans_close_all(&thread->spans);
@@ -336,10 +316,9 @@ static void resume_at(const struct walk *walk, struct walked_thread *thread,
     thread->next_record = header->first_record;
     if (header->time > thread->spans.time)
         thread->spans.time = header->time;
-    thread->time = thread->spans.time;
     thread->node = tree_node(thread, header->node);
     if (walk->wants_calls)
-        spans_sight(&thread->spans, thread->node);
+        spans_arrive(&thread->spans, thread->node);
 }
 
 __attribute__((noinline)) static void walk_packet(struct walk *walk, const struct packet *packet)

@@ -1,6 +1,6 @@
 /*
- * Streams a profile's timeline. Each thread's items come in order of time, with calls properly
- * nested and all closed by its end, but threads are interleaved in no particular order.
+ * Streams a profile's timeline. Each thread's calls come in order of time, properly nested and all
+ * closed by its end; a wait may come just ahead of its call. Threads are interleaved in no order.
  *
  * Times are CLOCK_MONOTONIC of the thread's run; add the run's clock_offset to compare hosts.
  * Costs have one value for each of the profile's events, with the shim's share taken out, so

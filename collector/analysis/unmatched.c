@@ -3,6 +3,15 @@
 #include "common/suggest.h"
 #include <fnmatch.h>
 
+/* The shim also matches a C++ name without its return type and parameters, but with template arguments. */
+static bool matches_signature(const char *glob, const char *name)
+{
+    char *pattern = xasprintf("* %s(*", glob);
+    bool matches = fnmatch(pattern, name, 0) == 0 || fnmatch(pattern + 2, name, 0) == 0;
+    free(pattern);
+    return matches;
+}
+
 /* Looks at every function that ran, whether or not recording was on. */
 static bool some_function_matches(const struct profile *profile, const char *glob, char **similar)
 {
@@ -19,7 +28,8 @@ static bool some_function_matches(const struct profile *profile, const char *glo
     for (size_t i = 0; i < name_table_count(names) && !matches; i++) {
         const struct named_function *function = name_table_function(names, i);
         char *short_name = symbols_shorten(function->name);
-        matches = fnmatch(glob, function->name, 0) == 0 || fnmatch(glob, short_name, 0) == 0;
+        matches = fnmatch(glob, function->name, 0) == 0 || fnmatch(glob, short_name, 0) == 0 ||
+                  strcmp(glob, function->name) == 0 || matches_signature(glob, function->name);
         if (!function->unnamed && *function->name != '[') {
             const char *kept = source_string(profile->source, short_name)->text;
             suggestion_offer(&suggestion, kept);
@@ -62,6 +72,8 @@ static void check_trigger(struct profile *profile, const char *variable, const c
 
 static void check_glob(struct profile *profile, const char *variable, const char *glob)
 {
+    if (starts_with(glob, "_Z") || starts_with(glob, "_R"))
+        return; /* mangled names are not kept */
     char *similar;
     if (!some_function_matches(profile, glob, &similar))
         profile_add_notice(profile, NOTICE_WARNING, "%s: %s matched no function that ran%s", variable, glob,

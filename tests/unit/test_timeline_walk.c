@@ -205,21 +205,29 @@ TEST(unobserved_edges_are_placed_where_the_call_was_seen)
 
 TEST(an_exact_function_is_whole_across_unobserved_callees)
 {
-    MOVE(HOT, 100), MOVE(HELPER, 150), MOVE(MAIN, 200), MOVE(HOT, 300), EXIT_TO(MAIN, 310);
-    expect(64, "helper(150,150)=0 hot[100,200]=78! hot[300,310]=8! main(100,310)=175");
+    ENTER(HOT, 100), MOVE(HELPER, 150), MOVE(HOT, 190), EXIT_TO(MAIN, 200);
+    expect(64, "helper(150,150)=0 hot[100,200]=76! main(100,200)=76");
 }
 
-TEST(a_wait_between_readings_is_drawn_inside_its_call)
+TEST(two_sightings_of_a_leaf_are_two_calls)
 {
-    ENTER(MAIN, 10);
+    ENTER(LEAF, 10);
     DETAIL(DETAIL_WAIT, LEAF, WAIT_BLOCKED, 2 * 30, 50);
-    MOVE(MAIN, 121);
-    expect(64, "wait:leaf,40,90 leaf(40,90)=50 work(40,90)=50 main[10,121)=100");
+    MOVE(LEAF, 35);
+    DETAIL(DETAIL_COSTS, 0, 50);
+    EXIT_TO(WORK, 95);
+    expect(64, "wait:leaf,40,90 leaf[10,10)=0 leaf(35,95]=60 work(10,95)=74 main(10,95)=74");
+}
+
+TEST(a_jump_ends_every_call_that_it_leaves)
+{
+    ENTER(MAIN, 10), ENTER(WORK, 20), ENTER(LEAF, 30), EXIT_TO(ROOT, 40);
+    expect(1, "leaf[30,40]=8! work[20,40]=16! main[10,40]=24!");
 }
 
 TEST(a_marker_is_joined_from_its_parts_and_bounded_by_the_next_reading)
 {
-    MOVE(READ, 50);
+    ENTER(READ, 50);
     DETAIL(DETAIL_TEXT, 'a', 'b');
     DETAIL(DETAIL_MARKER, MARKER_WRITTEN, 'c');
     EXIT_TO(MAIN, 70);
@@ -268,7 +276,8 @@ int main(void)
         cmocka_unit_test_setup(unwound_frames_come_and_go_with_their_call, start),
         cmocka_unit_test_setup(unobserved_edges_are_placed_where_the_call_was_seen, start),
         cmocka_unit_test_setup(an_exact_function_is_whole_across_unobserved_callees, start),
-        cmocka_unit_test_setup(a_wait_between_readings_is_drawn_inside_its_call, start),
+        cmocka_unit_test_setup(two_sightings_of_a_leaf_are_two_calls, start),
+        cmocka_unit_test_setup(a_jump_ends_every_call_that_it_leaves, start),
         cmocka_unit_test_setup(a_marker_is_joined_from_its_parts_and_bounded_by_the_next_reading, start),
         cmocka_unit_test_setup(regions_may_overlap_and_leave_out_the_time_that_was_off, start),
         cmocka_unit_test_setup(a_repeated_packet_counts_once_and_a_lost_one_breaks_the_calls, start),
