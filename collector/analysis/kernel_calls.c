@@ -95,6 +95,8 @@ static int compare_calls(const void *left, const void *right, void *context)
         a = a->caller;
         b = b->caller;
     }
+    if (a->count != b->count)
+        return compare_numbers(b->count, a->count);
     return a == b ? by_depth : compare_numbers(number_of(a), number_of(b));
 }
 

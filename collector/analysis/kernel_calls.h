@@ -16,7 +16,7 @@ struct kernel_call {
     const char *example; /* the fields of the first tracepoint, or the first caller of a function */
 };
 
-/* Those of one path are together, the busiest path first, and callees follow their caller. */
+/* Those of one path are together, and callees follow their caller; otherwise the busiest is first. */
 struct kernel_calls {
     struct kernel_call **calls;
     size_t count;

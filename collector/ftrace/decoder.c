@@ -19,6 +19,7 @@ struct decoder {
     const struct tracepoints *tracepoints;
     struct tracefs_instance *tracefs;
     bool sees_kernel_ids; /* so /proc can be asked about them */
+    uint64_t start;
     char *saved_names;
     uint64_t saved_names_time;
     struct trace_seq text;
@@ -59,6 +60,11 @@ void decoder_follow(struct decoder *decoder, uint32_t tid, uint32_t pid, uint32_
     task->traced = task->alive = true;
     task->pid = pid;
     task->own_tid = own_tid == tid ? 0 : own_tid;
+}
+
+void decoder_set_start(struct decoder *decoder, uint64_t time)
+{
+    decoder->start = time;
 }
 
 static struct stream_task *find_ours(struct decoder *decoder, uint32_t tid)
@@ -325,6 +331,8 @@ void decoder_add(struct decoder *decoder, struct tep_record *record)
                                                             : CONTEXT_TASK,
         .event = {.time = record->ts, .cpu = (uint32_t)record->cpu, .tid = common.tid},
     };
+    if (record->ts < decoder->start && input.tracepoint->role != ROLE_MARKER)
+        return;
     if (input.tracepoint->role != ROLE_NONE)
         add_role[input.tracepoint->role](decoder, &input);
     if (input.tracepoint->requested)

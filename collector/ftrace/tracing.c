@@ -28,6 +28,7 @@ enum {
 /* What the child found out between fork and exec. */
 struct joining {
     uint32_t tid, own_tid;
+    uint64_t time; /* when it had finished */
     char problem[MESSAGE_BYTES];
 };
 
@@ -247,6 +248,7 @@ void tracing_join(struct tracing *tracing)
     else
         strcpy(joining.problem,
                "scheduling is not traced: the command's id outside its pid namespace is unknown");
+    joining.time = monotonic_ns();
     (void)!write(tracing->join_pipe[1], &joining, sizeof joining);
 }
 
@@ -302,6 +304,7 @@ static void wait_for_child(struct tracing *tracing)
         continue;
     if (!(watched[0].revents & POLLIN) || read(watched[0].fd, &joining, sizeof joining) != sizeof joining)
         return;
+    decoder_set_start(tracing->decoder, joining.time);
     if (joining.tid)
         decoder_follow(tracing->decoder, joining.tid, joining.tid, joining.own_tid);
     if (*joining.problem)

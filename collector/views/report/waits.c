@@ -87,7 +87,7 @@ static void print_table(const struct report *report, const struct waits *waits, 
     terminal_say(
         out, STYLE_DIM, "%s",
         report->kernel->switches
-            ? "'By' is who ended a wait, or who ran in place of a preempted thread. 'Run queue' is the "
+            ? "'By' is who ended a wait, or who took the CPU from a preempted thread. 'Run queue' is the "
               "part of the time spent waiting for a CPU."
             : "To see who ended each wait, record as root with tracefs mounted.");
 }
