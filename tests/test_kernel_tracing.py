@@ -99,6 +99,8 @@ def test_none_of_10000_markers_on_two_cpus_falls_outside_its_call(work, program)
     profile = record(work, [program, "two-cpus"], every=1, tracefs=True).profile
     markers = own_markers(profile)
     assert len(markers) == 10_000 <= profile["kernel"]["markers"]  # so each has ftrace's time
+    one_thread = report(work / "profile.pmcb", "--thread", markers[0]["tid"])["markers"]
+    assert one_thread == [marker for marker in markers if marker["tid"] == markers[0]["tid"]]
 
     must([PMCB, "export", "--format", "chrome", "-o", "trace.json"], cwd=work)
     edges = {}

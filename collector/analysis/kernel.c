@@ -1,5 +1,6 @@
 #include "analysis/kernel_steps.h"
 
+#include "analysis/source.h"
 #include "base/memory.h"
 #include <string.h>
 
@@ -67,6 +68,16 @@ static uint32_t *no_indexes(size_t count)
     return memset(xcalloc(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
 }
 
+/* The others remain as wakers. */
+static void keep_chosen_threads(struct kernel_trace *kernel)
+{
+    for (size_t i = 0; i < kernel->task_count; i++) {
+        struct kernel_task *task = &kernel->tasks[i];
+        if (task->first_thread == NO_INDEX)
+            task->wait_count = task->point_count = 0;
+    }
+}
+
 struct kernel_trace *kernel_trace_load(struct profile *profile)
 {
     struct kernel_trace *kernel = xcalloc(1, sizeof *kernel);
@@ -80,6 +91,8 @@ struct kernel_trace *kernel_trace_load(struct profile *profile)
         if (*kernel->sources[source].file)
             kernel_align(kernel, profile, source);
     kernel_join(kernel, profile);
+    if (profile->source->filtered)
+        keep_chosen_threads(kernel);
     return kernel;
 }
 
