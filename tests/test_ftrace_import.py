@@ -102,6 +102,7 @@ def test_ticks_of_unknown_length_are_not_taken_for_time(work):
     ]
     assert profile.region("outer")["total"] == {}
     assert "cannot be aligned" in notices(profile) and "x86-tsc:MHZ" in notices(profile)
+    assert "cannot be aligned" in run([COLLECT, "--ftrace", "trace.txt"], cwd=work).err
 
 
 def test_ticks_with_their_rate_are_aligned(work):

@@ -146,7 +146,11 @@ static int merge_inputs(const struct arguments *arguments, const char *output)
         .follows = given[OPTION_FOLLOW],
         .announces = !given[OPTION_QUIET],
     };
-    return check_gather(arguments) && gather_recordings(&gather) ? STATUS_OK : STATUS_ERROR;
+    if (!check_gather(arguments) || !gather_recordings(&gather))
+        return STATUS_ERROR;
+    if (gather.announces && (gather.kernel.file || gather.follows))
+        summary_print_kernel(output);
+    return STATUS_OK;
 }
 
 static int run(const struct arguments *arguments)

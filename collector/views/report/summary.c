@@ -53,3 +53,23 @@ bool summary_print(const char *path, FILE *out)
     profile_free(report.profile);
     return true;
 }
+
+void summary_print_kernel(const char *path)
+{
+    char error[MESSAGE_BYTES];
+    struct profile *profile = profile_load(path, error);
+    if (!profile)
+        return;
+    size_t first = profile->notice_count;
+    struct kernel_trace *kernel = kernel_trace_load(profile);
+    if (kernel->source_count)
+        notice("from ftrace: markers %s, switches %s, wake-ups %s, other events %s; see `pmcb report` with "
+               "--markers, --waits or --kernel",
+               format_exact(kernel->markers).text, format_exact(kernel->switches).text,
+               format_exact(kernel->wakeups).text,
+               format_exact(kernel->tracepoints + kernel->functions).text);
+    for (size_t i = first; i < profile->notice_count; i++)
+        notice("%s", profile->notices[i].text);
+    kernel_trace_free(kernel);
+    profile_free(profile);
+}
