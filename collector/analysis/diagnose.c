@@ -12,6 +12,8 @@ enum { TINY_FUNCTION_NS = 20, HOT_FUNCTION_CALLS = 100000, NAMED_TINY_FUNCTIONS 
 /* Below this, start-up decides the shares. */
 enum { TELLING_CPU_NS = 20 * 1000 * 1000 };
 
+enum { TELLING_COST = 10 };
+
 static size_t count_flagged(const struct profile *profile, enum thread_flag flag)
 {
     size_t count = 0;
@@ -61,6 +63,24 @@ static void explain_emptiness(struct profile *profile)
                            "that `pmcb flags` prints",
                            profile->function_count ? "only library calls are counted and the rest is sampled"
                                                    : "the profile is empty");
+}
+
+/* A stray page fault in a stripped library is not worth installing its symbols for. */
+static bool lacks_telling_name(const struct profile *profile, const struct function *function)
+{
+    bool telling = function->costs.calls;
+    for (unsigned event = 0; event < profile->event_count; event++)
+        telling |= function->costs.total[event] >= TELLING_COST;
+    return telling && function->flags & FUNCTION_UNNAMED;
+}
+
+static void describe_names(struct profile *profile)
+{
+    bool lacking = false;
+    for (size_t i = 0; i < profile->function_count; i++)
+        lacking |= lacks_telling_name(profile, &profile->functions[i]);
+    for (size_t i = 0; lacking && i < profile->source->name_hint_count; i++)
+        profile_add_notice(profile, NOTICE_INFO, "%s", profile->source->name_hints[i]);
 }
 
 static void describe_threads(struct profile *profile)
@@ -202,6 +222,7 @@ static void describe_distortion(struct profile *profile)
 void diagnose_profile(struct profile *profile)
 {
     explain_emptiness(profile);
+    describe_names(profile);
     describe_runs(profile);
     describe_empty_runs(profile);
     describe_threads(profile);

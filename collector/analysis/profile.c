@@ -160,6 +160,7 @@ static void source_free(struct profile_source *source)
     FREE_HASH(source->runs);
     FREE_HASH(source->threads);
     free(source->thread_entries);
+    free(source->name_hints);
     free(source->totals);
     free(source->region_totals);
     free(source);

@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "format/explain.h"
 
-enum { MAX_SETTINGS = 64 };
+enum { MAX_SETTINGS = 64, MAX_NAME_HINTS = 16 };
 
 struct process_entry {
     uint64_t id, start;
@@ -210,8 +210,13 @@ static bool scan_ending(struct scan *scan, const struct chunk *chunk)
     size_t notices_before = scan->profile->notice_count;
     add_notices(scan, chunk, END_NOTICE, NOTICE_WARNING);
     scan->source->has_merge_notice |= scan->profile->notice_count > notices_before;
-    add_notices(scan, chunk, END_NAME_HINT, NOTICE_INFO);
+
+    struct profile_source *source = scan->source;
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
+    for (struct slice hint; source->name_hint_count < MAX_NAME_HINTS && next_field_of(&in, END_NAME_HINT, &hint);)
+        *APPEND(source->name_hints, source->name_hint_count) = text_of(scan, hint);
+
+    in = wire_reader(chunk->bytes, chunk->size);
     for (struct slice table; next_field_of(&in, END_COVERAGE, &table);) {
         struct wire_reader rows = wire_reader(table.bytes, table.size);
         struct coverage coverage;

@@ -39,6 +39,8 @@ struct profile_source {
     struct thread_entry *threads;
     struct thread_entry **thread_entries; /* by index */
     uint64_t *totals, *region_totals;
+    const char **name_hints;
+    size_t name_hint_count;
     bool has_merge_notice; /* the collector said something about this recording */
     bool filtered;         /* some threads were left out */
 };
