@@ -213,7 +213,8 @@ static bool scan_ending(struct scan *scan, const struct chunk *chunk)
 
     struct profile_source *source = scan->source;
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
-    for (struct slice hint; source->name_hint_count < MAX_NAME_HINTS && next_field_of(&in, END_NAME_HINT, &hint);)
+    for (struct slice hint;
+         source->name_hint_count < MAX_NAME_HINTS && next_field_of(&in, END_NAME_HINT, &hint);)
         *APPEND(source->name_hints, source->name_hint_count) = text_of(scan, hint);
 
     in = wire_reader(chunk->bytes, chunk->size);
