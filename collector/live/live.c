@@ -343,6 +343,14 @@ bool live_run_write_out(struct live_run *live, char error[MESSAGE_BYTES])
     return report_failure(harvest_dead(&live->harvest, always_dead, NULL), live_run_path(live), error);
 }
 
+bool live_run_is_damaged(const struct live_run *live)
+{
+    struct stat file;
+    return live->run.arena.header->magic != ARENA_MAGIC ||
+           (fstat(live->run.arena_file.fd, &file) == 0 &&
+            (uint64_t)file.st_size < (uint64_t)live->run.arena.capacity * PAGE_BYTES);
+}
+
 void live_run_remove(struct live_run *live)
 {
     live->run.arena.header->unwritten |= ARENA_CLOSED;

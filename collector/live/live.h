@@ -65,6 +65,9 @@ bool live_run_snapshot(struct live_run *live, const char *directory, char error[
 /* Writes the rest of a run that has ended to its directory. If that fails, take a snapshot. */
 bool live_run_write_out(struct live_run *live, char error[MESSAGE_BYTES]);
 
+/* True if its shared memory was seen to be cut short or overwritten. Not all damage can be seen. */
+bool live_run_is_damaged(const struct live_run *live);
+
 /* Removes the shared memory, once its contents are stored. Processes still going are not harmed. */
 void live_run_remove(struct live_run *live);
 

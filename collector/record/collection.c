@@ -41,6 +41,19 @@ static void add_input(struct collection *collection, char *path, bool is_scratch
     *APPEND(collection->inputs, collection->input_count) = (struct collected_input){path, is_scratch};
 }
 
+void collection_add_notice(struct collection *collection, const char *text)
+{
+    *APPEND(collection->notices, collection->notice_count) = xstrdup(text);
+}
+
+static void note_unreadable(struct collection *collection, const char *error)
+{
+    char *text = xasprintf("part of a run is missing: %s", error);
+    collection_add_notice(collection, text);
+    collection->unreadable++;
+    free(text);
+}
+
 typedef bool scratch_filler(void *context, const char *directory, char error[MESSAGE_BYTES]);
 
 /* `parent` is as for directory_make_scratch(). */
@@ -81,16 +94,17 @@ static void add_snapshot(struct collection *collection, struct live_run *run)
 {
     char error[MESSAGE_BYTES];
     if (!add_scratch_in(collection, NULL, fill_with_snapshot, run, error) &&
-        !add_scratch_beside_output(collection, fill_with_snapshot, run, error)) {
-        notice("%s", error);
-        collection->unreadable++;
-    }
+        !add_scratch_beside_output(collection, fill_with_snapshot, run, error))
+        note_unreadable(collection, error);
     *APPEND(collection->held, collection->held_count) = run;
 }
 
 static void add_live_run(struct collection *collection, struct live_run *run)
 {
     char error[MESSAGE_BYTES];
+    if (live_run_is_damaged(run))
+        collection_add_notice(collection, "the run's shared memory was damaged, so threads may be missing or "
+                                          "wrong; check the program for stray writes, and record again");
     if (live_run_is_going(run) || live_run_has_collector(run)) {
         collection->going++;
         add_snapshot(collection, run);
@@ -110,12 +124,10 @@ static void add_run_file(void *context, const char *run_file)
     if (addition->own_name && strcmp(strrchr(run_file, '/'), addition->own_name) == 0)
         return;
     struct live_run *run = live_run_open(run_file, error);
-    if (run) {
+    if (run)
         add_live_run(addition->collection, run);
-    } else if (*error) {
-        notice("%s", error);
-        addition->collection->unreadable++;
-    }
+    else if (*error)
+        note_unreadable(addition->collection, error);
 }
 
 void collection_add(struct collection *collection, const char *path, struct live_run *own)
@@ -190,8 +202,8 @@ bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
         .output = collection->output,
         .inputs = paths,
         .input_count = collection->input_count,
-        .notices = &collection->explanation,
-        .notice_count = collection->explanation != NULL,
+        .notices = (const char *const *)collection->notices,
+        .notice_count = collection->notice_count,
         .has_owner = collection->owner != NULL,
         .owner = account_uid(collection->owner),
         .group = account_gid(collection->owner),
@@ -245,6 +257,9 @@ void collection_free(struct collection *collection)
     }
     for (size_t i = 0; i < collection->held_count; i++)
         live_run_close(collection->held[i]);
+    for (size_t i = 0; i < collection->notice_count; i++)
+        free(collection->notices[i]);
+    free(collection->notices);
     free(collection->inputs);
     free(collection->held);
 }

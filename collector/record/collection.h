@@ -13,7 +13,6 @@ struct collection {
     /* The caller sets these. */
     const char *output;
     const struct account *owner;
-    const char *explanation; /* a sentence for every report, or NULL */
 
     /* Results. */
     size_t going;      /* runs that gave a snapshot because they have not ended */
@@ -22,7 +21,8 @@ struct collection {
 
     struct collected_input *inputs;
     struct live_run **held; /* their snapshots are merged, but their directories lack something */
-    size_t input_count, held_count;
+    char **notices;
+    size_t input_count, held_count, notice_count;
 };
 
 /* Finds out early whether `output` can be written. This and the rest print their errors. */
@@ -33,6 +33,9 @@ bool collection_check_output(const char *output);
  * which the collection then closes.
  */
 void collection_add(struct collection *collection, const char *path, struct live_run *own);
+
+/* Adds a sentence that every report of the recording shows. */
+void collection_add_notice(struct collection *collection, const char *text);
 
 /* Adds a trace in ftrace's text form (ftrace_import()). */
 bool collection_add_trace(struct collection *collection, const char *file, const char *clock);

@@ -60,3 +60,15 @@ void explain_script(const char *command, const char *recording)
                "functions",
                command, binary.interpreter);
 }
+
+void explain_damage(const char *recording)
+{
+    char error[MESSAGE_BYTES];
+    struct profile *profile = profile_load(recording, error);
+    if (!profile)
+        return;
+    for (size_t i = 0; i < profile->notice_count; i++)
+        if (profile->notices[i].level == NOTICE_DAMAGE)
+            notice("%s", profile->notices[i].text);
+    profile_free(profile);
+}

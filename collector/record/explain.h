@@ -1,4 +1,4 @@
-/* Why a command's profile is empty, as far as its file can tell. */
+/* Why a profile is empty, or lacks something. */
 #ifndef PMCB_EXPLAIN_H
 #define PMCB_EXPLAIN_H
 
@@ -7,5 +7,8 @@ char *explain_unrecordable(const char *command);
 
 /* Says so if the command is a script and nothing in its recording has hooks. */
 void explain_script(const char *command, const char *recording);
+
+/* Prints which inputs of a recording were damaged or refused. */
+void explain_damage(const char *recording);
 
 #endif

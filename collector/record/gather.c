@@ -4,6 +4,7 @@
 #include "record/binary.h"
 #include "record/collection.h"
 #include "record/directory.h"
+#include "record/explain.h"
 #include "record/follow.h"
 #include <errno.h>
 #include <string.h>
@@ -44,6 +45,10 @@ static bool store(const struct gather *gather, const char *const *inputs, const 
         collection_add(&collection, *inputs, NULL);
     stored = stored && (collection_store(&collection, error) || fail("%s", error));
     if (stored) {
+        for (size_t i = 0; i < collection.notice_count; i++)
+            notice("%s", collection.notices[i]);
+        if (collection.merged.unread_files)
+            explain_damage(gather->output);
         tell_of_snapshot(gather, collection.going);
         if (working && !collection.going) {
             notice("recovered the run that an earlier collector left in %s", working);

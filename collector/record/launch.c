@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "common/events.h"
+#include "record/binary.h"
 #include "record/child.h"
 #include "record/directory.h"
 #include "record/environment.h"
@@ -83,6 +84,17 @@ static bool create_run(struct session *session)
     return session->child.run || fail("%s", error);
 }
 
+/* AddressSanitizer ends a program in which a library is preloaded, unless told not to. */
+static void pacify_sanitizer(struct environment *environment, const char *command)
+{
+    char path[PATH_MAX];
+    if (!binary_find(command, path) || !binary_inspect(path).needs_asan)
+        return;
+    char *options = xasprintf("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: "");
+    environment_set(environment, "ASAN_OPTIONS", options);
+    free(options);
+}
+
 static bool complete_environment(struct session *session)
 {
     struct environment *environment = &session->environment;
@@ -93,6 +105,7 @@ static bool complete_environment(struct session *session)
         environment_set(environment, "USER", account->name);
         environment_set(environment, "LOGNAME", account->name);
     }
+    pacify_sanitizer(environment, session->launch->command[0]);
     bool preloads = environment_preload_shim(environment, account);
     session->child.environment = environment->entries;
     return preloads;
@@ -153,11 +166,9 @@ static struct launch_result store(struct session *session)
 {
     const struct launch *launch = session->launch;
     char *explanation = explain_unrecordable(launch->command[0]);
-    struct collection collection = {
-        .output = launch->output,
-        .owner = launch->account,
-        .explanation = explanation,
-    };
+    struct collection collection = {.output = launch->output, .owner = launch->account};
+    if (explanation)
+        collection_add_notice(&collection, explanation);
     tracing_stop(session->child.tracing);
     bool is_going = live_run_is_going(session->child.run);
     collection_add(&collection, session->directory, session->child.run);
