@@ -63,7 +63,7 @@ static void prepare_input(struct drill *drill)
 
 static struct launch_result record_round(struct drill *drill)
 {
-    const struct search *search = &drill->search;
+    struct search *search = &drill->search;
     struct plan plan = search->round_count ? search_plan(search) : (struct plan){0};
     bool needs_counter =
         search->event && strcasecmp(search->event, "wall") != 0 && strcasecmp(search->event, "cpu") != 0;

@@ -7,7 +7,9 @@
 enum {
     SPARSER = 4, /* N grows by this much each round ... */
     SPARSEST = 4096,
-    SURE_ERRORS = 2, /* standard errors by which a lead must hold */
+    CALL_DOUBT_NS = 2,    /* how far the shim's calibrated share of one call may be out */
+    SHORT_CALL_NS = 1000, /* measuring each call of a shorter function slows the program severalfold */
+    SURE_ERRORS = 2,      /* standard errors by which a lead must hold */
 };
 
 static const double LEAST_CULPRIT_SHARE = 0.10;
@@ -72,7 +74,26 @@ static void offer(struct round *round, uint32_t path, uint64_t cost)
         round->suspects[place] = (struct suspect){.path = path, .cost = cost};
 }
 
-static void find_suspects(struct round *round)
+/* Beside sampling error, a time is in doubt for each call that begins or ends in it, measured or not. */
+static double error_of(const struct profile *profile, uint32_t path, unsigned event)
+{
+    const struct path *paths = profile->paths;
+    double calls = (double)paths[path].costs.calls;
+    for (uint32_t child = paths[path].first_child; child != NO_INDEX; child = paths[child].next_sibling)
+        calls += (double)paths[child].costs.calls;
+    return hypot((double)paths[path].costs.error[event],
+                 profile->events[event].is_time ? calls * CALL_DOUBT_NS : 0);
+}
+
+static bool names_hold(const struct names *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->all[i], name) == 0)
+            return true;
+    return false;
+}
+
+static void find_suspects(struct round *round, const struct names *watched)
 {
     const struct profile *profile = round->profile;
     round->cost = profile->totals.unplaced[round->event];
@@ -88,10 +109,11 @@ static void find_suspects(struct round *round)
         struct suspect *suspect = &round->suspects[i];
         const struct function *function = function_of(profile, suspect->path);
         suspect->share = (double)suspect->cost / (double)round->cost;
-        suspect->error =
-            (double)profile->paths[suspect->path].costs.error[round->event] / (double)round->cost;
-        suspect->is_exact =
-            has_boundaries(function) && (profile->every == 1 || (function->flags & FUNCTION_EXACT));
+        suspect->error = error_of(profile, suspect->path, round->event) / (double)round->cost;
+        suspect->is_watched =
+            has_boundaries(function) && (profile->every == 1 || names_hold(watched, function->name));
+        suspect->is_exact = suspect->is_watched &&
+                            (profile->every == 1 || (function->flags & (FUNCTION_EXACT | FUNCTION_LIBRARY)));
     }
 }
 
@@ -121,7 +143,7 @@ static bool stands_out(const struct round *round, int doubt)
 static bool is_as_exact_as_can_be(const struct round *round)
 {
     const struct suspect *leader = &round->suspects[0];
-    return leader->is_exact || !has_boundaries(function_of(round->profile, leader->path));
+    return leader->is_watched || !has_boundaries(function_of(round->profile, leader->path));
 }
 
 /* The last round must be sure, and those just before it must not contradict it. */
@@ -132,7 +154,7 @@ static enum verdict judge(const struct search *search)
         return VERDICT_OPEN;
     const struct round *last = search_last_round(search);
     bool is_culprit = stands_out(last, SURE_ERRORS) && is_as_exact_as_can_be(last);
-    bool is_spread = !stands_out(last, last->suspects[0].is_exact ? 0 : -SURE_ERRORS);
+    bool is_spread = !stands_out(last, -SURE_ERRORS);
     for (unsigned back = 1; back < witnesses; back++) {
         is_culprit =
             is_culprit && have_same_leader(last, last - back) && stands_out(last - back, -SURE_ERRORS);
@@ -167,7 +189,7 @@ bool search_add_round(struct search *search, struct profile *profile, int status
     bool is_counted = event >= 0 && event_set_has(profile->totals.counted, (unsigned)event);
     struct round round = {.profile = profile, .status = status, .event = (unsigned)event};
     if (is_counted)
-        find_suspects(&round);
+        find_suspects(&round, &search->watched);
     if (!round.suspect_count) {
         explain_no_cost(profile, search->event, is_counted);
         profile_free(profile);
@@ -201,26 +223,27 @@ static char *glob_for(const char *name)
     return glob;
 }
 
-struct names {
-    const char **all;
-    size_t count;
-};
+/* Short calls are measured one by one only for a suspect that could be the culprit or its rival. */
+static bool is_worth_watching(const struct round *round, const struct suspect *suspect)
+{
+    const struct function *function = function_of(round->profile, suspect->path);
+    double most = suspect->share + SURE_ERRORS * suspect->error;
+    bool is_short = function->costs.total[EVENT_WALL] < function->costs.calls * SHORT_CALL_NS;
+    return has_boundaries(function) && most >= SUSPECT_FRACTION * round->suspects[0].share &&
+           (!is_short || most >= LEAST_CULPRIT_SHARE);
+}
 
 static void add_suspects(struct names *names, const struct round *round, unsigned most)
 {
     for (unsigned i = 0; i < round->suspect_count && i < most; i++) {
         const struct suspect *suspect = &round->suspects[i];
         const struct function *function = function_of(round->profile, suspect->path);
-        bool is_new = has_boundaries(function) && suspect->share + SURE_ERRORS * suspect->error >=
-                                                      SUSPECT_FRACTION * round->suspects[0].share;
-        for (size_t j = 0; is_new && j < names->count; j++)
-            is_new = strcmp(names->all[j], function->name) != 0;
-        if (is_new)
+        if (is_worth_watching(round, suspect) && !names_hold(names, function->name))
             *APPEND(names->all, names->count) = function->name;
     }
 }
 
-struct plan search_plan(const struct search *search)
+struct plan search_plan(struct search *search)
 {
     const struct round *last = search_last_round(search);
     struct names names = {0};
@@ -239,14 +262,15 @@ struct plan search_plan(const struct search *search)
     uint32_t every = last->profile->every;
     if (names.count && every * SPARSER <= SPARSEST)
         every *= SPARSER;
-    free(names.all);
+    free(search->watched.all);
+    search->watched = names;
     return (struct plan){xasprintf("%u", every), exact};
 }
 
 struct distributions *search_culprit_calls(const struct search *search)
 {
     const struct round *round = search_last_round(search);
-    if (search->verdict != VERDICT_CULPRIT || !round->suspects[0].is_exact)
+    if (search->verdict != VERDICT_CULPRIT || !round->suspects[0].is_watched)
         return NULL;
     return distributions_compute_path(round->profile, round->suspects[0].path);
 }
@@ -280,4 +304,5 @@ void search_free(struct search *search)
 {
     for (unsigned i = 0; i < search->round_count; i++)
         profile_free(search->rounds[i].profile);
+    free(search->watched.all);
 }

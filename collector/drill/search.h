@@ -14,7 +14,8 @@ struct suspect {
     uint32_t path;
     uint64_t cost;
     double share, error; /* of the round's cost */
-    bool is_exact;
+    bool is_watched;     /* each call of it was to be measured */
+    bool is_exact;       /* and was: none was still open at the end */
 };
 
 struct round {
@@ -32,10 +33,16 @@ enum verdict {
     VERDICT_SPREAD,  /* no path stands out */
 };
 
+struct names {
+    const char **all;
+    size_t count;
+};
+
 struct search {
     const char *event; /* if NULL, the first round picks cpu, or wall for a program that mostly waits */
     struct round rounds[MAX_ROUNDS];
     unsigned round_count;
+    struct names watched; /* the functions of the last plan */
     enum verdict verdict;
     bool varies; /* the rounds differ in exit status or in how many calls they made */
 };
@@ -48,7 +55,7 @@ struct plan {
 /* Takes the profile. Returns false, after a message, if it shows no cost of the event. */
 bool search_add_round(struct search *search, struct profile *profile, int status);
 
-struct plan search_plan(const struct search *search);
+struct plan search_plan(struct search *search);
 
 static inline const struct round *search_last_round(const struct search *search)
 {

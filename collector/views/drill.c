@@ -9,6 +9,10 @@
 
 #define PATH_SEPARATOR " > "
 
+enum { SHOWN_FRAMES = 6 };
+
+static const double NEGLIGIBLE_ERROR = 0.005;
+
 static const struct function *leaf_of(const struct round *round, const struct suspect *suspect)
 {
     return &round->profile->functions[round->profile->paths[suspect->path].function];
@@ -75,6 +79,21 @@ static void print_line(FILE *out, enum style style, char *text)
     free(text);
 }
 
+/* The innermost frames, which are what tells suspects apart. The caller frees it. */
+static char *short_path_text(const struct profile *profile, uint32_t path, char *const *labels)
+{
+    uint32_t frames[PROFILE_MAX_DEPTH], depth = profile_path_frames(profile, path, frames);
+    if (depth <= SHOWN_FRAMES + 1)
+        return path_text(profile, path, labels, PATH_SEPARATOR);
+    char *text = xasprintf("(%u more)", depth - SHOWN_FRAMES);
+    for (uint32_t i = depth - SHOWN_FRAMES; i < depth; i++) {
+        char *longer = xasprintf("%s" PATH_SEPARATOR "%s", text, labels[frames[i]]);
+        free(text);
+        text = longer;
+    }
+    return text;
+}
+
 static void print_suspects(const struct round *round, FILE *out)
 {
     const struct profile *profile = round->profile;
@@ -88,10 +107,12 @@ static void print_suspects(const struct round *round, FILE *out)
     table_column(table, (struct column){.title = "path", .kind = COLUMN_TEXT});
     for (const struct suspect *suspect = round->suspects; suspect < round->suspects + round->suspect_count;
          suspect++) {
-        char *path = path_text(profile, suspect->path, labels, PATH_SEPARATOR);
+        char *path = short_path_text(profile, suspect->path, labels);
         table_row(table);
         table_text(table, format_percent(suspect->share).text);
-        table_text(table, suspect->is_exact ? "exact" : format_percent(suspect->error).text);
+        table_text(table, suspect->is_exact && suspect->error < NEGLIGIBLE_ERROR
+                              ? "exact"
+                              : format_percent(suspect->error).text);
         table_text(table, format_in(round, suspect->cost).text);
         table_text(table, function_counts_calls(leaf_of(round, suspect))
                               ? format_exact(profile->paths[suspect->path].costs.calls).text
@@ -168,7 +189,7 @@ static void print_spread(const struct search *search, const struct report *repor
                   format_percent((double)profile->functions[function].costs.self[round->event] / cost).text));
     if (profile->paths[common].depth < 2)
         return;
-    char *path = path_text(profile, common, report->labels, PATH_SEPARATOR);
+    char *path = short_path_text(profile, common, report->labels);
     print_line(out, STYLE_PLAIN, xasprintf("  Most of the cost is in or below %s.", path));
     free(path);
 }
@@ -185,8 +206,8 @@ void drill_print_verdict(const struct search *search, char *const *command, FILE
     else
         print_line(
             out, STYLE_BOLD,
-            xasprintf("No verdict: %u rounds did not agree. Give the command the same, longer work each "
-                      "time, or raise --rounds.",
+            xasprintf("No verdict: %u rounds did not agree, or their errors are too large. Give the command "
+                      "the same, longer work each time, or leave tiny functions out with pmcb flags.",
                       search->round_count));
     if (search->varies)
         fputs("\nThe command varies: its rounds differ in exit status or in the calls that they made.\n",
