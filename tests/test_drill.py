@@ -1,0 +1,153 @@
+"""pmcb drill reruns a command until one call path is singled out, or none can be."""
+
+import json
+import os
+import signal
+
+import pytest
+from support import BUILD, PMCB, PROGRAMS, compile_program, must, pmcb, report, run
+from support.puppet import Background
+
+pytestmark = pytest.mark.collector
+
+MS = 10**6
+SOURCE = PROGRAMS / "culprits.c"
+
+
+def drill(work, *command, options=(), program=None):
+    status, out, err = pmcb(
+        "drill", "--json", *options, "--", program or compile_program(SOURCE), *command, cwd=work
+    )
+    assert status == 0, err
+    return json.loads(out)
+
+
+def test_finds_a_rare_slow_call_on_one_path_of_a_busy_function(work):
+    found = drill(work, options=["--event", "cpu", "-o", "last.pmcb"])
+    assert (found["verdict"], found["culprit"]) == ("culprit", ["main", "hidden", "layout", "measure"])
+    assert found["file"].endswith("culprits.c")
+    assert found["line"] - 1 - SOURCE.read_text().splitlines().index("FUNCTION void measure(long ns)") in (
+        0,
+        1,
+    )
+    assert found["exact"] and found["share"] > 0.5 and found["self"] == pytest.approx(100 * MS, rel=0.25)
+    calls = found["distribution"]["cpu"]
+    assert calls["count"] == found["calls"] == 2000, "calls from parse() are not on the path"
+    assert calls["median"] < MS / 10 and calls["max"] > 4 * MS
+
+    first, last = found["rounds"][0], found["rounds"][-1]
+    assert "PMCB_EXACT" not in first["settings"] and "measure" in last["settings"]["PMCB_EXACT"]
+    assert first["every"] == 64 < last["every"] == report(work / "last.pmcb")["every"]
+    assert os.listdir(work) == ["last.pmcb"]
+
+
+def test_prints_each_round_and_a_command_that_repeats_the_last(work):
+    status, out, err = pmcb("drill", "--", compile_program(SOURCE), "hidden", "it's two words", cwd=work)
+    assert status == 0 and "up to 5 times" in err.splitlines()[0]
+    for words in ["Round 1", "Round 2", "Culprit: main > hidden > layout > measure", "culprits.c:", "median"]:
+        assert words in out
+    assert "own output" not in out
+    must(["sh", "-c", out.splitlines()[-1]], cwd=work, env={"PATH": f"{BUILD}:{os.environ['PATH']}"})
+    profile = report(work / "profile.pmcb")
+    assert profile["every"] > 64 and profile["processes"][0]["command"].endswith("it's two words")
+    assert "measure: 4,000 calls" in must([PMCB, "report", "--distribution"], cwd=work)
+
+
+def test_another_event_has_another_culprit(work):
+    assert drill(work, options=["--event", "page-faults"])["culprit"] == [
+        "main",
+        "hidden",
+        "parse",
+        "allocate",
+    ]
+
+
+def test_a_program_that_waits_is_drilled_by_wall_time_past_its_join(work):
+    found = drill(work, "doze", options=["--event", "wall"])
+    assert found["culprit"][-2:] == ["doze", "usleep"]
+    assert found["self"] >= 199 * MS
+    assert drill(work, "doze")["event"] == "wall"
+
+
+def test_an_even_cost_has_no_culprit(work):
+    found = drill(work, "even")
+    assert (found["verdict"], found["culprit"], found["within"]) == ("spread", [], ["main", "even"])
+    assert (
+        "over all its callers, is measure"
+        in pmcb("drill", "--", compile_program(SOURCE), "even", cwd=work).out
+    )
+
+
+def test_a_command_that_varies_gets_no_false_culprit(work):
+    found = drill(work, "fickle", options=["--rounds", "4"])
+    assert (found["verdict"], found["culprit"], found["varies"]) == ("inconclusive", [], True)
+    assert len(found["rounds"]) == len((work / "runs").read_text()) == 4
+
+
+def test_a_command_that_crashes_is_drilled_all_the_same(work):
+    found = drill(work, "crash")
+    assert found["culprit"] == ["main", "east", "measure"]
+    assert {each["status"] for each in found["rounds"]} == {134}
+
+
+def test_input_from_a_file_is_given_to_every_round(work):
+    (work / "input").write_text("2")
+    command = [
+        "sh",
+        "-c",
+        'exec "$@" <input',
+        "-",
+        PMCB,
+        "drill",
+        "--json",
+        "--",
+        compile_program(SOURCE),
+        "input",
+    ]
+    assert json.loads(must(command, cwd=work))["culprit"] == ["main", "south", "measure"]
+
+
+def test_names_with_commas_and_glob_characters_are_measured_exactly(work):
+    source = """
+        #define LOOP(count) { for (volatile int i = 0; i < count; i++); return B; }
+        template <int A, int B> struct Grid {
+            __attribute__((noipa)) int operator[](const char *) LOOP(A)
+            __attribute__((noipa)) int operator<(int *) LOOP(A / 2)
+        };
+        int main() { Grid<4000000, 0> grid; for (int i = 0; i < 10; i++) grid[""], grid < nullptr; }
+    """
+    suspects = drill(work, program=compile_program(source, compiler="g++"))["rounds"][1]["suspects"]
+    assert all("operator" in suspect["frames"][-1] and suspect["exact"] for suspect in suspects[:2])
+
+
+def test_a_binary_without_hooks_is_drilled_by_samples(work):
+    source = "__attribute__((noipa)) void hot(void) { for (volatile int i = 0; i < 60000000; i++); }"
+    found = drill(work, program=compile_program(source + " int main(void) { hot(); }", hooks=None))
+    assert found["culprit"][-1] == "hot" and not found["exact"] and "distribution" not in found
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        (["./app"], "pmcb drill -- ./app"),
+        (["--", "./absent"], "no such file"),
+        (["--event", "page-fualts", "--", "true"], "page-faults"),
+        (["--event", "major-faults,cpu", "--", "true"], "one event"),
+        (["--event", "alignment-faults", "--", "true"], "no function had any"),
+        (["--rounds", "1", "--", "true"], "--rounds"),
+    ],
+)
+def test_errors_exit_with_2(work, arguments, words):
+    status, out, err = run([PMCB, "drill", *arguments], cwd=work, env={"TMPDIR": work})
+    assert (status, out) == (2, "") and words in err.splitlines()[-1]
+    assert os.listdir(work) == []
+
+
+def test_ctrl_c_stops_it_and_leaves_nothing(work):
+    with Background(
+        [PMCB, "drill", "--", "sh", "-c", "echo going >&2; exec sleep 60"], work, {"TMPDIR": work}
+    ) as job:
+        job.says("going\n")
+        os.killpg(job.process.pid, signal.SIGINT)
+        assert job.wait() == 2 and "stopped in round 1" in job.err
+    assert os.listdir(work) == []

@@ -1,0 +1,327 @@
+"""Whatever was measured survives the death of either side, full file systems and long runs."""
+
+import contextlib
+import os
+import pty
+import random
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from support import COLLECT, PMCB, must, need_root, report, run, wait_until, with_tracefs
+from support.puppet import Puppet, is_alive, puppet_program
+
+pytestmark = pytest.mark.collector
+
+SECOND = 10**9
+DEATHS = {"kill": 137, "segv": 139, "abort": 134, "_exit": 3}
+
+
+def collect(work, *arguments):
+    status, _, err = run([COLLECT, *arguments], cwd=work)
+    assert status == 0, err
+    return report(work / "profile.pmcb"), err
+
+
+def in_small_tmpfs(place, size):
+    """Wraps a command so that it alone sees `place` as a tmpfs of that size."""
+    need_root()
+    script = ["unshare", "-m", "sh", "-ec", f'mount -t tmpfs -o size={size} tmpfs "$0"; exec "$@"', place]
+    if run([*script, "true"]).status != 0:
+        pytest.skip("a tmpfs cannot be mounted here")
+    return lambda command: [*script, *command]
+
+
+def fill(path):
+    with contextlib.suppress(OSError), open(path, "wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+
+
+def peak_memory(pid):
+    """In KiB."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+@pytest.mark.parametrize("standalone", [False, True])
+@pytest.mark.parametrize("death", DEATHS)
+def test_a_dying_program_keeps_its_counts_and_open_frames(work, death, standalone):
+    with Puppet(work, standalone=standalone) as puppet:
+        puppet.do("work 12345", "threads 3")
+        puppet.send(f"die {death}")
+        assert puppet.wait() == DEATHS[death]
+        profile = collect(work)[0] if standalone else report(work / "profile.pmcb")
+        assert not puppet.arena.exists()
+    assert profile.calls("step") == 12345 + 30
+    assert profile.paths("die") == {"main;obey;die"}
+    assert (profile.calls("main"), profile.calls("die"), profile["lost"]) == (1, 1, 0)
+
+
+@pytest.mark.parametrize(
+    "death, standalone",
+    [
+        ("kill", False),
+        ("abort", False),
+        ("_exit", True),
+        pytest.param("kill", True, marks=pytest.mark.xfail(reason="nobody sees how long it lived")),
+    ],
+)
+def test_a_hung_thread_keeps_the_time_in_its_last_function(work, death, standalone):
+    with Puppet(work, standalone=standalone) as puppet:
+        began = time.monotonic_ns()
+        puppet.do("hang")
+        time.sleep(0.6)
+        puppet.send(f"die {death}")
+        assert puppet.wait() == DEATHS[death]
+        longest = time.monotonic_ns() - began
+        profile = collect(work)[0] if standalone else report(work / "profile.pmcb")
+    assert 0.4 * SECOND < profile.total_cost("hang", "wall") < longest
+    assert profile.total_cost("hang", "cpu") < 0.1 * SECOND
+
+
+@pytest.mark.parametrize("every", [1, 64])
+def test_a_killed_collector_is_recovered_from(work, every):
+    with Puppet(work, "--no-ftrace", "-o", "other.pmcb", every=every) as puppet:
+        puppet.do("work 100000")
+        puppet.process.kill()
+        puppet.wait()
+        puppet.do("work 300000", "threads 5")
+        profile, err = collect(work)
+        assert profile.calls("step") == 400050 and "snapshot" in err
+        puppet.send("die kill")
+        wait_until(lambda: not is_alive(puppet.pid))
+        profile, err = collect(work)
+        assert (profile.calls("step"), profile.calls("die")) == (400050, 1) and "recovered" in err
+        assert not puppet.arena.exists()
+    assert sorted(os.listdir(work)) == ["profile.pmcb", "profile.pmcb.old"]
+
+
+@pytest.mark.alone
+def test_recovery_clears_the_ftrace_instance_and_keeps_its_events(work):
+    def instances():
+        return set(must(with_tracefs(["ls", "/sys/kernel/tracing/instances"])).split())
+
+    before = instances()
+    with Puppet(work, wrap=with_tracefs) as puppet:
+        ours = instances() - before
+        assert ours
+        puppet.do("work 10")
+        puppet.process.kill()
+        puppet.finish()
+        must(with_tracefs([COLLECT]), cwd=work)
+    assert not ours & instances()
+    assert report(work / "profile.pmcb").calls("step") == 10
+
+
+@pytest.mark.root
+def test_a_killed_collector_is_recovered_from_when_it_worked_elsewhere(work):
+    with Puppet(work, "--no-ftrace", "--user", "nobody") as puppet:
+        puppet.do("work 10")
+        puppet.process.kill()
+        puppet.finish()
+        assert os.listdir(work) == []
+        profile, err = collect(work)
+    assert profile.calls("step") == 10
+    assert not Path(re.search(r"left in (\S+)", err)[1]).exists()
+
+
+@pytest.mark.parametrize("every", [1, 64])
+def test_the_program_runs_on_while_the_collector_is_stopped(work, every):
+    with Puppet(work, every=every) as puppet:
+        puppet.process.send_signal(signal.SIGSTOP)
+        try:
+            puppet.do("work 1000000", "threads 50")
+        finally:
+            puppet.process.send_signal(signal.SIGCONT)
+        assert puppet.finish() == 0
+    assert report(work / "profile.pmcb").calls("step") == 1000500
+
+
+def test_ctrl_c_on_a_terminal_gives_a_complete_file(work):
+    program = puppet_program()
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(work)
+        os.execvp("env", ["env", "--default-signal=INT", COLLECT, "--", program])
+    os.write(terminal, b"work 777\n")
+    seen = b""
+    while b"done" not in seen:
+        seen += os.read(terminal, 4096)
+    os.write(terminal, b"\x03")
+    with contextlib.suppress(OSError):
+        while os.read(terminal, 4096):
+            pass
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 130
+    os.close(terminal)
+    assert report(work / "profile.pmcb").calls("step") == 777
+    assert os.listdir(work) == ["profile.pmcb"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_the_collector_ends_the_command_and_gives_a_complete_file(work, number):
+    with Puppet(work) as puppet:
+        puppet.do("work 777")
+        puppet.process.send_signal(number)
+        assert puppet.wait() == 128 + number
+        assert not is_alive(puppet.pid) and not puppet.arena.exists()
+    assert report(work / "profile.pmcb").calls("step") == 777
+
+
+def test_a_second_sigterm_finishes_although_the_command_ignores_it(work):
+    with Puppet(work) as puppet:
+        puppet.do("work 777", f"ignore {signal.SIGTERM:d}")
+        puppet.process.terminate()
+        puppet.says("another SIGTERM")
+        puppet.process.terminate()
+        assert puppet.wait() == 143
+        puppet.do("work 1")
+    assert report(work / "profile.pmcb").calls("step") == 777
+
+
+def test_the_collector_keeps_up_with_an_exact_trace(work):
+    with Puppet(work, every=1) as puppet:
+        puppet.do("work 3000000")
+        assert puppet.finish() == 0
+    profile = report(work / "profile.pmcb")
+    assert (profile.calls("step"), profile["lost"]) == (3000000, 0)
+
+
+def test_a_full_disk_costs_timeline_records_only_and_they_are_counted(work):
+    (work / "small").mkdir()
+    with Puppet(work, "--dir", "small/raw", every=1, wrap=in_small_tmpfs(work / "small", "256k")) as puppet:
+        puppet.do("work 1000000", "threads 20", "finale")
+        assert puppet.finish() == 0, puppet.err
+        said = puppet.err
+    profile = report(work / "profile.pmcb")
+    assert (profile.calls("step"), profile.calls("worker"), profile.calls("finale")) == (1000200, 20, 1)
+    assert profile["lost"] > 0 and f"{profile['lost']:,} of" in said
+
+
+def test_a_failed_final_write_loses_nothing(work):
+    (work / "small").mkdir()
+    with Puppet(work, "-o", "small/r.pmcb", wrap=in_small_tmpfs(work / "small", "64k")) as puppet:
+        puppet.do("work 777")
+        fill(f"/proc/{puppet.pid}/cwd/small/filler")
+        assert puppet.finish() == 125
+        assert "No space left" in puppet.err and "'pmcb-collect -o FILE'" in puppet.err
+    assert collect(work)[0].calls("step") == 777
+    assert sorted(os.listdir(work)) == ["profile.pmcb", "small"]
+
+
+@pytest.mark.parametrize("every", [1, 64])
+def test_full_shared_memory_does_no_harm_and_is_not_silent(work, every):
+    with Puppet(work, every=every, wrap=in_small_tmpfs("/dev/shm", "4m")) as puppet:
+        puppet.do("work 10")
+        fill(f"/proc/{puppet.pid}/root/dev/shm/filler")
+        puppet.do("work 500000", "threads 20", "finale")
+        assert puppet.finish() == 0, puppet.err
+    profile = report(work / "profile.pmcb")
+    assert (profile.calls("step"), profile.calls("worker"), profile.calls("finale")) == (500210, 20, 1)
+
+
+def test_shared_memory_that_is_full_from_the_start_is_found_out_before_the_run(work):
+    fill_it = ["sh", "-c", 'cat /dev/zero >/dev/shm/filler 2>/dev/null; exec "$@"', "-"]
+    command = in_small_tmpfs("/dev/shm", "64k")([*fill_it, COLLECT, "--no-ftrace", "--", puppet_program()])
+    status, out, err = run(command, cwd=work, stdin="work 10\n")
+    if status == 0:
+        assert report(work / "profile.pmcb").calls("step") == 10
+    else:
+        assert (status, out) == (125, "") and "/dev/shm" in err
+
+
+def test_dockers_64_mib_of_shared_memory_is_enough(work):
+    with Puppet(work, every=1, wrap=in_small_tmpfs("/dev/shm", "64m")) as puppet:
+        puppet.do(*["hang"] * 200, "work 1000000", "threads 500")
+        assert puppet.finish() == 0, puppet.err
+    profile = report(work / "profile.pmcb")
+    assert (profile.calls("step"), profile.calls("worker"), profile["lost"]) == (1005000, 500, 0)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("order", ["work 500000", "threads 300"])
+def test_memory_stays_flat_at_ten_times_the_length_and_the_threads(work, order):
+    with Puppet(work, "--no-ftrace", every=1) as puppet:
+
+        def kibibytes():
+            return (
+                peak_memory(puppet.pid),
+                peak_memory(puppet.process.pid),
+                puppet.arena.stat().st_blocks // 2,
+            )
+
+        puppet.do(order)
+        usual = kibibytes()
+        puppet.do(*[order] * 9)
+        for after, before in zip(kibibytes(), usual):
+            assert after < before + 2048
+        assert puppet.finish() == 0
+    verb, count = order.split()
+    assert report(work / "profile.pmcb").calls("step" if verb == "work" else "worker") == 10 * int(count)
+
+
+@pytest.mark.parametrize("standalone", [False, True])
+def test_past_its_limit_the_timeline_keeps_the_newest_part(work, standalone):
+    with Puppet(work, standalone=standalone, every=1, timeline="1M", dir="raw") as puppet:
+        puppet.do("threads 1", "work 2000000", "finale")
+        assert puppet.finish() == 0
+    assert sum(path.stat().st_size for path in work.glob("raw/*.timeline")) <= 1.1 * 2**20
+    profile = collect(work, "raw")[0] if standalone else report(work / "profile.pmcb")
+    assert profile.calls("step") == 2000010 and profile["lost"] > 2000000
+    timeline = must([PMCB, "export", "--format", "chrome", "-o", "-", "profile.pmcb"], cwd=work)
+    assert '"finale"' in timeline and '"run_threads"' not in timeline
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize("suffix", [".run", ".timeline"])
+def test_a_link_planted_in_the_directory_is_not_written_through(work, suffix, link):
+    victim = work / "victim"
+    victim.write_text("precious\n" * 100)
+    with Puppet(work, standalone=True, every=1, dir="raw") as puppet:
+        puppet.do("work 10")
+        puppet.send("die kill")
+        puppet.wait()
+        (planted,) = work.glob(f"raw/*{suffix}")
+        planted.unlink()
+        link(victim, planted)
+        status, _, err = run([COLLECT, "raw"], cwd=work)
+    assert victim.read_text() == "precious\n" * 100
+    assert status in (0, 2) and planted.stem in err
+
+
+def test_links_and_pipes_in_the_directory_are_not_read_through(work):
+    for name, steps in [("raw", 1), ("private", 20)]:
+        must(
+            [COLLECT, "--no-ftrace", "--dir", name, "--", puppet_program()], cwd=work, stdin=f"work {steps}\n"
+        )
+    for path in (work / "private").iterdir():
+        (work / "raw" / path.name).symlink_to(path)
+    os.mkfifo(work / "raw" / "pipe.run")
+    profile, err = collect(work, "raw")
+    assert profile.calls("step") == 1
+
+
+@pytest.mark.parametrize("damage", ["emptied", "halved", "header", *range(6)])
+def test_damaged_shared_memory_never_crashes_or_hangs_the_collector(work, damage):
+    with Puppet(work, "--no-ftrace", every=1) as puppet:
+        puppet.do("work 20000", "threads 2", "hang")
+        os.kill(puppet.pid, signal.SIGSTOP)
+        pick = random.Random(damage)
+        with open(puppet.arena, "r+b", buffering=0) as arena:
+            used = arena.read(os.fstat(arena.fileno()).st_blocks * 512)
+            if damage in ("emptied", "halved"):
+                arena.truncate(0 if damage == "emptied" else len(used) // 2)
+            elif damage == "header":
+                os.pwrite(arena.fileno(), pick.randbytes(8192), 0)
+            else:
+                words = [at for at in range(64, len(used), 4) if used[at : at + 4].strip(b"\0")]  # noqa: E203
+                for at in pick.sample(words, len(words) // 2 ** (1 + damage)):
+                    os.pwrite(arena.fileno(), pick.choice([b"\xff" * 4, pick.randbytes(4)]), at)
+        time.sleep(0.05)
+        os.kill(puppet.pid, signal.SIGKILL)
+        assert puppet.wait() == 137, puppet.err
+        assert not puppet.arena.exists()
+        if isinstance(damage, str):
+            assert "damaged" in puppet.err
+    assert run([PMCB, "report", "profile.pmcb"], cwd=work).status == 0
