@@ -19,9 +19,11 @@ static void write_node(struct json *json, const struct html_diff_node *node, boo
 
 void html_write_diff(const struct html_diff *diff, FILE *out)
 {
-    struct page page;
-    struct json *json = &page.json;
-    page_begin(&page, "diff");
+    struct page_part part;
+    struct json *json = &part.json;
+    page_begin(out);
+    page_part_begin(&part, "data");
+    json_string(json, "kind", "diff");
     page_text(json, "oldName", diff->old_name);
     page_text(json, "newName", diff->new_name);
     json_begin_object(json, "event");
@@ -32,5 +34,6 @@ void html_write_diff(const struct html_diff *diff, FILE *out)
     for (size_t i = 0; i < diff->node_count; i++)
         write_node(json, &diff->nodes[i], i == 0);
     json_end_array(json);
-    page_finish(&page, out);
+    page_part_write(&part, out);
+    page_end(out);
 }

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/progress.h"
+#include "base/version.h"
 #include "views/html/page.h"
 #include "views/html/sources.h"
 #include "views/ratios.h"
@@ -260,6 +261,27 @@ static void write_waits(const struct sources *sources, struct json *json)
     json_end_array(json);
 }
 
+static void write_data(const struct export_request *request, const struct sources *sources, FILE *out)
+{
+    struct page_part part;
+    struct json *json = &part.json;
+    page_part_begin(&part, "data");
+    json_string(json, "kind", "profile");
+    json_string(json, "version", PMCB_VERSION);
+    json_uint(json, "event", request->event);
+    page_text(json, "perCallCaveat", distributions_caveat(sources->distributions));
+    write_recording(request, json);
+    write_events(sources->profile, json);
+    write_ratios(sources->profile, json);
+    write_totals(sources->profile, json);
+    write_threads(sources->profile, json);
+    write_functions(sources, json);
+    write_regions(sources, json);
+    write_waits(sources, json);
+    html_write_paths(sources, json);
+    page_part_write(&part, out);
+}
+
 static uint64_t earlier(uint64_t earliest, const struct sources *sources, uint32_t run, uint64_t time)
 {
     time = page_time(sources, run, time);
@@ -300,22 +322,10 @@ bool html_write(const struct export_request *request, FILE *out)
     sources.origin = earliest_time(&sources);
     html_choose_paths(&sources);
 
-    struct page page;
-    struct json *json = &page.json;
-    page_begin(&page, "profile");
-    json_uint(json, "event", request->event);
-    page_text(json, "perCallCaveat", distributions_caveat(distributions));
-    write_recording(request, json);
-    write_events(profile, json);
-    write_ratios(profile, json);
-    write_totals(profile, json);
-    write_threads(profile, json);
-    write_functions(&sources, json);
-    write_regions(&sources, json);
-    write_waits(&sources, json);
-    html_write_paths(&sources, json);
-    html_write_timeline(&sources, json);
-    page_finish(&page, out);
+    page_begin(out);
+    write_data(request, &sources, out);
+    html_write_timeline(&sources, out);
+    page_end(out);
 
     free(sources.page_paths);
     distributions_free(distributions);

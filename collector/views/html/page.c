@@ -11,9 +11,10 @@
 #define SCRIPTS(X)                                                                                    \
     X(colours)                                                                                        \
     X(data)                                                                                           \
-    X(details) X(diff_view) X(dom) X(flame_graph) X(flame_view) X(functions_view) X(main) X(profile)  \
-        X(ratios) X(recording_view) X(shell) X(surface) X(table) X(timeline_drawing) X(timeline_view) \
-            X(tracks) X(units) X(waits_view)
+    X(details)                                                                                        \
+    X(diff_view) X(dom) X(flame_graph) X(flame_view) X(functions_view) X(main) X(profile) X(ratios)   \
+        X(recording_view) X(shell) X(surface) X(table) X(timeline_drawing) X(timeline_view) X(tracks) \
+            X(units) X(waits_view)
 
 #define EMBED(symbol, file)                                                                \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"collector/views/html/page/" file \
@@ -55,44 +56,45 @@ static void write_import_map(FILE *out)
     fputs("}}</script>\n", out);
 }
 
-static void write_data(FILE *out, const struct page *page)
-{
-    enum { QUICK_COMPRESSION = 3 };
-    uLongf size = compressBound(page->data_size);
-    Bytef *compressed = xmalloc(size);
-    if (compress2(compressed, &size, (const Bytef *)page->data, page->data_size, QUICK_COMPRESSION) != Z_OK)
-        out_of_memory();
-    fputs("<script id=\"data\" type=\"application/octet-stream\">", out);
-    write_base64(out, compressed, size);
-    fputs("</script>", out);
-    free(compressed);
-}
+static const char placeholder[] = "<!-- style, scripts and data -->";
 
-void page_begin(struct page *page, const char *kind)
+void page_begin(FILE *out)
 {
-    *page = (struct page){0};
-    page->json.out = open_memstream(&page->data, &page->data_size);
-    if (!page->json.out)
-        out_of_memory();
-    json_begin_object(&page->json, NULL);
-    json_string(&page->json, "kind", kind);
-    json_string(&page->json, "version", PMCB_VERSION);
-}
-
-void page_finish(struct page *page, FILE *out)
-{
-    json_end_object(&page->json);
-    if (ferror(page->json.out) || fclose(page->json.out) != 0)
-        out_of_memory();
-
-    static const char placeholder[] = "<!-- style, scripts and data -->";
-    const char *middle = strstr(page_template, placeholder);
-    fwrite(page_template, 1, (size_t)(middle - page_template), out);
-    fprintf(out, "<style>\n%s</style>\n", page_style);
+    fwrite(page_template, 1, (size_t)(strstr(page_template, placeholder) - page_template), out);
+    fprintf(out, "<meta name=\"generator\" content=\"pmcb %s\" />\n<style>\n%s</style>\n", PMCB_VERSION,
+            page_style);
     write_import_map(out);
-    write_data(out, page);
-    fputs(middle + strlen(placeholder), out);
-    free(page->data);
+}
+
+void page_end(FILE *out)
+{
+    fputs(strstr(page_template, placeholder) + strlen(placeholder), out);
+}
+
+void page_part_begin(struct page_part *part, const char *id)
+{
+    *part = (struct page_part){.id = id};
+    part->json.out = open_memstream(&part->data, &part->size);
+    if (!part->json.out)
+        out_of_memory();
+    json_begin_object(&part->json, NULL);
+}
+
+void page_part_write(struct page_part *part, FILE *out)
+{
+    enum { QUICK_COMPRESSION = 4 };
+    json_end_object(&part->json);
+    if (ferror(part->json.out) || fclose(part->json.out) != 0)
+        out_of_memory();
+    uLongf size = compressBound(part->size);
+    Bytef *compressed = xmalloc(size);
+    if (compress2(compressed, &size, (const Bytef *)part->data, part->size, QUICK_COMPRESSION) != Z_OK)
+        out_of_memory();
+    fprintf(out, "<script id=\"part-%s\" type=\"application/octet-stream\">", part->id);
+    write_base64(out, compressed, size);
+    fputs("</script>\n", out);
+    free(compressed);
+    free(part->data);
 }
 
 void page_text(struct json *json, const char *key, const char *text)

@@ -1,6 +1,6 @@
 /*
- * One self-contained HTML file: the sources in page/, and a JSON object for them to show. The object is
- * stored compressed and in base64, so no text of the user's is ever parsed as HTML. page/data.js has its
+ * One self-contained HTML file: the sources in page/, and JSON objects for them to show. The objects are
+ * stored compressed and in base64, so no text of the user's is ever parsed as HTML. page/data.js has their
  * schema, which is private to these files.
  */
 #ifndef PMCB_HTML_PAGE_H
@@ -8,15 +8,21 @@
 
 #include "base/json.h"
 
-struct page {
+/* An object that the page unpacks by itself, when it is first needed. */
+struct page_part {
     struct json json; /* inside the object */
+    const char *id;
     char *data;
-    size_t data_size;
+    size_t size;
 };
 
-/* `kind` is "profile" or "diff". `page` must not move until page_finish() has written and freed it. */
-void page_begin(struct page *page, const char *kind);
-void page_finish(struct page *page, FILE *out);
+/* Write the parts between these two. Every page has one called "data". */
+void page_begin(FILE *out);
+void page_end(FILE *out);
+
+/* `part` must not move until page_part_write() has written and freed it. */
+void page_part_begin(struct page_part *part, const char *id);
+void page_part_write(struct page_part *part, FILE *out);
 
 /* Adds users' text, with control characters and invalid bytes spelled out as in the terminal. */
 void page_text(struct json *json, const char *key, const char *text);

@@ -44,9 +44,9 @@ static inline bool show_progress(void *context, uint64_t done, uint64_t total)
     return true;
 }
 
-/* These each write one key of the page's object. */
+/* The key "paths" of the part "data", and the part "timeline". */
 void html_write_paths(const struct sources *sources, struct json *json);
-void html_write_timeline(const struct sources *sources, struct json *json);
+void html_write_timeline(const struct sources *sources, FILE *out);
 
 /* Sets page_paths, which the caller frees, and paths_left_out. */
 void html_choose_paths(struct sources *sources);

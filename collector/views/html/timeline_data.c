@@ -123,16 +123,18 @@ static void write_group(const struct sources *sources, struct json *json, const 
     json_end_object(json);
 }
 
-void html_write_timeline(const struct sources *sources, struct json *json)
+void html_write_timeline(const struct sources *sources, FILE *out)
 {
     struct timeline_rows *rows = timeline_rows_gather(sources);
-    json_begin_object(json, "timeline");
+    struct page_part part;
+    struct json *json = &part.json;
+    page_part_begin(&part, "timeline");
     json_uint(json, "threadsLeftOut", rows->threads_left_out);
     json_uint(json, "countersLeftOut", rows->counters_left_out);
     json_begin_array(json, "groups");
     for (size_t i = 0; i < rows->group_count; i++)
         write_group(sources, json, rows->groups[i]);
     json_end_array(json);
-    json_end_object(json);
     timeline_rows_free(rows);
+    page_part_write(&part, out);
 }

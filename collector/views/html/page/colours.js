@@ -34,8 +34,8 @@ export function readTheme() {
  * @param {number} strength From 0, grey, to 1.
  */
 export function fillColour(hue, strength, shade = 0) {
-  const lightness = (isDark() ? 0.36 + 0.2 * strength : 0.92 - 0.1 * strength) + shade;
-  const chroma = 0.005 + (isDark() ? 0.135 : 0.115) * strength;
+  const lightness = (isDark() ? 0.35 + 0.19 * strength : 0.92 - 0.1 * strength) + shade;
+  const chroma = 0.005 + 0.115 * strength;
   return `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${hue.toFixed(0)})`;
 }
 
@@ -66,7 +66,7 @@ export const REGION_HUE = 300;
 
 /** @param {number} rank Of the module, by cost. */
 export function moduleHue(rank) {
-  if (rank === 0) return isDark() ? 42 : 60; // a dark yellow is brown
+  if (rank === 0) return isDark() ? 46 : 62; // a dark yellow is brown
   return OTHER_MODULE_HUES[(rank - 1) % OTHER_MODULE_HUES.length];
 }
 
@@ -74,5 +74,5 @@ export function moduleHue(rank) {
 export function functionColour(func, moduleRank) {
   if (func.kind === "pseudo") return neutralColour();
   if (func.kind === "library") return namedColour(LIBRARY_CALL_HUE, func.name);
-  return namedColour(moduleHue(moduleRank), func.name, moduleRank === 0 ? 56 : 24);
+  return namedColour(moduleHue(moduleRank), func.name, moduleRank === 0 ? 48 : 24);
 }

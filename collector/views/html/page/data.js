@@ -73,11 +73,12 @@
  * @property {Wait[]} waits
  * @property {number} waitsLeftOut
  * @property {Paths} paths
- * @property {{threadsLeftOut: number, countersLeftOut: number, groups: Group[]}} timeline
+ *
+ * @typedef {{threadsLeftOut: number, countersLeftOut: number, groups: Group[]}} Timeline
  *
  * @typedef {{parent: number, name: string, shortName: string, module: string, oldSelf: number,
  *   newSelf: number, oldCalls: number, newCalls: number, significant: boolean}} DiffNode
- * @typedef {{kind: "diff", version: string, oldName: string, newName: string, event: Unit,
+ * @typedef {{kind: "diff", oldName: string, newName: string, event: Unit,
  *   nodes: DiffNode[]}} DiffData
  */
 
@@ -85,11 +86,12 @@ export const WALL = 0;
 export const CPU = 1;
 
 /**
- * @param {string} base64 Of deflated JSON.
- * @returns {Promise<ProfileData | DiffData>}
+ * @template {"data" | "timeline"} Part
+ * @param {Part} part Stored as deflated JSON in base64.
+ * @returns {Promise<Part extends "data" ? ProfileData | DiffData : Timeline>}
  */
-export function unpack(base64) {
-  const text = atob(base64);
+export function unpack(part) {
+  const text = atob(document.getElementById(`part-${part}`)?.textContent ?? "");
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();

@@ -32,6 +32,7 @@ function overview(profile) {
     .sort((a, b) => (b.self[index] ?? 0) - (a.self[index] ?? 0));
   if (!totals.all[index])
     return [element("h3", {}, event.name), element("p", { class: "muted" }, "None was recorded.")];
+  const overshoot = ((totals.placed[index] ?? 0) + (totals.shim[index] ?? 0)) / totals.all[index];
   return [
     element("h3", {}, `All ${event.name}: ${formatCost(event, totals.all[index])}`),
     splitBar([
@@ -39,8 +40,14 @@ function overview(profile) {
       { label: "pmcb", amount: totals.shim[index] ?? 0, colour: "var(--muted)" },
       { label: "unplaced", amount: totals.unplaced[index] ?? 0, colour: "var(--line)" },
     ]),
+    overshoot > 1.02 &&
+      element(
+        "p",
+        { class: "muted" },
+        `These estimates add up to ${formatPercent(overshoot)} of what was measured.`,
+      ),
     element("h3", {}, `Most self ${event.name}`),
-    ...costliest.slice(0, 18).map((func) => {
+    ...costliest.slice(0, 16).map((func) => {
       const self = func.self[index];
       const share = formatPercent(divide(self, profile.whole));
       return bar(func.shortName, formatCost(event, self), share, divide(self, costliest[0].self[index]), () =>
@@ -185,7 +192,8 @@ function describe(profile, subject, reveal) {
   const calls = subject.calls === null ? "calls not counted" : counted(subject.calls, "call");
   return [
     element("div", { class: "title" }, element("h2", { title: subject.name }, subject.name), close),
-    element("p", { class: "muted", title: func?.file ?? "" }, [...place, calls].filter(Boolean).join(" · ")),
+    element("p", { class: "muted", title: func?.file ?? "" }, place.filter(Boolean).join(" · ")),
+    element("p", { class: "muted" }, calls),
     costTable(profile, subject),
     ...(func ? [...neighbours(profile, func, "callers"), ...neighbours(profile, func, "callees")] : []),
     ...singleCalls(profile, subject, reveal),

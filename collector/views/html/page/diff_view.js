@@ -168,8 +168,8 @@ export function showDiff(data, shell) {
     ["new", formatCost(data.event, after[0])],
     ["change", formatChange(before[0], after[0])],
   ];
-  showHeading(`${data.oldName} → ${data.newName}`, `Change in ${data.event.name}, by call path`, figures, []);
-  shell.start([
+  showHeading(`${data.oldName} → ${data.newName}`, `Change in ${data.event.name}, by call path`, figures);
+  return shell.start([
     { id: "flame", label: "Flame graph", create: () => flameView(data, shell, before, after) },
     { id: "paths", label: "Paths", create: () => tableView(data, shell) },
   ]);

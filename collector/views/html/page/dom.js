@@ -87,7 +87,7 @@ export function withBar(text, share, colour = "var(--accent)") {
 /** One bar in parts, and its legend. @param {{label: string, amount: number, colour: string}[]} parts */
 export function splitBar(parts) {
   const sum = parts.reduce((total, part) => total + part.amount, 0);
-  const shown = parts.filter((part) => part.amount > 0);
+  const shown = parts.filter((part) => part.amount / sum >= 0.0005);
   const pieces = shown.map(({ amount, colour }) =>
     element("div", { style: `flex: ${amount / sum}; background: ${colour}` }),
   );

@@ -18,9 +18,9 @@ import { formatPercent } from "pmcb/units.js";
  * @typedef {{node: number, x: number, width: number}} Frame
  */
 
-const ROW = 22;
+const ROW = 19;
 const MARGIN = 10;
-const THINNEST = 0.4;
+const THINNEST = 0.2;
 
 export class FlameGraph {
   /** @type {Appearance | null} */

@@ -70,7 +70,7 @@ function describe(profile, path, ratio) {
   if (func && paths.calls[path] > 0) facts.push(["calls", formatExact(paths.calls[path])]);
   if (ratio) facts.push([ratio.name, ratio.format(ratio.of(profile.totalsOf(path)))]);
   if (func?.module) facts.push(["in", func.module]);
-  return { title: func?.name ?? "all", facts };
+  return { title: func?.name ?? "all functions", facts };
 }
 
 /** @param {Profile} profile */
@@ -100,7 +100,7 @@ export function flameView(profile) {
     graph.show({
       weights,
       colour: colouring.colour,
-      label: (path) => profile.functionOf(path)?.shortName ?? "all",
+      label: (path) => profile.functionOf(path)?.shortName ?? "all functions",
       figure: (path) =>
         ratio ? ratio.format(ratio.of(profile.totalsOf(path))) : formatCost(profile.event, weights[path]),
       describe: (path) => describe(profile, path, ratio),

@@ -8,7 +8,7 @@ import { flameView } from "pmcb/flame_view.js";
 import { functionsView, regionsView } from "pmcb/functions_view.js";
 import { Profile } from "pmcb/profile.js";
 import { describeSampling, recordingView } from "pmcb/recording_view.js";
-import { Shell, showHeading } from "pmcb/shell.js";
+import { Shell, showHeading, showWarnings } from "pmcb/shell.js";
 import { TimelineView } from "pmcb/timeline_view.js";
 import { counted, formatCost, formatCount } from "pmcb/units.js";
 import { waitsView } from "pmcb/waits_view.js";
@@ -43,13 +43,24 @@ function showProfileHeading({ data, ratios }) {
     recording.command || recording.file,
     remarks.filter(Boolean).join(" · "),
     recording.threads > 0 ? figures : [],
-    warnings.map((notice) => notice.text),
   );
+  showWarnings(
+    warnings.map((notice) => notice.text),
+    data.functions.length === 0,
+  );
+}
+
+/** Most of the page's bytes are the timeline's, so they wait until it is wanted. @param {Profile} profile */
+async function timelineView(profile) {
+  const timeline = await unpack("timeline");
+  return timeline.groups.length > 0
+    ? new TimelineView(profile, timeline)
+    : emptyView("Nothing was recorded.");
 }
 
 /** @param {Profile} profile @returns {Tab[]} */
 function tabsOf(profile) {
-  const { functions, regions, timeline } = profile.data;
+  const { functions, regions } = profile.data;
   const tabs = [
     { id: "flame", label: "Flame graph", create: () => flameView(profile), isShown: functions.length > 0 },
     {
@@ -58,13 +69,7 @@ function tabsOf(profile) {
       create: () => functionsView(profile),
       isShown: functions.length > 0,
     },
-    {
-      id: "timeline",
-      label: "Timeline",
-      create: () =>
-        timeline.groups.length > 0 ? new TimelineView(profile) : emptyView("Nothing was recorded."),
-      isShown: true,
-    },
+    { id: "timeline", label: "Timeline", create: () => timelineView(profile), isShown: true },
     { id: "waits", label: "Waits", create: () => waitsView(profile), isShown: true },
     { id: "regions", label: "Regions", create: () => regionsView(profile), isShown: regions.length > 0 },
     { id: "recording", label: "Recording", create: () => recordingView(profile), isShown: true },
@@ -88,18 +93,17 @@ function showProfile(data, shell) {
   if (data.threads.length > 0) {
     fill(byId("controls"), [eventMenu]);
     shell.onRefresh = () =>
-      showDetails(profile, (call) => {
-        const view = shell.show("timeline");
+      showDetails(profile, async (call) => {
+        const view = await shell.show("timeline");
         if (view instanceof TimelineView) view.reveal(call);
       });
   }
-  shell.start(tabsOf(profile));
+  return shell.start(tabsOf(profile));
 }
 
 try {
-  const data = await unpack(byId("data").textContent ?? "");
-  if (data.kind === "diff") showDiff(data, new Shell());
-  else showProfile(data, new Shell());
+  const data = await unpack("data");
+  await (data.kind === "diff" ? showDiff(data, new Shell()) : showProfile(data, new Shell()));
   performance.mark("shown");
 } catch (error) {
   byId("subtitle").textContent = `This page could not be read (${error}). Export it again.`;

@@ -1,12 +1,13 @@
 // The frame that every page shares: heading, tabs, search, theme, and the keys that work everywhere.
 
 import { button, byId, element, fill } from "pmcb/dom.js";
+import { counted } from "pmcb/units.js";
 
 /** @import {Fact} from "pmcb/dom.js" */
 
 /**
  * @typedef {{element: HTMLElement, refresh: () => void}} View
- * @typedef {{id: string, label: string, create: () => View}} Tab
+ * @typedef {{id: string, label: string, create: () => View | Promise<View>}} Tab
  */
 
 /** @param {string} query @returns {((text: string) => boolean) | null} Null for no search. */
@@ -20,8 +21,8 @@ function matcher(query) {
   return query ? (text) => text.toLowerCase().includes(lower) : null;
 }
 
-/** @param {string} title @param {string} subtitle @param {Fact[]} figures @param {string[]} warnings */
-export function showHeading(title, subtitle, figures, warnings) {
+/** @param {string} title @param {string} subtitle @param {Fact[]} figures */
+export function showHeading(title, subtitle, figures) {
   document.title = `${title} · pmcb`;
   byId("title").textContent = byId("title").title = title;
   byId("subtitle").textContent = subtitle;
@@ -29,10 +30,20 @@ export function showHeading(title, subtitle, figures, warnings) {
     byId("figures"),
     figures.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
   );
-  fill(
-    byId("warnings"),
-    warnings.map((text) => element("li", {}, text)),
+}
+
+/** They take one line until they are opened. @param {string[]} warnings @param {boolean} isOpen */
+export function showWarnings(warnings, isOpen) {
+  const panel = byId("warnings");
+  const summary = element(
+    "summary",
+    { class: "clip" },
+    element("b", {}, counted(warnings.length, "warning")),
+    element("span", {}, warnings.join(" · ")),
   );
+  fill(panel, [summary, element("ul", {}, ...warnings.map((text) => element("li", {}, text)))]);
+  panel.hidden = warnings.length === 0;
+  panel.toggleAttribute("open", isOpen);
 }
 
 export class Shell {
@@ -42,8 +53,10 @@ export class Shell {
   onRefresh = () => {};
   /** @type {Tab[]} */
   #tabs = [];
-  /** @type {Map<Tab, View>} */
+  /** @type {Map<Tab, View | Promise<View>>} */
   #views = new Map();
+  /** @type {View | null} */
+  #inFront = null;
   /** @type {HTMLElement[]} */
   #buttons = [];
   #current = 0;
@@ -69,25 +82,32 @@ export class Shell {
     const prefersDark = matchMedia("(prefers-color-scheme: dark)");
     prefersDark.addEventListener("change", () => this.#setTheme(prefersDark.matches));
     document.documentElement.dataset.theme = prefersDark.matches ? "dark" : "light";
-    this.show(location.hash.slice(1));
+    return this.show(location.hash.slice(1));
   }
 
   /** @param {string} id */
-  show(id) {
+  async show(id) {
     this.#current = Math.max(
       0,
       this.#tabs.findIndex((tab) => tab.id === id),
     );
     const tab = this.#tabs[this.#current];
-    const view = this.#views.get(tab) ?? tab.create();
-    this.#views.set(tab, view);
+    const pending = this.#views.get(tab) ?? tab.create();
+    this.#views.set(tab, pending);
     this.#buttons.forEach((tabButton, index) => {
       tabButton.setAttribute("aria-selected", String(index === this.#current));
       tabButton.tabIndex = index === this.#current ? 0 : -1;
     });
     byId("view").setAttribute("aria-labelledby", `tab-${tab.id}`);
+    byId("view").setAttribute("aria-busy", "true");
+    const view = await pending;
+    if (tab !== this.#tabs[this.#current]) return view;
+
+    byId("view").removeAttribute("aria-busy");
     if (!view.element.isConnected) byId("view").append(view.element);
-    for (const other of this.#views.values()) other.element.hidden = other !== view;
+    if (this.#inFront) this.#inFront.element.hidden = true;
+    this.#inFront = view;
+    view.element.hidden = false;
     byId("tooltip").hidden = true;
     this.refresh();
     return view;
@@ -95,12 +115,11 @@ export class Shell {
 
   refresh() {
     this.onRefresh();
-    this.#views.get(this.#tabs[this.#current])?.refresh();
+    this.#inFront?.refresh();
   }
 
-  focusView() {
-    const view = this.#views.get(this.#tabs[this.#current]);
-    const target = view?.element.querySelector('[tabindex="0"]') ?? this.#buttons[this.#current];
+  #focusView() {
+    const target = this.#inFront?.element.querySelector('[tabindex="0"]') ?? this.#buttons[this.#current];
     /** @type {HTMLElement} */ (target).focus();
   }
 
@@ -141,15 +160,14 @@ export class Shell {
       if (event.key !== "Escape" && event.key !== "Enter") return;
       if (event.key === "Escape") this.#search.value = "";
       this.#onSearch();
-      this.focusView();
+      this.#focusView();
     } else if (event.key === "/") {
       this.#search.focus();
       this.#search.select();
     } else if (event.key === "t") {
       this.#switchTheme();
     } else if (tab) {
-      this.show(tab.id);
-      this.focusView();
+      this.show(tab.id).then(() => this.#focusView());
     } else {
       return;
     }

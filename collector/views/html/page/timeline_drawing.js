@@ -170,7 +170,7 @@ export class Drawing {
       event === CPU ? "0 to 100%" : `0 to ${formatCost(this.#profile.data.events[event], peak * 1e9)}/s`;
     this.#plot(
       rates.map((rate) => rate / peak),
-      scale,
+      peak > 0 ? scale : "none in view",
       y,
       height,
     );

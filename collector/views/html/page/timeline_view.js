@@ -6,7 +6,7 @@ import { AXIS, Drawing, GUTTER } from "pmcb/timeline_drawing.js";
 import { describeItem, nearestItem, neighbourOf, omissionsOf, rowsOf } from "pmcb/tracks.js";
 import { formatMoment, formatTime } from "pmcb/units.js";
 
-/** @import {Group, WorstCall} from "pmcb/data.js" */
+/** @import {Group, Timeline, WorstCall} from "pmcb/data.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 /** @import {Item, Row} from "pmcb/tracks.js" */
 
@@ -16,6 +16,7 @@ const MOST_UNFOLDED = 8;
 
 export class TimelineView {
   #profile;
+  #threads;
   #allRows;
   /** @type {Row[]} Those not folded away. */
   #rows = [];
@@ -41,12 +42,13 @@ export class TimelineView {
     () => this.#draw(),
   );
 
-  /** @param {Profile} profile */
-  constructor(profile) {
-    const { groups } = profile.data.timeline;
+  /** @param {Profile} profile @param {Timeline} timeline */
+  constructor(profile, timeline) {
+    const { groups } = timeline;
+    this.#threads = groups.filter((group) => group.thread >= 0);
     this.#profile = profile;
     this.#allRows = groups.flatMap((group) => rowsOf(profile.data, group));
-    this.#folded = new Set(groups.filter((group) => group.thread >= 0).slice(MOST_UNFOLDED));
+    this.#folded = new Set(this.#threads.slice(MOST_UNFOLDED));
     for (const { group, lanes } of this.#allRows)
       this.#end = Math.max(this.#end, group.end, ...lanes.map((lane) => lane.ends.at(-1) ?? 0));
 
@@ -55,7 +57,12 @@ export class TimelineView {
     const toolbar = element(
       "div",
       { class: "toolbar" },
-      element("div", { class: "legend" }, ...states, omissionsOf(profile.data).join(" · ")),
+      element(
+        "div",
+        { class: "legend" },
+        ...states,
+        omissionsOf(timeline, profile.data.recording).join(" · "),
+      ),
       element(
         "div",
         { class: "end" },
@@ -136,7 +143,7 @@ export class TimelineView {
 
   /** To the threads' lives: a kernel trace may be much longer. */
   #reset() {
-    const threads = this.#profile.data.timeline.groups.filter((group) => group.thread >= 0);
+    const threads = this.#threads;
     const from = threads.length ? Math.min(...threads.map((group) => group.start)) : 0;
     const to = threads.length ? Math.max(...threads.map((group) => group.end)) : this.#end;
     this.#setWindow(from, to - from);

@@ -3,7 +3,7 @@
 import { CPU, WALL } from "pmcb/data.js";
 import { counted, formatCost, formatExact, formatMoment, formatTime } from "pmcb/units.js";
 
-/** @import {Group, ProfileData, StoredLane, TrackKind} from "pmcb/data.js" */
+/** @import {Group, ProfileData, Recording, StoredLane, Timeline, TrackKind} from "pmcb/data.js" */
 /** @import {Description, Fact} from "pmcb/dom.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 
@@ -173,8 +173,8 @@ export function describeItem(profile, { lane, index }) {
   return { title: isMerged ? nameOfMerged(lane, index) : name, facts };
 }
 
-/** What the timeline leaves out, in a few words each. @param {ProfileData} data */
-export function omissionsOf({ timeline, recording }) {
+/** What it leaves out, in a few words each. @param {Timeline} timeline @param {Recording} recording */
+export function omissionsOf(timeline, recording) {
   const tracks = timeline.groups.flatMap((group) => group.tracks);
   const resolution = tracks.find((track) => track.kind === "calls")?.resolution;
   const tooDeep = tracks.reduce((sum, track) => sum + track.tooDeep, 0);
