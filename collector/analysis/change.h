@@ -19,7 +19,7 @@ struct sample {
 enum verdict { VERDICT_SAME, VERDICT_MORE, VERDICT_LESS };
 
 struct change {
-    double cost[SIDES], calls[SIDES]; /* means */
+    double cost[SIDES], calls[SIDES]; /* typical of each side */
     double net;                       /* new - old, less what the machine's drift explains */
     double sampling_error;            /* one standard error of new - old, from sampling alone */
     double noise;                     /* how large `net` must be to count as a change */
@@ -40,6 +40,7 @@ struct judge {
     unsigned count[SIDES];
     bool is_time;
     bool is_steady;    /* the event does not depend on the machine's speed, as instructions do not */
+    double busy_share; /* the most that any recording was preempted, of the time that it could run */
     double least_cost; /* the smallest change worth naming */
     size_t tests;      /* how many rows are large enough to be named, of those judged together */
     struct drift drift;

@@ -123,11 +123,15 @@ static double own_cost(unsigned event, uint64_t cost, uint64_t preempted)
     return fmax((double)cost - (event == EVENT_WALL ? (double)preempted : 0), 0);
 }
 
+static double busy_share(const struct totals *totals)
+{
+    return (double)totals->preempted / fmax((double)totals->preempted + (double)totals->all[EVENT_CPU], 1);
+}
+
 /* On a busy machine, whatever a thread waits for is held up too. */
 static double wait_uncertainty(const struct totals *totals)
 {
-    return WAIT_UNCERTAINTY +
-           (double)totals->preempted / fmax((double)totals->preempted + (double)totals->all[EVENT_CPU], 1);
+    return WAIT_UNCERTAINTY + busy_share(totals);
 }
 
 static struct sample sample_of_path(const struct profile *profile, const struct path *path, unsigned event)
@@ -193,9 +197,10 @@ static void add_recording(struct matcher *matcher, unsigned recording)
         self[i] = sample.cost;
     }
     add_totals(matcher, side, profile, functions, self);
-    /* The whole is measured, not sampled. */
+    /* The whole is measured, not sampled, but what is unplaced may be the machine's doing. */
     matcher->whole[recording].cost = whole_cost(profile, event);
     matcher->whole[recording].variance = 0;
+    matcher->whole[recording].uncertainty += (double)profile->totals.unplaced[event] / 2;
     free(self);
     free(paths);
     free(functions);
@@ -268,6 +273,8 @@ static void judge_all(const struct matcher *matcher)
     };
     comparison_mean_total(request, OLD, request->event, &judge.least_cost);
     judge.least_cost *= request->least_share;
+    for (unsigned i = 0; i < matcher->recordings; i++)
+        judge.busy_share = fmax(judge.busy_share, busy_share(&request->profiles[i]->totals));
     uint32_t *owners = xcalloc(comparison->path_count, sizeof *owners);
     for (size_t i = 1; i < comparison->path_count; i++)
         owners[i] = comparison->paths[i].function;

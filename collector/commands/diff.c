@@ -122,26 +122,44 @@ static bool load(struct recordings *recordings, const struct comparison_request 
     return true;
 }
 
-static void show_notices(const struct recordings *recordings)
+static bool has_notice(const struct profile *profile, const char *text)
 {
-    const struct profile *first = recordings->profiles[0];
-    bool told = false;
+    for (size_t i = 0; i < profile->notice_count; i++)
+        if (strcmp(profile->notices[i].text, text) == 0)
+            return true;
+    return false;
+}
+
+/* The first recording of a side speaks for the others, except about damage. */
+static void show_notices(const struct recordings *recordings, size_t first_new)
+{
     for (size_t i = 0; i < recordings->count; i++) {
         const struct profile *profile = recordings->profiles[i];
-        for (size_t j = 0; j < profile->notice_count; j++)
-            notice("%s: %s", profile->file, profile->notices[j].text);
-        if (told)
-            continue;
-        told = true;
-        if (profile->run_count != first->run_count)
+        for (const struct notice *each = profile->notices; each < profile->notices + profile->notice_count;
+             each++) {
+            bool is_news = i == 0 || (i == first_new && !has_notice(recordings->profiles[0], each->text));
+            if (each->level == NOTICE_DAMAGE || (each->level == NOTICE_WARNING && is_news))
+                notice("%s: %s", profile->file, each->text);
+        }
+    }
+}
+
+static void warn_if_unlike(const struct recordings *recordings)
+{
+    const struct profile *first = recordings->profiles[0];
+    for (size_t i = 1; i < recordings->count; i++) {
+        const struct profile *other = recordings->profiles[i];
+        if (other->run_count != first->run_count) {
             notice("%s adds up %zu run%s and %s %zu; costs are compared as they are", first->file,
-                   first->run_count, plural(first->run_count), profile->file, profile->run_count);
-        else if ((profile->every == 1) != (first->every == 1))
+                   first->run_count, plural(first->run_count), other->file, other->run_count);
+            return;
+        }
+        if ((other->every == 1) != (first->every == 1)) {
             notice("%s and %s were recorded with --every %u and %u, which disturb a program differently; use "
                    "one value",
-                   first->file, profile->file, first->every, profile->every);
-        else
-            told = false;
+                   first->file, other->file, first->every, other->every);
+            return;
+        }
     }
 }
 
@@ -170,7 +188,8 @@ static int compare(const char *const *given, const struct recordings *recordings
     else
         (given[JSON] ? diff_write_json : diff_print)(&diff, stdout);
     fflush(stdout);
-    show_notices(recordings);
+    show_notices(recordings, request->count[OLD]);
+    warn_if_unlike(recordings);
     comparison_free(comparison);
     return status;
 }

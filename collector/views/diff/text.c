@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-static const double DRIFT_WORTH_A_WORD = 0.02;
+static const double DRIFT_WORTH_A_WORD = 0.02, LARGE_SHARE = 0.05, COARSE_ERROR = 0.05;
 
 static bool allows_for_drift(const struct comparison *comparison)
 {
@@ -144,7 +144,7 @@ static void add_row(struct table *table, const struct comparison *comparison, co
     add_growth(table, change->cost[NEW] - change->cost[OLD], change->cost[OLD]);
     if (allows_for_drift(comparison))
         add_growth(table, change->net, change->cost[OLD]);
-    if (change->noise < change->cost[OLD])
+    if (change->noise < 10 * change->cost[OLD])
         table_cell(table, "%s%s", either_way, format_percent(change->noise / change->cost[OLD]).text);
     else
         table_cell(table, "%s%s", either_way, event_format(comparison->event, change->noise).text);
@@ -180,6 +180,18 @@ static void print_rows(const struct diff *diff, const struct diff_row *rows, siz
     free(group);
 }
 
+/* True if sampling alone would hide a sizeable change in one of the costliest functions. */
+static bool is_coarse(const struct comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct change *change = &comparison->functions[i].change;
+        if (change->cost[OLD] > LARGE_SHARE * comparison->whole.cost[OLD] &&
+            change->verdict == VERDICT_SAME && change->sampling_error > COARSE_ERROR * change->cost[OLD])
+            return comparison->request.profiles[0]->every > 1;
+    }
+    return false;
+}
+
 static void print_caveats(const struct comparison *comparison, FILE *out)
 {
     const struct drift *drift = &comparison->drift;
@@ -189,6 +201,10 @@ static void print_caveats(const struct comparison *comparison, FILE *out)
                      "Most functions cost %s %s, which is no more than a machine's speed varies; 'net' is "
                      "the change without that.",
                      format_percent(fabs(drift->shift)).text, drift->shift > 0 ? "more" : "less");
+    if (is_coarse(comparison))
+        terminal_say(
+            out, STYLE_YELLOW,
+            "Sampling error would hide a change of 20%% here. Record for longer, or with a lower --every.");
     if (count[OLD] == 1 && count[NEW] == 1)
         terminal_say(out, STYLE_DIM,
                      "Run-to-run noise is a guess with one recording a side. To measure it, record each "
