@@ -6,7 +6,7 @@
 
 enum {
     GAP = 2,
-    ROOMY_TEXT = 24,    /* columns are left out rather than cut text shorter than this */
+    ROOMY_TEXT = 24,    /* columns are left out rather than cut text to this, or to a third of the width */
     NARROWEST_TEXT = 6, /* and it is never cut shorter than this */
 };
 
@@ -159,7 +159,8 @@ static bool hide_most_dispensable(struct table *table)
 
 static void fit(struct table *table, unsigned width)
 {
-    while (lay_out(table, table->roomy_text) > width && hide_most_dispensable(table))
+    unsigned roomy = width / 3 > table->roomy_text ? width / 3 : table->roomy_text;
+    while (lay_out(table, roomy) > width && hide_most_dispensable(table))
         continue;
     unsigned fits = NARROWEST_TEXT, too_wide = UNLIMITED_WIDTH;
     while (too_wide - fits > 1) {

@@ -81,12 +81,14 @@ static void add_to_table(struct cost_table *table, uint32_t function, const stru
     const struct report *report = table->report;
     size_t limit = report->filter || report->limit == 0 ? SIZE_MAX : USUAL_CALLERS;
     cost_table_add(table, function, &report->profile->functions[function].costs, report->labels[function]);
+    cost_table_add_module(table, function);
     table_style_row(table->table, STYLE_BOLD);
     for (size_t i = 0; i < count && i < limit; i++) {
         char *label = callers[i].function == NO_INDEX
                           ? xstrdup("  with no caller")
                           : xasprintf("  from %s", report->labels[callers[i].function]);
         cost_table_add(table, function, callers[i].costs, label);
+        cost_table_add_module(table, callers[i].function);
         free(label);
     }
     if (count <= limit)

@@ -9,8 +9,8 @@ enum importance {
     SECOND_FIGURE,
     ERROR,
     RATIO,
-    PER_CALL,
     OTHER_EVENT,
+    PER_CALL,
     MODULE,
     OTHER_SECOND_FIGURE,
     BAR
@@ -141,10 +141,14 @@ void cost_table_add(struct cost_table *table, uint32_t index, const struct costs
     add_figures(table, costs, function_counts_calls(function));
     table_text(table->table, function_counts_calls(function) ? format_exact(costs->calls).text : "-");
     table_text(table->table, label);
-    if (table->shows_modules) {
-        table_text(table->table, function->module);
-        table_style_cell(table->table, STYLE_DIM);
-    }
+}
+
+void cost_table_add_module(struct cost_table *table, uint32_t function)
+{
+    if (!table->shows_modules || function == NO_INDEX)
+        return;
+    table_text(table->table, table->report->profile->functions[function].module);
+    table_style_cell(table->table, STYLE_DIM);
 }
 
 void cost_table_add_rest(struct cost_table *table, event_set counted, const uint64_t *costs,

@@ -16,8 +16,10 @@ struct cost_table {
 
 struct cost_table cost_table_begin(const struct report *report, const struct totals *totals,
                                    enum sort_key lead);
-void cost_table_add(struct cost_table *table, uint32_t function, const struct costs *costs,
-                    const char *label);
+void cost_table_add(struct cost_table *table, uint32_t index, const struct costs *costs, const char *label);
+
+/* Ends the row with the module of the function that its label names. */
+void cost_table_add_module(struct cost_table *table, uint32_t function);
 
 /* A dim row for the sum of rows that were left out, or for what belongs to no function. */
 void cost_table_add_rest(struct cost_table *table, event_set counted, const uint64_t *costs,

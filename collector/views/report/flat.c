@@ -14,8 +14,10 @@ static void add_rows(struct cost_table *table, const struct ranked *rows, size_t
     const struct report *report = table->report;
     uint64_t rest[PROFILE_MAX_EVENTS] = {0};
     event_set counted = 0;
-    for (size_t i = 0; i < count && i < limit; i++)
+    for (size_t i = 0; i < count && i < limit; i++) {
         cost_table_add(table, rows[i].function, rows[i].costs, report->labels[rows[i].function]);
+        cost_table_add_module(table, rows[i].function);
+    }
     /* Totals overlap, so they have no sum. */
     if (count <= limit || table->lead == SORT_TOTAL)
         return;

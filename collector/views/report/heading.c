@@ -35,10 +35,10 @@ static void print_extent(const struct profile *profile, FILE *out)
     free(text);
 }
 
-static void add_part(struct table *table, const struct profile_event *event, uint64_t part, uint64_t all)
+static void add_part(struct table *table, const struct profile_event *event, double part, uint64_t all)
 {
-    table_cell(table, "%s %5s", event_format(event, (double)part).text,
-               all ? format_percent((double)part / (double)all).text : "");
+    table_cell(table, "%s %6s", event_format(event, part).text,
+               all ? format_percent(part / (double)all).text : "");
 }
 
 static void add_reading(struct table *table, const struct profile_event *event)
@@ -74,9 +74,11 @@ void heading_print_totals(const struct report *report, FILE *out)
         table_row(table);
         table_text(table, event->name);
         table_text(table, event_format(event, (double)totals->all[i]).text);
-        add_part(table, event, totals->placed[i], totals->all[i]);
-        add_part(table, event, totals->shim[i], totals->all[i]);
-        add_part(table, event, totals->unplaced[i], totals->all[i]);
+        add_part(table, event, (double)totals->placed[i], totals->all[i]);
+        add_part(table, event, (double)totals->shim[i], totals->all[i]);
+        /* Below zero if the estimates overshoot. */
+        add_part(table, event, (double)totals->all[i] - (double)totals->placed[i] - (double)totals->shim[i],
+                 totals->all[i]);
         add_reading(table, event);
     }
     for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
@@ -84,7 +86,7 @@ void heading_print_totals(const struct report *report, FILE *out)
         table_row(table);
         table_text(table, ratio->name);
         table_text(table, ratio_format(ratio, ratio_value(ratio, totals->counted, totals->all, NULL)).text);
-        table_cell(table, "%s %5s",
+        table_cell(table, "%s %6s",
                    ratio_format(ratio, ratio_value(ratio, totals->counted, totals->placed, NULL)).text, "");
     }
     table_finish(table, out);

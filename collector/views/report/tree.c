@@ -3,48 +3,53 @@
 #include "views/report/cost_table.h"
 #include <string.h>
 
-enum { FIGURES_WIDTH = 64, FEWEST_LEVELS = 6, MOST_LEVELS = 64, NAME_WIDTH = 28, LEVEL_WIDTH = 2 };
+enum { FIGURES_WIDTH = 56, FEWEST_LEVELS = 6, MOST_LEVELS = 64, NAME_WIDTH = 24, LEVEL_WIDTH = 2 };
 static const double USUAL_LEAST_SHARE = 0.01;
+
+/* A chain of only children stays at one level, so that indentation grows only where the tree forks. */
+enum branch { BRANCH_MIDDLE, BRANCH_LAST, BRANCH_ONLY, BRANCH_KINDS };
 
 struct tree {
     const struct report *report;
     bool *wanted;
     double least_cost;
     size_t rows_left, left_out;
-    unsigned levels; /* past this many, indentation starts again from the left */
-    bool has_next_sibling[PROFILE_MAX_DEPTH + 1];
+    unsigned levels;                             /* past this many, indentation starts again from the left */
+    enum branch branches[PROFILE_MAX_DEPTH + 1]; /* at each level of indentation */
     struct cost_table table;
     struct csv csv;
 };
 
-static char *indented(const struct tree *tree, uint32_t depth, const char *label)
+static char *indented(const struct tree *tree, unsigned level, const char *label)
 {
-    static const char *const unicode[] = {"  ", "│ ", "└ ", "├ "}, *const ascii[] = {"  ", "| ", "` ", "+ "};
-    const char *const *pieces = terminal_has_unicode() ? unicode : ascii;
+    static const char *const unicode[][BRANCH_KINDS] = {{"│ ", "  ", "  "}, {"├ ", "└ ", "↳ "}};
+    static const char *const ascii[][BRANCH_KINDS] = {{"| ", "  ", "  "}, {"+ ", "` ", "> "}};
+    const char *const(*pieces)[BRANCH_KINDS] = terminal_has_unicode() ? unicode : ascii;
     char lines[MOST_LEVELS * sizeof "│ " + 1] = "", *end = lines;
-    uint32_t hidden = depth < 2 ? 0 : (depth - 2) / tree->levels * tree->levels;
-    for (uint32_t level = hidden + 2; level <= depth; level++)
-        end = stpcpy(end, pieces[2 * (level == depth) + tree->has_next_sibling[level]]);
+    unsigned hidden = level == 0 ? 0 : (level - 1) / tree->levels * tree->levels;
+    for (unsigned i = hidden + 1; i <= level; i++)
+        end = stpcpy(end, pieces[i == level][tree->branches[i]]);
     return hidden ? xasprintf("[%u] %s%s", hidden, lines, label) : xasprintf("%s%s", lines, label);
 }
 
-static void add_path(struct tree *tree, uint32_t index)
+static void add_path(struct tree *tree, uint32_t index, unsigned level)
 {
     const struct report *report = tree->report;
     const struct path *path = &report->profile->paths[index];
     char *text = report->csv ? path_text(report->profile, index, report->labels, ";")
-                             : indented(tree, path->depth, report->labels[path->function]);
+                             : indented(tree, level, report->labels[path->function]);
     if (report->csv) {
         csv_text(&tree->csv, text);
         csv_uint(&tree->csv, path->depth);
         cost_csv_row(&tree->csv, report, path->function, &path->costs);
     } else {
         cost_table_add(&tree->table, path->function, &path->costs, text);
+        cost_table_add_module(&tree->table, path->function);
     }
     free(text);
 }
 
-static void add_children(struct tree *tree, uint32_t parent)
+static void add_children(struct tree *tree, uint32_t parent, unsigned parent_level)
 {
     const struct report *report = tree->report;
     const struct path *paths = report->profile->paths;
@@ -60,11 +65,13 @@ static void add_children(struct tree *tree, uint32_t parent)
             *APPEND(children, count) = (struct ranked){child, path->function, &path->costs};
     }
     report_sort(report, SORT_TOTAL, children, count);
+    bool continues_chain = count == 1 && parent_level > 0 && tree->branches[parent_level] == BRANCH_ONLY;
+    unsigned level = parent == ROOT_PATH || continues_chain ? parent_level : parent_level + 1;
     for (size_t i = 0; i < count && tree->rows_left > 0; i++) {
         tree->rows_left--;
-        tree->has_next_sibling[paths[parent].depth + 1] = i + 1 < count;
-        add_path(tree, children[i].index);
-        add_children(tree, children[i].index);
+        tree->branches[level] = count == 1 ? BRANCH_ONLY : i + 1 < count ? BRANCH_MIDDLE : BRANCH_LAST;
+        add_path(tree, children[i].index, level);
+        add_children(tree, children[i].index, level);
     }
     free(children);
 }
@@ -93,7 +100,7 @@ static void print_table(struct tree *tree, FILE *out)
     tree->levels = levels < FEWEST_LEVELS ? FEWEST_LEVELS : levels > MOST_LEVELS ? MOST_LEVELS : levels;
     tree->table = cost_table_begin(report, &report->profile->totals, SORT_TOTAL);
     table_protect_text(tree->table.table, LEVEL_WIDTH * tree->levels + NAME_WIDTH);
-    add_children(tree, ROOT_PATH);
+    add_children(tree, ROOT_PATH, 0);
     if (cost_table_finish(&tree->table, out))
         cost_table_explain_width(out);
     if (tree->left_out)
@@ -114,7 +121,7 @@ bool tree_print(const struct report *report, FILE *out)
     if (report->csv) {
         csv_titles(&tree.csv, "path,depth");
         cost_csv_titles(&tree.csv, report);
-        add_children(&tree, ROOT_PATH);
+        add_children(&tree, ROOT_PATH, 0);
     } else if (tree.wanted[ROOT_PATH]) {
         print_table(&tree, out);
     }
