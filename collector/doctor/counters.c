@@ -100,7 +100,7 @@ static void check_user_reads(struct findings *findings, int fd)
     counter_page *page = mapping == MAP_FAILED ? NULL : mapping;
     double by_syscall = cost_of_a_read(fd, NULL);
 
-    if (!page || !page->cap_user_rdpmc) {
+    if (!page || !counter_page_is_readable(page)) {
         findings_add(findings, "user-space reads", VERDICT_GAP, USER_READ " is not allowed; read() takes %s",
                      format_ns(by_syscall).text);
         findings_fix(findings, "%s",

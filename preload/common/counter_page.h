@@ -4,6 +4,7 @@
 
 #include "format.h"
 #include <linux/perf_event.h>
+#include <stdbool.h>
 
 #define compiler_barrier() __asm__ volatile("" ::: "memory")
 
@@ -57,6 +58,16 @@ static inline uint64_t read_cycle_clock(void)
 #endif
 
 typedef const volatile struct perf_event_mmap_page counter_page;
+
+/* For a new event. arm64 sets the flag even while kernel.perf_user_access is 0, but then hides the index. */
+static inline bool counter_page_is_readable(counter_page *page)
+{
+#ifdef __aarch64__
+    return page->cap_user_rdpmc && page->index;
+#else
+    return page->cap_user_rdpmc;
+#endif
+}
 
 /* Only for the thread that the event counts. An event that is off the PMU has its count in `offset`. */
 static inline uint64_t counter_page_count(counter_page *page)

@@ -171,7 +171,8 @@ static struct module *add_module(struct module *found, const char *name, const s
     classify(module);
     if (module->has_hooks)
         rules_resolve(module);
-    return *link = module;
+    *link = module;
+    return module;
 }
 
 static int find_module(struct dl_phdr_info *info, size_t size, void *argument)

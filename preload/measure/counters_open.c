@@ -76,7 +76,7 @@ static int choose(const struct event *event, struct choice *choice)
         return -fd;
     if (event_is_hardware(event->type) && process.settings.read != PREFER_SYSCALL) {
         counter_page *page = map_pages(fd, 1);
-        if (page && page->cap_user_rdpmc &&
+        if (page && counter_page_is_readable(page) &&
             (process.settings.read == PREFER_USER || user_read_is_faster(page, fd)))
             choice->method = READ_IN_USER_SPACE;
         unmap_pages(page, 1);
