@@ -7,19 +7,19 @@ import pytest
 from support import PROGRAMS, compile_program, need_pmu, record, report, run_in_guest
 
 SOURCE = PROGRAMS / "known_instructions.c"
-CALLS = 30_000
+CALLS = {1: 5000, 64: 200_000}  # at each N; the standard error of the second is 2%
 CASES = {
     "user": {"every": 1, "read": "user"},
     "syscall": {"every": 1, "read": "syscall"},
     "sampled": {"every": 64, "read": "user"},
 }
-GUEST_SCRIPT = """
+GUEST_SCRIPT = f"""
 export PMCB_EVERY=1 PMCB_READ=user
-./pmcb-collect -q -o out/names.pmcb --events 'INST_RETIRED:u, r08, CPU_CYCLES' -- ./prog
+./pmcb-collect -q -o out/names.pmcb --events 'INST_RETIRED:u, r08, CPU_CYCLES' -- ./prog {CALLS[1]}
 ./pmcb doctor --json >out/doctor-allowed.json
 ./pmcb list --json >out/list.json
 echo 0 >/proc/sys/kernel/perf_user_access
-./pmcb-collect -q -o out/forbidden.pmcb --events instructions -- ./prog
+./pmcb-collect -q -o out/forbidden.pmcb --events instructions -- ./prog {CALLS[1]}
 ./pmcb doctor --json >out/doctor-forbidden.json
 """
 
@@ -30,7 +30,7 @@ def guest_output(module_work):
     shutil.copy(compile_program(SOURCE, guest=True), module_work / "prog")
     script = "".join(
         f"./pmcb-collect -q -o out/{name}.pmcb --events instructions "
-        f"--every {case['every']} --read {case['read']} -- ./prog\n"
+        f"--every {case['every']} --read {case['read']} -- ./prog {CALLS[case['every']]}\n"
         for name, case in CASES.items()
     )
     result = run_in_guest(module_work, script + GUEST_SCRIPT)
@@ -40,11 +40,12 @@ def guest_output(module_work):
 
 def assert_known_answers(profile, event="instructions"):
     """A function's own prologue and its calls of the hooks are some 20 instructions."""
+    calls = CALLS[profile["every"]]
     slack = 0.1 if profile["every"] > 1 else 0.03
-    assert profile.calls("thousand") == profile.calls("empty") == CALLS
-    assert profile.self_cost("thousand", event) == pytest.approx(1000 * CALLS, rel=slack)
+    assert profile.calls("thousand") == profile.calls("empty") == calls
+    assert profile.self_cost("thousand", event) == pytest.approx(1000 * calls, rel=slack)
     assert profile.self_cost("ten_million", event) == pytest.approx(10_000_000, rel=slack)
-    assert profile.self_cost("empty", event) < 30 * CALLS
+    assert profile.self_cost("empty", event) < 30 * calls
 
 
 @pytest.mark.guest
@@ -83,7 +84,8 @@ def test_list_shows_the_guests_own_events(guest_output):
 @pytest.mark.parametrize("case", CASES)
 def test_known_answers_on_a_real_pmu(work, case):
     need_pmu()
-    profile = record(work, compile_program(SOURCE), events="instructions", **CASES[case]).profile
+    command = [compile_program(SOURCE), CALLS[CASES[case]["every"]]]
+    profile = record(work, command, events="instructions", **CASES[case]).profile
     assert_known_answers(profile)
     in_user_space = "rdpmc" if platform.machine() == "x86_64" else "mrs"
     allowed = [["read()"]] if case == "syscall" else [[in_user_space], ["read()"]]

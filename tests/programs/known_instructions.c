@@ -1,4 +1,6 @@
-/* Retires known numbers of instructions on a real or an emulated PMU. */
+/* known_instructions CALLS: retires known numbers of instructions on a real or an emulated PMU. */
+#include <stdlib.h>
+
 #define FUNCTION __attribute__((noipa))
 
 static inline __attribute__((always_inline, no_instrument_function)) void retire(unsigned long count)
@@ -26,12 +28,14 @@ FUNCTION void ten_million(void)
     retire(10000000);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    for (int i = 0; i < 30000; i++) {
+    int calls = argc > 1 ? atoi(argv[1]) : 0;
+
+    for (int i = 0; i < calls; i++) {
         empty();
         thousand();
-        if (i == 20001)
+        if (i == calls / 2)
             ten_million();
     }
 }

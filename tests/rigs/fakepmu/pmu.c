@@ -92,6 +92,7 @@ static void reschedule(struct thread *thread)
         reprogram(event, -longest_period());
 }
 
+/* Only an overflow brings in the kernel, so a read that retires instructions is not sent round again. */
 static void retire(struct thread *thread, uint64_t instructions)
 {
     FOR_EACH_EVENT_OF (thread, event) {
@@ -101,8 +102,8 @@ static void retire(struct thread *thread, uint64_t instructions)
             event->count += instructions * event->rate;
             event->register_value += (int64_t)(instructions * event->rate);
         }
-        reprogram(event,
-                  event->register_value > longest_period() ? -longest_period() : event->register_value);
+        if (event->register_value > longest_period())
+            reprogram(event, -longest_period());
     }
 }
 
@@ -175,8 +176,7 @@ size_t pmu_read(struct pmu_event *event, uint64_t words[PMU_READ_WORDS])
         words[count++] = event->time_running;
     if (event->read_format & PERF_FORMAT_ID)
         words[count++] = event->id;
-    if (pmu_options.read_cost)
-        retire(event->thread, pmu_options.read_cost);
+    retire(event->thread, pmu_options.read_cost);
     return count * sizeof *words;
 }
 
@@ -197,8 +197,7 @@ static uint64_t read_register(struct pmu_event *event)
         reschedule(thread);
         return GARBAGE;
     }
-    if (pmu_options.read_cost)
-        retire(thread, pmu_options.read_cost);
+    retire(thread, pmu_options.read_cost);
     return value;
 }
 
@@ -222,6 +221,8 @@ void pmu_step(pid_t tid, enum fakepmu_step step, int64_t n)
     switch (step) {
     case FAKEPMU_RETIRE:
         retire(thread, (uint64_t)n);
+        FOR_EACH_EVENT_OF (thread, event)
+            publish(event);
         break;
     case FAKEPMU_SET_REGISTERS:
         FOR_EACH_EVENT_OF (thread, event)
