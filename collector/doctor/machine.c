@@ -18,7 +18,7 @@
 #define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 enum {
-    LOCKED_PAGES_PER_THREAD = 5, /* its ring, and a page for each default counter */
+    LOCKED_PAGES_PER_THREAD = 6, /* two small rings, and a page for each default counter */
     ENOUGH_THREADS = 256,
     ENOUGH_SHARED_BYTES = 32 << 20,
 };
