@@ -242,11 +242,23 @@ def test_what_was_not_counted_is_not_zero(browser, work):
     assert page.texts("#view tbody tr")[-1] == ["sampled", "app", *["–"] * 6]
 
 
+def test_shares_count_what_is_unplaced_and_leave_out_pmcb(browser, work):
+    run = synthetic.Run()
+    run.thread(wall=10 * MS, cpu=10 * MS, shim_wall=2 * MS, shim_cpu=2 * MS).function(
+        "f", calls=1, cpu=6 * MS
+    )
+    recording = synthetic.merge(work, run)
+    page = browser.open(export(recording))
+    assert page.text("#details .legend") == "functions 60.0%pmcb 20.0%unplaced 20.0%"
+    assert page.texts("#details .bar") == [["f", "6.00 ms", "75.0%"]]
+    assert re.search(r"(?m)^ *75.0% .* f$", must([PMCB, "report", recording]))
+
+
 def test_an_empty_profile_explains_itself(browser, work):
     run = synthetic.Run()
     run.thread(flags=0)
     page = browser.open(export(synthetic.merge(work, run)))
-    assert "no hooks" in page.text("#warnings")
+    assert "no hooks" in page.text("#notices")
     for key in "123":
         page.press(key, "DOWN", "ENTER")
 
@@ -323,7 +335,7 @@ def test_a_kernel_trace_alone(browser, work):
     (work / "trace.txt").write_text(FTRACE)
     must([COLLECT, "-o", "kernel.pmcb", "--ftrace", "trace.txt"], cwd=work)
     page = browser.open(export(work / "kernel.pmcb")).press("1")
-    wait, span, counter = (page.press("DOWN").text(".status") for _ in range(3))
+    counter, wait, span = (page.press("DOWN").text(".status") for _ in range(3))
     assert wait == "blocked · at 10 ms · lasted 40.0 ms · state disk · queued 10.0 ms · woken by writer"
     assert span == "fetch · at 0 · lasted 60.0 ms"
     assert counter.endswith("at 1.000 ms · value 7")

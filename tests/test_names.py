@@ -19,7 +19,8 @@ PLAIN = """\
 #include <stdio.h>
 #define KEEP __attribute__((noinline, used))
 KEEP static int hidden(int x) { return x * x * x + 7 * (x >> 3); }
-KEEP int exported(int x) { return hidden(x) + puts("a"); }
+KEEP int exported(int x)
+{ return hidden(x) + puts("a"); }
 KEEP static int also_hidden(int x) { return exported(x) * 3 + hidden(x + 1); }
 int main(int argc, char **argv) { return also_hidden(argc) + !argv; }
 """

@@ -2,15 +2,25 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "symbols/debug_file.h"
 
+#include <uthash.h>
+
 struct unit_range {
     uint64_t start, end;
     Dwarf_Off unit;
+};
+
+/* The line on which a function's name stands, or with line 0, a unit whose functions have been listed. */
+struct declaration {
+    uint64_t key; /* the function's address, or the unit's offset */
+    int line;
+    UT_hash_handle hh;
 };
 
 struct lines {
@@ -18,6 +28,7 @@ struct lines {
     struct elf_file shared_file;
     struct unit_range *ranges; /* sorted; made here because clang writes no .debug_aranges */
     size_t range_count;
+    struct declaration *declarations, *listed_units;
 };
 
 /*
@@ -108,10 +119,22 @@ struct lines *lines_open(const struct elf_file *file)
     return lines;
 }
 
+static void free_declarations(struct declaration *table)
+{
+    struct declaration *each = table;
+    HASH_CLEAR(hh, table);
+    for (struct declaration *next; each; each = next) {
+        next = each->hh.next;
+        free(each);
+    }
+}
+
 void lines_close(struct lines *lines)
 {
     if (!lines)
         return;
+    free_declarations(lines->declarations);
+    free_declarations(lines->listed_units);
     dwarf_end(lines->dwarf);
     dwarf_end(lines->shared_dwarf);
     elf_file_close(&lines->shared_file);
@@ -165,6 +188,50 @@ static Dwarf_Line *first_row_at(Dwarf_Die *unit, uint64_t address)
     return NULL;
 }
 
+static struct declaration *find_declaration(struct declaration *table, uint64_t key)
+{
+    struct declaration *found;
+    HASH_FIND(hh, table, &key, sizeof key, found);
+    return found;
+}
+
+static void add_declaration(struct declaration **table, uint64_t key, int line)
+{
+    if (find_declaration(*table, key))
+        return;
+    struct declaration *added = xcalloc(1, sizeof *added);
+    added->key = key;
+    added->line = line;
+    HASH_ADD(hh, *table, key, sizeof key, added);
+}
+
+static int list_function(Dwarf_Die *function, void *context)
+{
+    struct lines *lines = context;
+    Dwarf_Addr base, start, end;
+    Dwarf_Attribute attribute;
+    Dwarf_Word line;
+    if (dwarf_ranges(function, 0, &base, &start, &end) > 0 &&
+        dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_line, &attribute), &line) == 0 &&
+        line <= INT_MAX)
+        add_declaration(&lines->declarations, start, (int)line);
+    return DWARF_CB_OK;
+}
+
+/* The line table has the opening brace. The name is what people look for, if it is just above that. */
+static int line_of_name(struct lines *lines, Dwarf_Die *unit, uint64_t address, int line_of_body)
+{
+    enum { LONGEST_SIGNATURE = 40 };
+    if (!find_declaration(lines->listed_units, dwarf_dieoffset(unit))) {
+        add_declaration(&lines->listed_units, dwarf_dieoffset(unit), 0);
+        dwarf_getfuncs(unit, list_function, lines, 0);
+    }
+    const struct declaration *found = find_declaration(lines->declarations, address);
+    bool is_just_above = found && found->line > 0 && found->line <= line_of_body &&
+                         line_of_body - found->line < LONGEST_SIGNATURE;
+    return is_just_above ? found->line : line_of_body;
+}
+
 char *lines_find(struct lines *lines, uint64_t address, unsigned *line)
 {
     const struct unit_range *range = range_at(lines, address);
@@ -175,7 +242,7 @@ char *lines_find(struct lines *lines, uint64_t address, unsigned *line)
     int number;
     if (!path || dwarf_lineno(row, &number) != 0 || number <= 0)
         return NULL;
-    *line = (unsigned)number;
+    *line = (unsigned)line_of_name(lines, &unit, address, number);
 
     /* libdw joins a file to its directory, but not a relative directory to the compiler's. */
     Dwarf_Attribute attribute;

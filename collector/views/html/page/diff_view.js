@@ -76,6 +76,7 @@ function flameView({ nodes, event }, shell, before, after) {
     ]);
     graph.show({
       weights,
+      whole: weights[0],
       describe,
       label: (index) => nodes[index].shortName,
       figure: (index) => formatChange(before[index], after[index]),

@@ -9,6 +9,7 @@ import { formatPercent } from "pmcb/units.js";
 /**
  * @typedef {object} Appearance
  * @property {ArrayLike<number | null>} weights With callees. A new array lays the graph out anew.
+ * @property {number} whole What shares are shares of.
  * @property {(node: number) => string} label
  * @property {(node: number) => string} figure Shown after the label where there is room.
  * @property {(node: number) => string} colour
@@ -78,7 +79,7 @@ export class FlameGraph {
     const isReweighted = appearance.weights !== this.#appearance?.weights;
     this.#appearance = appearance;
     if (isReweighted) this.#sortChildren();
-    this.#search(appearance.matches);
+    this.#search(appearance);
     this.#surface.drawNow();
   }
 
@@ -96,8 +97,8 @@ export class FlameGraph {
     while (this.#cursor > 0 && this.#weight(this.#cursor) === 0) this.#cursor = this.#parents[this.#cursor];
   }
 
-  /** @param {Appearance["matches"]} matches */
-  #search(matches) {
+  /** @param {Appearance} appearance */
+  #search({ matches, whole }) {
     this.#found = null;
     this.#matchSummary.textContent = "";
     if (!matches) return;
@@ -110,9 +111,7 @@ export class FlameGraph {
       isWithinMatch[node] = Number(isMatch) | isWithinMatch[this.#parents[node]];
       found[node] = Number(isMatch);
     }
-    this.#matchSummary.textContent = weight
-      ? `${formatPercent(weight / this.#weight(0))} matched`
-      : "no match";
+    this.#matchSummary.textContent = weight ? `${formatPercent(weight / whole)} matched` : "no match";
   }
 
   #layOut() {

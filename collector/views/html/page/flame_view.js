@@ -99,6 +99,7 @@ export function flameView(profile) {
     const matching = profile.matchingFunctions();
     graph.show({
       weights,
+      whole: profile.whole,
       colour: colouring.colour,
       label: (path) => profile.functionOf(path)?.shortName ?? "all functions",
       figure: (path) =>

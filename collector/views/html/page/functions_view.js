@@ -56,7 +56,7 @@ function functionColumns(profile) {
     { title: "Module", style: "text", value: (func) => func.module, show: (func) => muted(func.module) },
     {
       title: "Share",
-      hint: "Of all self cost",
+      hint: "Of the program's own cost",
       value: share,
       show: (func) => withBar(formatPercent(share(func)), divide(share(func), greatest)),
     },

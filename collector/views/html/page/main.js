@@ -8,7 +8,7 @@ import { flameView } from "pmcb/flame_view.js";
 import { functionsView, regionsView } from "pmcb/functions_view.js";
 import { Profile } from "pmcb/profile.js";
 import { describeSampling, recordingView } from "pmcb/recording_view.js";
-import { Shell, showHeading, showWarnings } from "pmcb/shell.js";
+import { Shell, showHeading, showNotices } from "pmcb/shell.js";
 import { TimelineView } from "pmcb/timeline_view.js";
 import { counted, formatCost, formatCount } from "pmcb/units.js";
 import { waitsView } from "pmcb/waits_view.js";
@@ -38,16 +38,12 @@ function showProfileHeading({ data, ratios }) {
     .map((event, index) => [event.name, formatCost(event, totals.all[index])]);
   if (data.ratios.length > 0) figures.push([ratios[0].name, ratios[0].format(ratios[0].of(totals.placed))]);
   figures.push(["calls", formatCount(totals.calls)]);
-  const warnings = recording.notices.filter((notice) => notice.isWarning || data.functions.length === 0);
   showHeading(
     recording.command || recording.file,
     remarks.filter(Boolean).join(" · "),
     recording.threads > 0 ? figures : [],
   );
-  showWarnings(
-    warnings.map((notice) => notice.text),
-    data.functions.length === 0,
-  );
+  showNotices(recording.notices, data.functions.length === 0);
 }
 
 /** Most of the page's bytes are the timeline's, so they wait until it is wanted. @param {Profile} profile */

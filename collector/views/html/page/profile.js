@@ -44,9 +44,10 @@ export class Profile {
     return this.data.events[this.eventIndex];
   }
 
-  /** What shares are shares of: the cost that was placed on functions. */
+  /** What shares are shares of: the program's own cost, placed or not, as in `pmcb report`. */
   get whole() {
-    return this.data.paths.total[this.eventIndex][0];
+    const { placed, unplaced } = this.data.totals;
+    return (placed[this.eventIndex] ?? 0) + (unplaced[this.eventIndex] ?? 0);
   }
 
   /** @param {Func | Region | null} subject */

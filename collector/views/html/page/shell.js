@@ -32,17 +32,26 @@ export function showHeading(title, subtitle, figures) {
   );
 }
 
-/** They take one line until they are opened. @param {string[]} warnings @param {boolean} isOpen */
-export function showWarnings(warnings, isOpen) {
-  const panel = byId("warnings");
-  const summary = element(
-    "summary",
-    { class: "clip" },
-    element("b", {}, counted(warnings.length, "warning")),
-    element("span", {}, warnings.join(" · ")),
+/**
+ * They take one line until they are opened.
+ * @param {{isWarning: boolean, text: string}[]} notices
+ * @param {boolean} isOpen
+ */
+export function showNotices(notices, isOpen) {
+  const texts = [...notices]
+    .sort((a, b) => Number(b.isWarning) - Number(a.isWarning))
+    .map(({ text }) => text);
+  const count = element("b", {}, counted(texts.length, "notice"));
+  const panel = byId("notices");
+  fill(panel, [
+    element("summary", { class: "clip" }, count, element("span", {}, texts.join(" · "))),
+    element("ul", {}, ...texts.map((text) => element("li", {}, text))),
+  ]);
+  panel.hidden = texts.length === 0;
+  panel.classList.toggle(
+    "warning",
+    notices.some((notice) => notice.isWarning),
   );
-  fill(panel, [summary, element("ul", {}, ...warnings.map((text) => element("li", {}, text)))]);
-  panel.hidden = warnings.length === 0;
   panel.toggleAttribute("open", isOpen);
 }
 

@@ -67,6 +67,7 @@ export class Surface {
     this.canvas.height = Math.round(this.height * devicePixelRatio);
     this.context.scale(devicePixelRatio, devicePixelRatio);
     this.context.textBaseline = "middle";
+    this.context.letterSpacing = "0.01px"; // turns ligatures off, which would change 0x1 and ->
     this.setFont(11.5);
     this.#draw();
   }

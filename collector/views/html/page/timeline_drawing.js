@@ -79,7 +79,7 @@ export class Drawing {
       surface.text(theme.muted, label, x + 5, AXIS - 12, 105);
     }
     const share = (this.#to - this.#from) / end;
-    if (share < 0.98)
+    if (share < 0.9)
       surface.box(
         theme.accent,
         GUTTER + (this.#from / end) * this.#pixels,

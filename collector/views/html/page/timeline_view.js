@@ -44,7 +44,9 @@ export class TimelineView {
 
   /** @param {Profile} profile @param {Timeline} timeline */
   constructor(profile, timeline) {
-    const { groups } = timeline;
+    /** A marker's counter is read beside the threads, so it must not be below them all. @param {Group} group */
+    const isCounter = (group) => Number(group.tracks[0]?.kind === "values");
+    const groups = [...timeline.groups].sort((a, b) => isCounter(b) - isCounter(a));
     this.#threads = groups.filter((group) => group.thread >= 0);
     this.#profile = profile;
     this.#allRows = groups.flatMap((group) => rowsOf(profile.data, group));
