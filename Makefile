@@ -10,10 +10,11 @@ ifeq ($(VARIANT),arm64)
   override CC := aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)
 else ifeq ($(VARIANT),asan)
   override CC := clang
-  SANITIZE := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+  SANITIZE := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined,fuzzer-no-link \
+	-fno-sanitize-recover=all
 else ifeq ($(VARIANT),tsan)
   override CC := clang
-  SANITIZE := -O1 -fsanitize=thread
+  SANITIZE := -O1 -gline-tables-only -fsanitize=thread
 endif
 
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Iinclude -Ipreload
