@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <mntent.h>
 #include <stdarg.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -15,24 +16,36 @@
 #define USUAL_MOUNT "/sys/kernel/tracing"
 #define ROOT_PID_NAMESPACE_INODE 0xeffffffcU
 
+/* libtracefs would mount it, and leave it so. */
+static bool is_mounted(void)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    if (!mounts)
+        return false;
+    const struct mntent *mount;
+    while ((mount = getmntent(mounts)) && strcmp(mount->mnt_type, "tracefs") != 0)
+        continue;
+    endmntent(mounts);
+    return mount != NULL;
+}
+
 const char *tracefs_find(char reason[MESSAGE_BYTES])
 {
     tep_set_loglevel(TEP_LOG_NONE);
     tracefs_set_loglevel(TEP_LOG_NONE);
 
-    /* Asked first, because the rest of libtracefs mounts tracefs when it is missing. */
-    const char *directory;
-    if (tracefs_tracing_dir_is_mounted(false, &directory) != 1) {
+    if (!is_mounted()) {
         snprintf(reason, MESSAGE_BYTES,
                  "tracefs is not mounted; run `%smount -t tracefs nodev " USUAL_MOUNT "`%s",
                  geteuid() ? "sudo " : "", geteuid() ? ", then `sudo pmcb-collect --user $USER`" : "");
         return NULL;
     }
 
+    const char *directory = tracefs_tracing_dir() ?: USUAL_MOUNT;
     char instances[PATH_MAX];
     snprintf(instances, sizeof instances, "%s/instances", directory);
     if (eaccess(instances, W_OK | X_OK) == 0)
-        return tracefs_tracing_dir();
+        return directory;
     if (errno == EROFS)
         snprintf(reason, MESSAGE_BYTES, "%s is read-only; run `mount -o remount,rw %s`", directory,
                  directory);
