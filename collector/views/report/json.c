@@ -44,7 +44,8 @@ static void write_events(const struct profile *profile, struct json *json)
 static void write_runs(const struct profile *profile, struct json *json)
 {
     json_begin_array(json, "runs");
-    for (const struct run *run = profile->runs; run < profile->runs + profile->run_count; run++) {
+    for (size_t i = 0; i < profile->run_count; i++) {
+        const struct run *run = &profile->runs[i];
         json_begin_object(json, NULL);
         json_string(json, "host", run->host);
         json_string(json, "machine", run->machine);
@@ -55,8 +56,8 @@ static void write_runs(const struct profile *profile, struct json *json)
         if (run->clock_error_known)
             json_uint(json, "clock_error", run->clock_error);
         json_begin_array(json, "settings");
-        for (size_t i = 0; i < run->setting_count; i++)
-            json_string(json, NULL, run->settings[i]);
+        for (size_t setting = 0; setting < run->setting_count; setting++)
+            json_string(json, NULL, run->settings[setting]);
         json_end_array(json);
         json_end_object(json);
     }
