@@ -9,7 +9,7 @@
 /* A function this short and this busy is timed worse than it is slowed. */
 enum { TINY_FUNCTION_NS = 20, HOT_FUNCTION_CALLS = 100000, NAMED_TINY_FUNCTIONS = 3 };
 
-/* Below this, start-up decides the shares. */
+/* In threads shorter than this, the shim's share is mostly its start-up. */
 enum { TELLING_CPU_NS = 20 * 1000 * 1000 };
 
 enum { TELLING_COST = 10 };
@@ -191,10 +191,18 @@ static size_t find_tiny_functions(const struct profile *profile, char *names, si
     return count;
 }
 
+static bool has_long_thread(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->thread_count; i++)
+        if (profile->threads[i].totals.all[EVENT_CPU] >= TELLING_CPU_NS)
+            return true;
+    return false;
+}
+
 static void describe_distortion(struct profile *profile)
 {
     const struct totals *totals = &profile->totals;
-    if (totals->all[EVENT_CPU] < TELLING_CPU_NS)
+    if (!has_long_thread(profile) || !totals->all[EVENT_CPU])
         return;
     double share = (double)totals->shim[EVENT_CPU] / (double)totals->all[EVENT_CPU];
     if (share < HEAVY_SHIM_SHARE)
