@@ -1,6 +1,6 @@
 /*
  * script COUNT: the duktape JavaScript engine builds, sorts, serialises and rewrites COUNT records.
- * With -DMARKERS, each phase is a region, announced on trace_marker where that is allowed.
+ * With -DMARKERS, each phase is a region and starts with a mark, which also goes to trace_marker if allowed.
  */
 #include "duktape.h"
 #include "timer.h"
@@ -10,6 +10,7 @@
 #else
 #define pmcb_region_begin(name)
 #define pmcb_region_end()
+#define pmcb_mark(text)
 #endif
 
 static const struct {
@@ -31,6 +32,7 @@ int main(int argc, char **argv)
     duk_push_int(context, (int)count_argument(argc, argv, 1, 600));
     duk_put_global_string(context, "count");
     for (size_t i = 0; i < sizeof phases / sizeof *phases; i++) {
+        pmcb_mark(phases[i].name);
         pmcb_region_begin(phases[i].name);
         duk_eval_string_noresult(context, phases[i].code);
         pmcb_region_end();
