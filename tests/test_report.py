@@ -83,6 +83,14 @@ def test_every_view_shows_the_shims_share_and_what_is_unplaced(recording, view):
     )
 
 
+def test_an_overshoot_and_a_busy_machine_are_pointed_out(work):
+    run = Run()
+    thread = run.thread(cpu=100 * MS, wall=200 * MS, shim_cpu=10 * MS, shim_wall=10 * MS)
+    thread.function("main", calls=1, cpu=95 * MS, preempted=100 * MS)
+    output = text(merge(work, run))
+    assert re.search(r"^cpu .* -5.00 ms +-5.0%", output, re.M) and "50.0% of wall time was spent waiting" in output
+
+
 def test_it_says_how_each_event_was_read(recording):
     assert report(recording)["counters"]["cycles"].items() >= {"read": ["rdpmc"], "partial": True}.items()
     assert re.search(r"^cycles .* rdpmc, some threads$", text(recording), re.M)

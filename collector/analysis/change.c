@@ -7,7 +7,7 @@
 static const double FALSE_ALARMS = 0.002;
 
 /* Run-to-run noise that is assumed until recordings show otherwise, and how many of them it outweighs. */
-static const double STEADY_NOISE = 0.002, USUAL_NOISE = 0.02, UNWITNESSED_NOISE = 0.035,
+static const double STEADY_NOISE = 0.002, USUAL_NOISE = 0.02, UNWITNESSED_NOISE = 0.035, BUSY_NOISE = 0.025,
                     ASSUMED_RECORDINGS = 4;
 
 /* Stalls that the kernel cannot see, as of a virtual CPU, in ns: on an idle machine and on a busy one. */
@@ -204,8 +204,10 @@ static double assumed_variance(const struct judge *judge, double cost)
     double noise = judge->drift.witnesses >= FEWEST_FOR_SPEEDS ? USUAL_NOISE : UNWITNESSED_NOISE;
     if (!judge->is_time)
         return square(noise * cost) + cost;
+    if (noise_is_measured(judge))
+        return square(noise * cost);
     double stall = IDLE_STALL + BUSY_STALL * judge->busy_share;
-    return square(noise * cost) + (noise_is_measured(judge) ? 0 : square(fmin(stall, cost / 2)));
+    return square((noise + BUSY_NOISE * judge->busy_share) * cost) + square(fmin(stall, cost / 2));
 }
 
 /* The variance of one side's typical cost: what its recordings show, tempered by what is assumed when they

@@ -6,7 +6,7 @@
 #include <strings.h>
 
 /* How far off the shim's calibrated share may be, and how much a wait varies on an idle machine. */
-static const double SHIM_UNCERTAINTY = 0.1, WAIT_UNCERTAINTY = 0.02;
+static const double SHIM_UNCERTAINTY = 0.3, WAIT_UNCERTAINTY = 0.02;
 
 struct entry {
     UT_hash_handle hh;
@@ -134,6 +134,19 @@ static double wait_uncertainty(const struct totals *totals)
     return WAIT_UNCERTAINTY + busy_share(totals);
 }
 
+/* How far the estimates and the shim's share are from adding up to what was measured. */
+static double discrepancy(const struct totals *totals, unsigned event)
+{
+    return fabs((double)totals->all[event] - (double)totals->shim[event] - (double)totals->placed[event]);
+}
+
+static double shim_uncertainty(const struct totals *totals, unsigned event)
+{
+    double share =
+        discrepancy(totals, event) / fmax((double)totals->shim[event == EVENT_WALL ? EVENT_CPU : event], 1);
+    return fmax(SHIM_UNCERTAINTY, fmin(share, 1) / 2);
+}
+
 static struct sample sample_of_path(const struct profile *profile, const struct path *path, unsigned event)
 {
     const struct totals *totals = &profile->totals;
@@ -148,7 +161,7 @@ static struct sample sample_of_path(const struct profile *profile, const struct 
         .calls = (double)path->costs.calls,
         .waiting = waiting,
         .variance = error * error,
-        .uncertainty = SHIM_UNCERTAINTY * shim + wait_uncertainty(totals) * waiting,
+        .uncertainty = shim_uncertainty(totals, event) * shim + wait_uncertainty(totals) * waiting,
     };
 }
 
@@ -200,7 +213,7 @@ static void add_recording(struct matcher *matcher, unsigned recording)
     /* The whole is measured, not sampled, but what is unplaced may be the machine's doing. */
     matcher->whole[recording].cost = whole_cost(profile, event);
     matcher->whole[recording].variance = 0;
-    matcher->whole[recording].uncertainty += (double)profile->totals.unplaced[event] / 2;
+    matcher->whole[recording].uncertainty += discrepancy(&profile->totals, event) / 2;
     free(self);
     free(paths);
     free(functions);

@@ -2,6 +2,7 @@
 #include "base/terminal.h"
 #include "base/units.h"
 #include <time.h>
+#include <unistd.h>
 
 enum { FIRST_AFTER_MS = 1000, REDRAW_MS = 100 };
 
@@ -24,6 +25,11 @@ void progress_begin(const char *activity, uint64_t total)
     progress.activity = terminal_is_capable(stderr) ? activity : NULL;
     progress.total = total;
     progress.due_ms = now_ms() + FIRST_AFTER_MS;
+}
+
+void progress_begin_writing(FILE *out, uint64_t total)
+{
+    progress_begin(isatty(fileno(out)) ? NULL : "writing", total);
 }
 
 void progress_update(uint64_t done)

@@ -3,9 +3,13 @@
 #define PMCB_PROGRESS_H
 
 #include <stdint.h>
+#include <stdio.h>
 
 /* `activity` is our own text, such as "merging", and must outlive the work. `total` is 0 if unknown. */
 void progress_begin(const char *activity, uint64_t total);
+
+/* For work that writes to `out`. If that is a terminal, the output itself shows the progress. */
+void progress_begin_writing(FILE *out, uint64_t total);
 
 /* Reads a coarse clock, so it is cheap enough for every chunk or packet. */
 void progress_update(uint64_t done);

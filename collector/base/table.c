@@ -127,7 +127,8 @@ static unsigned lay_out(struct table *table, unsigned text_limit)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         struct laid_column *column = &table->columns[i];
-        bool is_cut = column->kind == COLUMN_TEXT && column->content_width > text_limit;
+        bool is_cut = (column->kind == COLUMN_TEXT || column->kind == COLUMN_PATH) &&
+                      column->content_width > text_limit;
         column->width = is_cut ? text_limit : column->content_width;
     }
     for (size_t first = 0, end; first < table->column_count; first = end) {
@@ -179,7 +180,7 @@ static void print_cell(struct line *line, struct cell cell, enum column_kind kin
         bool styled = line->colour && cell.style != STYLE_PLAIN;
         fprintf(line->out, "%*s%s", (int)(line->spaces + used), "",
                 styled ? terminal_style(line->out, cell.style) : "");
-        used += text_print_fitted(line->out, cell.text, width);
+        used += (kind == COLUMN_PATH ? text_print_end : text_print_fitted)(line->out, cell.text, width);
         fputs(styled ? terminal_style(line->out, STYLE_PLAIN) : "", line->out);
         line->spaces = 0;
     }

@@ -12,6 +12,7 @@ enum column_kind {
     COLUMN_NUMBER, /* aligned right, never cut */
     COLUMN_LABEL,  /* aligned left, never cut */
     COLUMN_TEXT,   /* aligned left; loses its middle when the table is too wide */
+    COLUMN_PATH,   /* likewise, but loses its start */
 };
 
 struct column {

@@ -105,7 +105,7 @@ unsigned text_width(const char *escaped)
     return span_width(escaped, escaped + strlen(escaped));
 }
 
-unsigned text_print_fitted(FILE *out, const char *escaped, unsigned width)
+static unsigned print_cut(FILE *out, const char *escaped, unsigned width, unsigned start_width)
 {
     static const char gap[] = "..";
     const unsigned gap_width = sizeof gap - 1;
@@ -119,7 +119,7 @@ unsigned text_print_fitted(FILE *out, const char *escaped, unsigned width)
     const char *end = escaped + strlen(escaped), *at = escaped;
     for (const char *next = at; next < end; at = next) {
         unsigned step = character_width(utf8_next(&next, end));
-        if (used + step > (width - gap_width + 1) / 2)
+        if (used + step > start_width)
             break;
         used += step;
     }
@@ -128,6 +128,16 @@ unsigned text_print_fitted(FILE *out, const char *escaped, unsigned width)
         rest -= character_width(utf8_next(&at, end));
     fputs(at, out);
     return used + gap_width + rest;
+}
+
+unsigned text_print_fitted(FILE *out, const char *escaped, unsigned width)
+{
+    return print_cut(out, escaped, width, width ? (width - 1) / 2 : 0);
+}
+
+unsigned text_print_end(FILE *out, const char *escaped, unsigned width)
+{
+    return print_cut(out, escaped, width, 0);
 }
 
 void text_print_wrapped(FILE *out, const char *text, unsigned column, unsigned indent, unsigned width)

@@ -25,6 +25,9 @@ unsigned text_width(const char *escaped);
 /* Prints escaped text in at most `width` columns, with ".." for its middle. Returns the columns used. */
 unsigned text_print_fitted(FILE *out, const char *escaped, unsigned width);
 
+/* The same with ".." for its start. */
+unsigned text_print_end(FILE *out, const char *escaped, unsigned width);
+
 /* Prints words from column `column`, breaking lines at `width` and indenting them; ends the last line. */
 void text_print_wrapped(FILE *out, const char *text, unsigned column, unsigned indent, unsigned width);
 

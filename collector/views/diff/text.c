@@ -172,10 +172,12 @@ static void print_rows(const struct diff *diff, const struct diff_row *rows, siz
     table_column(table, (struct column){.title = "noise", .group = group, .dispensable = 2});
     table_column(table, (struct column){.title = "calls", .dispensable = 4});
     table_column(table, (struct column){.title = "verdict", .kind = COLUMN_LABEL});
-    table_column(table, (struct column){.title = diff->by_path ? "path" : "function", .kind = COLUMN_TEXT});
+    table_column(table, (struct column){.title = diff->by_path ? "path" : "function",
+                                        .kind = diff->by_path ? COLUMN_PATH : COLUMN_TEXT});
     table_protect_text(table, diff->by_path ? 36 : 16);
     for (size_t i = 0; i < count && (i < diff->limit || rows[i].is_regression); i++)
-        add_row(table, comparison, &rows[i]);
+        if (rows[i].change->calls_changed || rows[i].change->cost[OLD] + rows[i].change->cost[NEW] > 0)
+            add_row(table, comparison, &rows[i]);
     table_finish(table, out);
     free(group);
 }

@@ -97,7 +97,7 @@ static void print_worst(const struct report *report, const struct distribution *
     table_column(table, (struct column){.title = "    worst"});
     table_column(table, (struct column){.title = "began at"});
     table_column(table, (struct column){.title = "thread", .dispensable = 1});
-    table_column(table, (struct column){.title = "path", .kind = COLUMN_TEXT});
+    table_column(table, (struct column){.title = "path", .kind = COLUMN_PATH});
     for (const struct worst_call *call = each->worst; call < each->worst + each->worst_count; call++) {
         char *path = path_text(profile, call->path, report->labels, " > ");
         table_row(table);

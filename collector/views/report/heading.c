@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+static const double NOTABLE_PREEMPTION = 0.1;
+
 static void print_extent(const struct profile *profile, FILE *out)
 {
     char *text = NULL;
@@ -92,6 +94,15 @@ void heading_print_totals(const struct report *report, FILE *out)
     table_finish(table, out);
 }
 
+static void explain_preemption(const struct totals *totals, FILE *out)
+{
+    double share = (double)totals->preempted / (double)totals->all[EVENT_WALL];
+    if (share > NOTABLE_PREEMPTION)
+        terminal_say(out, STYLE_YELLOW,
+                     "%s of wall time was spent waiting for a CPU; --event cpu leaves that out.",
+                     format_percent(share).text);
+}
+
 void heading_print(const struct report *report, FILE *out)
 {
     const struct profile *profile = report->profile;
@@ -102,5 +113,7 @@ void heading_print(const struct report *report, FILE *out)
         return;
     fputc('\n', out);
     heading_print_totals(report, out);
+    if (report->event == EVENT_WALL)
+        explain_preemption(&profile->totals, out);
     fputc('\n', out);
 }

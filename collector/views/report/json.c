@@ -1,5 +1,6 @@
 /* `pmcb report --json`. Its keys are described in docs/json.md, and are never taken away. */
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/version.h"
 #include "views/report/timeline.h"
 #include <math.h>
@@ -179,7 +180,9 @@ static void write_stacks(const struct report *report, struct json *json)
     double least = report->least_share * (double)totals_of_program(&profile->totals, report->event);
     bool *wanted = report_wanted_paths(report);
     json_begin_array(json, "stacks");
+    progress_begin_writing(json->out, profile->path_count);
     for (uint32_t index = 1; index < profile->path_count && !ferror(json->out); index++) {
+        progress_update(index);
         const struct path *path = &profile->paths[index];
         if (!wanted[index] || !path_is_used(profile, index) ||
             (double)path->costs.total[report->event] < least ||
@@ -196,6 +199,7 @@ static void write_stacks(const struct report *report, struct json *json)
         json_end_object(json);
     }
     json_end_array(json);
+    progress_end();
     free(wanted);
 }
 

@@ -1,5 +1,6 @@
 /* Folded stacks, as flamegraph.pl and speedscope read them: "main;load 1234". */
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "views/costs.h"
 #include "views/stacks/stacks.h"
@@ -31,7 +32,9 @@ bool folded_write(const struct export_request *request, FILE *out)
     char **labels = labels_make(profile, LABELS_FULL);
     for (char **label = labels; *label; label++)
         make_foldable(label);
+    progress_begin_writing(out, profile->path_count);
     for (uint32_t path = 1; path < profile->path_count && !ferror(out); path++) {
+        progress_update(path);
         uint64_t cost = profile->paths[path].costs.self[request->event];
         if (cost == 0)
             continue;
@@ -39,6 +42,7 @@ bool folded_write(const struct export_request *request, FILE *out)
         write_line(out, stack, cost);
         free(stack);
     }
+    progress_end();
     write_line(out, SHIM_NAME, totals_shim_to_export(&profile->totals, request->event));
     write_line(out, UNPLACED_NAME, profile->totals.unplaced[request->event]);
     labels_free(labels);

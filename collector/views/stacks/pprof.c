@@ -1,5 +1,6 @@
 /* pprof's profile.proto, gzipped. Each event is a sample type, and so are calls. */
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/protobuf.h"
 #include "base/text.h"
 #include "views/costs.h"
@@ -137,13 +138,16 @@ static void add_paths(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
     const struct path *paths = profile->paths;
+    progress_begin_writing(writer->out, profile->path_count);
     for (uint32_t index = 1; index < profile->path_count && !ferror(writer->out); index++) {
+        progress_update(index);
         if (!path_is_used(profile, index))
             continue;
         for (uint32_t at = index; at != ROOT_PATH; at = paths[at].parent)
             protobuf_packed(&writer->inner, paths[at].function + 1);
         add_sample(writer, paths[index].costs.self, paths[index].costs.calls);
     }
+    progress_end();
     uint64_t shim[PROFILE_MAX_EVENTS] = {0};
     for (unsigned event = 0; event < profile->event_count; event++)
         shim[event] = totals_shim_to_export(&profile->totals, event);
