@@ -140,28 +140,31 @@ static double discrepancy(const struct totals *totals, unsigned event)
     return fabs((double)totals->all[event] - (double)totals->shim[event] - (double)totals->placed[event]);
 }
 
-static double shim_uncertainty(const struct totals *totals, unsigned event)
+/* If the estimates come to more than was measured, any of them may be too high by that share. */
+static double overshoot(const struct totals *totals, unsigned event)
 {
-    double share =
-        discrepancy(totals, event) / fmax((double)totals->shim[event == EVENT_WALL ? EVENT_CPU : event], 1);
-    return fmax(SHIM_UNCERTAINTY, fmin(share, 1) / 2);
+    return totals->unplaced[event]
+               ? 0
+               : fmin(discrepancy(totals, event) / fmax((double)totals->placed[event], 1), 1);
 }
 
 static struct sample sample_of_path(const struct profile *profile, const struct path *path, unsigned event)
 {
     const struct totals *totals = &profile->totals;
+    unsigned on_cpu = event == EVENT_WALL ? EVENT_CPU : event;
     double segments = (double)path->costs.calls, error = (double)path->costs.error[event];
     for (uint32_t child = path->first_child; child != NO_INDEX; child = profile->paths[child].next_sibling)
         segments += (double)profile->paths[child].costs.calls;
-    double shim = (double)totals->shim[event == EVENT_WALL ? EVENT_CPU : event] * segments /
-                  fmax(2 * (double)totals->calls, 1);
+    double shim = (double)totals->shim[on_cpu] * segments / fmax(2 * (double)totals->calls, 1);
     double waiting = event == EVENT_WALL ? (double)path->costs.blocked : 0;
     return (struct sample){
         .cost = own_cost(event, path->costs.self[event], path->costs.preempted),
         .calls = (double)path->costs.calls,
         .waiting = waiting,
         .variance = error * error,
-        .uncertainty = shim_uncertainty(totals, event) * shim + wait_uncertainty(totals) * waiting,
+        .uncertainty = SHIM_UNCERTAINTY * shim +
+                       overshoot(totals, on_cpu) / 2 * (double)path->costs.self[on_cpu] +
+                       wait_uncertainty(totals) * waiting,
     };
 }
 

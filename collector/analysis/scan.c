@@ -1,5 +1,6 @@
 /* The first reading of a file: checks all of it, and finds its runs, threads, events and paths. */
 #include "analysis/thread_reader.h"
+#include "base/progress.h"
 #include "base/units.h"
 #include "format/explain.h"
 
@@ -358,6 +359,7 @@ static bool read_chunks(struct scan *scan, char error[MESSAGE_BYTES])
     chunk_reader_check_all(scan->source->reader);
     for (struct chunk chunk; chunk_reader_next(scan->source->reader, chunks_to_scan(scan), &chunk);) {
         scan->malformed |= !scan_chunk(scan, &chunk);
+        progress_update(chunk.offset); /* shown only if the caller began it, with the file's size */
         if (scan->thread_count > MAX_THREADS || scan->profile->run_count > MAX_RUNS)
             return explain(error, "%s has more than %d threads or %d runs, which pmcb does not write",
                            scan->profile->file, MAX_THREADS, MAX_RUNS);

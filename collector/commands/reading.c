@@ -1,5 +1,6 @@
 #include "commands/reading.h"
 #include "base/memory.h"
+#include "base/progress.h"
 #include "common/suggest.h"
 #include "views/report/report.h"
 #include <errno.h>
@@ -38,8 +39,11 @@ struct profile *reading_open(const char *path, const char *const selection[SELEC
         selects |= selection[i] != NULL;
     char error[MESSAGE_BYTES];
     path = path ?: DEFAULT_RECORDING;
+    struct stat status;
+    progress_begin("reading", stat(path, &status) == 0 ? (uint64_t)status.st_size : 0);
     struct profile *profile = selects ? profile_load_threads(path, is_selected, (void *)selection, error)
                                       : profile_load(path, error);
+    progress_end();
     if (!profile) {
         notice("%s", error);
     } else if (selects && profile->thread_count == 0) {
