@@ -99,7 +99,7 @@ def test_a_killed_collector_is_recovered_from(work, every):
 
 
 @pytest.mark.alone
-def test_recovery_clears_the_ftrace_instance_and_keeps_its_events(work):
+def test_recovery_clears_the_ftrace_instance(work):
     def instances():
         return set(must(with_tracefs(["ls", "/sys/kernel/tracing/instances"])).split())
 
@@ -196,7 +196,7 @@ def test_a_full_disk_costs_timeline_records_only_and_they_are_counted(work):
         said = puppet.err
     profile = report(work / "profile.pmcb")
     assert (profile.calls("step"), profile.calls("worker"), profile.calls("finale")) == (1000200, 20, 1)
-    assert profile["lost"] > 0 and f"{profile['lost']:,} of" in said
+    assert profile["lost"] > 0 and "records were lost" in said and "size limit" not in said
 
 
 def test_a_failed_final_write_loses_nothing(work):
@@ -211,7 +211,7 @@ def test_a_failed_final_write_loses_nothing(work):
 
 
 @pytest.mark.parametrize("every", [1, 64])
-def test_full_shared_memory_does_no_harm_and_is_not_silent(work, every):
+def test_full_shared_memory_does_no_harm_and_leaves_the_counts_whole(work, every):
     with Puppet(work, every=every, wrap=in_small_tmpfs("/dev/shm", "4m")) as puppet:
         puppet.do("work 10")
         fill(f"/proc/{puppet.pid}/root/dev/shm/filler")

@@ -81,5 +81,9 @@ int run_append_timeline(struct run_files *files, uint8_t *chunk, size_t size)
             return -EFBIG; /* before a gap is reserved that would read as damage */
     } while (!atomic_compare_exchange_weak(files->timeline_position, &end, position + whole));
     seal(chunk, CHUNK_TIMELINE, size, position);
-    return write_at(fd, chunk, whole, sizeof(struct file_header) + position % limit);
+    int status = write_at(fd, chunk, whole, sizeof(struct file_header) + position % limit);
+    uint64_t reserved = position + whole;
+    if (status < 0) /* or retries on a full disk would lap the circle */
+        atomic_compare_exchange_strong(files->timeline_position, &reserved, end);
+    return status;
 }
