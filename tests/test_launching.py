@@ -8,7 +8,7 @@ import stat
 
 import pytest
 from support import BUILD, COLLECT, PMCB, SHIM, as_user, compile_program, must, need, record, report, run
-from support.puppet import Puppet, puppet_program
+from support.puppet import Background, Puppet, puppet_program
 
 pytestmark = pytest.mark.collector
 
@@ -69,6 +69,7 @@ def test_a_command_that_cannot_start_leaves_nothing_behind(work, command, status
         (["--dir", "/dev/null"], {}, ["/dev/null", "--dir"]),
         (["-o", "absent/r.pmcb"], {}, ["absent/r.pmcb"]),
         (["-o", "."], {}, ["directory"]),
+        (["-o", "/dev/null"], {}, ["/dev/null"]),
         (["-o", "-"], {}, ["-o"]),
         (["--user", "no such user"], {}, ["no such user"]),
         (["--ftrace", "absent.txt"], {}, ["absent.txt"]),
@@ -174,6 +175,18 @@ def test_a_daemon_can_be_left_running(work, how):
         assert not puppet.arena.exists()
     assert report(work / "profile.pmcb").calls("step") >= 5
     assert names(work) == ["profile.pmcb"]
+
+
+def test_what_a_daemon_runs_after_the_recording_leaves_no_trace(work):
+    script = '(read line <&3; "$0" <&-; echo ended; ls) &'
+    with Background(
+        [*QUIET, "--no-wait", "--", "sh", "-c", f"exec 3<&0; {script}", puppet_program()], work
+    ) as job:
+        assert job.wait() == 0
+        said = job.err
+        job.process.stdin.close()
+        assert job.process.stdout.read().split()[1:] == [b"ended", b"profile.pmcb"]
+        assert job.err == said
 
 
 def test_other_signals_are_passed_on(work):
