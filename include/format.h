@@ -113,7 +113,7 @@ enum thread_field {
     THREAD_TEXT,          /* repeated: names of library calls and regions; numbered from 1 */
     THREAD_NODES,         /* see below */
     THREAD_NOTICE,        /* repeated: a sentence for the report, such as why an event is missing */
-    THREAD_TRIGGER,       /* repeated: a trigger of PMCB_ON or PMCB_OFF that fired, as it was written */
+    THREAD_TRIGGER,       /* repeated: a trigger that fired or a PMCB_SKIP glob that matched, as written */
 };
 
 enum thread_ending {

@@ -224,6 +224,13 @@ def test_hooks_that_distort_a_profile_are_named(work, run, shim, warned):
     assert ("hooks distort" in text and "(getter)" in text) if warned else not text
 
 
+@pytest.mark.parametrize("estimate, warned", [(105 * 10**6, False), (150 * 10**6, True)])
+def test_estimates_that_exceed_the_measured_total_are_flagged(work, run, estimate, warned):
+    run.thread(cpu=10**8, wall=10**8).function("main", calls=1, cpu=estimate)
+    text = notices(report(s.merge(work, run)))
+    assert "50.0% more than was measured" in text if warned else not text
+
+
 def test_a_killed_thread_is_noted(work, run):
     run.thread(ending=s.KILLED).function("main", calls=1)
     assert "1 thread ended abruptly" in notices(report(s.merge(work, run)))

@@ -76,3 +76,13 @@ def test_the_size_limit_keeps_the_newest_calls(work, standalone):
     assert 0 < profile["trimmed"] == profile["lost"] < profile["records"]
     faults = profile.function("handle")["distribution"]["page-faults"]
     assert 100 < faults["count"] < 2000 - 777 and faults["max"] < 300
+
+
+def test_only_settings_that_matched_nothing_are_reported(work):
+    profile = report(recorded(work, skip="tin*,atempt", exact="rare,handel", off="fial"))
+    lines = [notice["text"] for notice in profile["notices"] if notice["text"].startswith("PMCB_")]
+    assert [(*line.split()[:2], line.split()[-1]) for line in lines] == [
+        ("PMCB_OFF:", "fial", "fail?"),
+        ("PMCB_EXACT:", "handel", "handle?"),
+        ("PMCB_SKIP:", "atempt", "attempt?"),
+    ]

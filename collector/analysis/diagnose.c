@@ -6,6 +6,9 @@
 /* The shim's share of the CPU time from which a profile is no longer the program's own. */
 #define HEAVY_SHIM_SHARE 0.25
 
+/* More than sampling alone explains. */
+#define TELLING_OVERSHOOT 0.2
+
 /* A function this short and this busy is timed worse than it is slowed. */
 enum { TINY_FUNCTION_NS = 20, HOT_FUNCTION_CALLS = 100000, NAMED_TINY_FUNCTIONS = 3 };
 
@@ -227,6 +230,19 @@ static void describe_distortion(struct profile *profile)
                                                      : "fewer hooks or library calls cost less");
 }
 
+static void describe_overshoot(struct profile *profile)
+{
+    const struct totals *totals = &profile->totals;
+    double all = (double)totals->all[EVENT_CPU];
+    double excess = (double)totals->shim[EVENT_CPU] + (double)totals->placed[EVENT_CPU] - all;
+    if (has_long_thread(profile) && excess > TELLING_OVERSHOOT * all)
+        profile_add_notice(
+            profile, NOTICE_WARNING,
+            "the estimates of CPU time add up to %s more than was measured, so short functions "
+            "look costlier than they are; check them with PMCB_EVERY=1",
+            format_percent(excess / all).text);
+}
+
 void diagnose_profile(struct profile *profile)
 {
     explain_emptiness(profile);
@@ -236,4 +252,5 @@ void diagnose_profile(struct profile *profile)
     describe_threads(profile);
     describe_timeline(profile);
     describe_distortion(profile);
+    describe_overshoot(profile);
 }

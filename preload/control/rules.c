@@ -61,5 +61,17 @@ struct rule rule_for(const struct function_names *names)
         }
     }
     rule.skip = !rule.exact && !rule.triggers && patterns_match(&skip, names);
+    for (unsigned i = 0; rule.skip && i < least(skip.count, 64); i++)
+        if (name_matches(skip.items[i], names))
+            rules.skips_matched |= UINT64_C(1) << i;
     return rule;
+}
+
+void rules_note_skips(struct thread *thread)
+{
+    uint64_t fresh = rules.skips_matched;
+    fresh &= ~atomic_fetch_or(&rules.skips_noted, fresh);
+    for (unsigned i = 0; fresh; i++, fresh >>= 1)
+        if (fresh & 1)
+            tree_note(thread, THREAD_TRIGGER, skip.items[i], strlen(skip.items[i]));
 }

@@ -6,6 +6,7 @@
 
 struct function_names;
 struct module;
+struct thread;
 
 /* Triggers are sets of bits: PMCB_ON's in the low half, PMCB_OFF's in the high half. */
 #define TRIGGERS_ON UINT32_C(0xffff)
@@ -33,6 +34,7 @@ extern struct rules {
     bool any;                                               /* some name a function */
     uint32_t at_entry, at_return, at_marker, at_tracepoint; /* the triggers of each kind */
     unsigned tracepoint_count;
+    _Atomic uint64_t skips_matched, skips_noted; /* bits for the first items of PMCB_SKIP */
     struct trigger triggers[2 * MAX_TRIGGERS];
 } rules;
 
@@ -41,9 +43,13 @@ static inline uint32_t all_triggers(void)
     return rules.at_entry | rules.at_return | rules.at_marker | rules.at_tracepoint;
 }
 
-/* These three run aside. */
+/* These four run aside. */
 void rules_start(void);
 struct rule rule_for(const struct function_names *names);
+
+/* A skipped function leaves no node, so this is how a report tells a glob that matched from a misspelt one.
+ */
+void rules_note_skips(struct thread *thread);
 
 /* Finds the module's functions that have a rule in its file's symbol table (symbols.c). */
 void rules_resolve(struct module *module);

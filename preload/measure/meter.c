@@ -19,6 +19,7 @@ static const struct reading nothing;
 static void store_notices(struct thread *thread, void *unused)
 {
     (void)unused;
+    rules_note_skips(thread);
     if (process.threads_left_out)
         notice("some threads were not profiled: there were too many at once, or memory ran out");
     if (process.thunks_ran_out)
@@ -48,7 +49,7 @@ void meter_refresh(struct thread *thread)
     lane->cpu_origin =
         clock_now(&meter->clock) - lane->waited[WAIT_BLOCKED] - lane->waited[WAIT_PREEMPTED] - clock;
     if ((process.notices_stored < process.notice_count || process.threads_left_out ||
-         process.thunks_ran_out || process.spans_ran_out) &&
+         process.thunks_ran_out || process.spans_ran_out || rules.skips_noted != rules.skips_matched) &&
         meter->calibration == CALIBRATED)
         run_aside(thread, store_notices, NULL);
 }
