@@ -291,6 +291,17 @@ def test_a_trace_joins_a_recording(work, lead_us, recording):
     ]
 
 
+def test_a_wait_whose_end_is_missing_from_the_trace_still_has_its_waker(work):
+    sleeper(work)
+    lines = trace_of_sleeper(0).splitlines(keepends=True)
+    del lines[2]
+    waits = load(work, "".join(lines), "raw")["waits"]
+    assert [(wait["count"], wait["waker"], wait.get("run_queue")) for wait in waits] == [
+        (2, "feeder", 200_000),
+        (1, "feeder", None),
+    ]
+
+
 def test_a_clock_without_evidence_is_not_guessed(work):
     sleeper(work)
     profile = load(work, trace_of_sleeper(700, with_marker=False), "raw")

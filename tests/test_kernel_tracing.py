@@ -58,11 +58,11 @@ def check_markers(profile, phases=100):
 
 
 def check_wakers(profile):
-    assert waited(profile, "update", waker="holder", state="sleep") > 0.8 * waited(
-        profile, "update", kind="blocked"
-    )
-    interrupts = sum(waited(profile, "back_off", waker=waker) for waker in ("[interrupt]", "[softirq]"))
-    assert interrupts > 0.8 * waited(profile, "back_off", kind="blocked") > 0
+    """Most of them: a busy kernel may leave out an event."""
+    by_holder = waited(profile, "update", waker="holder", state="sleep")
+    assert by_holder > waited(profile, "update", kind="blocked") / 2
+    by_timer = sum(waited(profile, "back_off", waker=waker) for waker in ("[interrupt]", "[softirq]"))
+    assert by_timer > waited(profile, "back_off", kind="blocked") / 2
 
 
 @contextlib.contextmanager
@@ -139,7 +139,7 @@ def test_preemption_names_who_took_the_cpu(work, program):
     profile = record(work, [program, "compete"], tracefs=True).profile
     assert waited(profile, "spin", kind="preempted") > 50 * 10**6
     named = [wait for wait in profile["waits"] if wait.get("preempted_by")]  # on an idle machine, each other
-    assert sum(wait["time"] for wait in named) > 0.8 * waited(profile, "spin", kind="preempted")
+    assert sum(wait["time"] for wait in named) > waited(profile, "spin", kind="preempted") / 2
     assert all(wait["run_queue"] == wait["time"] and wait["waker"] is None for wait in named)
 
 

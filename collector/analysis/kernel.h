@@ -39,7 +39,7 @@ struct kernel_wait {
     uint32_t by;         /* who woke it or, in STATE_RUNNABLE, who ran instead */
     uint16_t cpu;        /* where it went on */
     uint8_t state;       /* enum wait_state */
-    bool is_ready_known; /* false if no wake-up was seen; then `ready` is `end` */
+    bool is_ready_known; /* false unless both ends of the run-queue delay were seen; then `ready` is `end` */
 };
 
 enum point_kind { POINT_MARKER, POINT_TRACEPOINT, POINT_FUNCTION };

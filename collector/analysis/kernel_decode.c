@@ -139,11 +139,23 @@ static void end_wait(struct reading *reading, struct task_state *state, const st
     state->is_off = state->wait.is_ready_known = false;
 }
 
+/* Now and then a trace lacks a switch to a task, with no loss reported. The wake-up still tells who ended the
+ * wait. */
+static void end_wait_at_wakeup(struct reading *reading, struct task_state *state, uint32_t cpu)
+{
+    if (!state->wait.is_ready_known || state->wait.state == STATE_RUNNABLE)
+        return;
+    state->wait.is_ready_known = false;
+    end_wait(reading, state, &(struct kernel_event){.time = state->wait.ready, .cpu = cpu});
+}
+
 static void read_switch(struct reading *reading, const struct kernel_event *event)
 {
     struct task_state *previous = find_state(reading, event->tid),
                       *next = find_state(reading, event->subject);
     reading->kernel->switches++;
+    if (previous && previous->is_off)
+        end_wait_at_wakeup(reading, previous, event->cpu);
     if (previous)
         begin_wait(previous, event, next ? next->task : BY_NOBODY);
     if (next)
@@ -154,7 +166,8 @@ static void read_waking(struct reading *reading, const struct kernel_event *even
 {
     struct task_state *waker = find_state(reading, event->tid), *woken = find_state(reading, event->subject);
     reading->kernel->wakeups++;
-    if (!woken || (woken->is_off && woken->wait.state == STATE_RUNNABLE))
+    if (!woken ||
+        (woken->is_off && (woken->wait.state == STATE_RUNNABLE || woken->wait.ready > woken->wait.start)))
         return;
     woken->wait.ready = event->time;
     woken->wait.is_ready_known = true;
