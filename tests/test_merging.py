@@ -61,6 +61,17 @@ def test_recordings_merge_after_their_binaries_are_gone(work):
     assert [(process["host"], process["pid"]) for process in profile["processes"]] == [("a", 100), ("b", 100)]
 
 
+def test_merging_again_fills_in_names_that_were_missing(work):
+    busy_run().write(work / "data")
+    (binary,) = work.glob("names*/app")
+    binary.rename(work / "elsewhere")
+    unnamed = merged(work, "data")
+    assert unnamed["functions"][0]["name"].startswith("app+0x") and len(unnamed["notices"]) == 1
+    (work / "elsewhere").rename(binary)
+    named = merged(work, "profile.pmcb")
+    assert named.calls("step") == 50 and named["notices"] == []
+
+
 @pytest.mark.parametrize("order", [("early", "late"), ("late", "early")])
 def test_the_latest_state_of_a_thread_wins(work, order):
     one = busy_run(10, ending=s.RUNNING)

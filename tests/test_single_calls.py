@@ -86,3 +86,9 @@ def test_only_settings_that_matched_nothing_are_reported(work):
         ("PMCB_EXACT:", "handel", "handle?"),
         ("PMCB_SKIP:", "atempt", "attempt?"),
     ]
+
+
+def test_every_call_of_an_exact_library_function_is_measured(work):
+    source = "#include <unistd.h>\nint main(void) { for (int i = 0; i < 30000; i++) getppid(); }"
+    getppid = record(work, compile_program(source), exact="getppid").profile.function("getppid")
+    assert getppid["exact"] and getppid["calls"] == getppid["distribution"]["wall"]["count"] == 30000

@@ -140,6 +140,7 @@ struct profile *profile_load_threads(const char *file, thread_filter *keep, void
     path_set_number(source->path_set, profile);
     add_up_threads(profile);
     count_hosts_and_ranks(profile);
+    mark_exact_library_calls(profile);
     find_unmatched_settings(profile);
     diagnose_profile(profile);
     return profile;

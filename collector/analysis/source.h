@@ -49,9 +49,10 @@ struct text_entry *source_text(struct profile_source *source, struct slice text)
 struct text_entry *source_string(struct profile_source *source, const char *text);
 struct thread_entry *source_thread(const struct profile_source *source, uint64_t id);
 
-/* Steps of loading: scan.c, align.c, unmatched.c and diagnose.c. */
+/* Steps of loading: scan.c, align.c, globs.c and diagnose.c. */
 bool scan_recording(struct profile *profile, thread_filter *keep, void *context, char error[MESSAGE_BYTES]);
 void align_runs(struct profile *profile);
+void mark_exact_library_calls(struct profile *profile);
 void find_unmatched_settings(struct profile *profile);
 void diagnose_profile(struct profile *profile);
 

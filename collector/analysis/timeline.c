@@ -74,9 +74,10 @@ static void read_nodes(struct walk *walk, struct walked_thread *thread, struct t
     }
     for (size_t i = 0; i < thread->node_count; i++) {
         struct walk_node *node = &thread->spans.nodes[i];
-        node->exact =
-            node->shown && node->counted &&
-            (thread->reads_all || walk->exact_in[walk->profile->paths[node->path].function] == stamp);
+        uint32_t function = walk->profile->paths[node->path].function;
+        node->exact = node->shown && node->counted &&
+                      (thread->reads_all || walk->exact_in[function] == stamp ||
+                       walk->profile->functions[function].flags & FUNCTION_EXACT);
     }
 }
 

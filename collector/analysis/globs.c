@@ -1,15 +1,37 @@
-/* Notices about triggers that never fired and globs that matched nothing, with similar names. */
+/* What the triggers and globs of a run's settings matched. Those that matched nothing get a notice. */
 #include "analysis/source.h"
 #include "common/suggest.h"
 #include <fnmatch.h>
 
-/* The shim also matches a C++ name without its return type and parameters, but with template arguments. */
-static bool matches_signature(const char *glob, const char *name)
+/* As the shim does, which also takes a C++ name without its return type and parameters. */
+static bool glob_matches_function(const char *glob, const char *name, const char *short_name)
 {
-    char *pattern = xasprintf("* %s(*", glob);
-    bool matches = fnmatch(pattern, name, 0) == 0 || fnmatch(pattern + 2, name, 0) == 0;
-    free(pattern);
+    char *signature = xasprintf("* %s(*", glob);
+    bool matches = strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0 ||
+                   fnmatch(glob, short_name, 0) == 0 || fnmatch(signature, name, 0) == 0 ||
+                   fnmatch(signature + 2, name, 0) == 0;
+    free(signature);
     return matches;
+}
+
+static bool list_matches_function(const char *list, const struct function *function)
+{
+    for (char glob[MAX_TEXT_BYTES]; list && list_next(&list, glob, sizeof glob);)
+        if (glob_matches_function(glob, function->name, function->short_name))
+            return true;
+    return false;
+}
+
+/* The shim reads both ends of every such call, but keeps no NODE_EXACT to say so. */
+void mark_exact_library_calls(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->function_count; i++) {
+        struct function *function = &profile->functions[i];
+        bool exact = (function->flags & (FUNCTION_LIBRARY | FUNCTION_HOOKED)) == FUNCTION_LIBRARY;
+        for (size_t run = 0; exact && run < profile->run_count; run++)
+            exact = list_matches_function(run_setting(&profile->runs[run], "PMCB_EXACT"), function);
+        function->flags |= exact ? FUNCTION_EXACT : 0;
+    }
 }
 
 /* Looks at every function that ran, whether or not recording was on. */
@@ -28,8 +50,7 @@ static bool some_function_matches(const struct profile *profile, const char *glo
     for (size_t i = 0; i < name_table_count(names) && !matches; i++) {
         const struct named_function *function = name_table_function(names, i);
         char *short_name = symbols_shorten(function->name);
-        matches = fnmatch(glob, function->name, 0) == 0 || fnmatch(glob, short_name, 0) == 0 ||
-                  strcmp(glob, function->name) == 0 || matches_signature(glob, function->name);
+        matches = glob_matches_function(glob, function->name, short_name);
         if (!function->unnamed && *function->name != '[') {
             const char *kept = source_string(profile->source, short_name)->text;
             suggestion_offer(&suggestion, kept);
