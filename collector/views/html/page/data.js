@@ -85,6 +85,11 @@
 export const WALL = 0;
 export const CPU = 1;
 
+/** Time off the CPU within pmcb's own code, which no wait describes. @param {ProfileData} data */
+export function waitedInShim({ totals }) {
+  return Math.max(0, (totals.all[WALL] ?? 0) - (totals.all[CPU] ?? 0) - totals.blocked - totals.preempted);
+}
+
 /**
  * @template {"data" | "timeline"} Part
  * @param {Part} part Stored as deflated JSON in base64.

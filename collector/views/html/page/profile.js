@@ -36,8 +36,10 @@ export class Profile {
     for (const func of data.functions)
       if (func.kind === "hooked" || func.kind === "sampled")
         costs.set(func.module, (costs.get(func.module) ?? 0) + (func.self[CPU] ?? 0));
-    this.modules = [...costs].sort((a, b) => b[1] - a[1]).map(([module]) => module);
-    this.#moduleRanks = new Map(this.modules.map((module, rank) => [module, rank]));
+    const modules = [...costs].sort((a, b) => b[1] - a[1]);
+    this.#moduleRanks = new Map(modules.map(([module], rank) => [module, rank]));
+    /** Those costly enough to be seen, the costliest first. */
+    this.modules = modules.filter(([, cost]) => cost >= modules[0][1] / 200).map(([module]) => module);
   }
 
   get event() {

@@ -68,15 +68,20 @@ export class Drawing {
       this.#surface.box(this.#surface.theme.raised, x, 0, 1, this.#surface.height);
   }
 
-  /** With a bar that shows which part of the whole is in view. @param {number} end */
-  axis(end) {
+  /**
+   * With a bar that shows which part of the whole is in view.
+   * @param {number} end
+   * @param {string} groupName For rows whose heading has been scrolled away.
+   */
+  axis(end, groupName) {
     const surface = this.#surface;
     const { theme } = surface;
     surface.box(theme.panel, 0, 0, surface.width, AXIS);
     surface.box(theme.line, 0, AXIS - 1, surface.width, 1);
+    surface.text(theme.text, groupName, 12, AXIS - 12, GUTTER - 18);
     for (const { x, label } of this.#ticks()) {
       surface.box(theme.line, x, AXIS - 20, 1, 20);
-      surface.text(theme.muted, label, x + 5, AXIS - 12, 105);
+      surface.text(theme.muted, label, x + 5, AXIS - 12, x + 70 < surface.width ? 105 : 0);
     }
     const share = (this.#to - this.#from) / end;
     if (share < 0.9)
@@ -257,7 +262,7 @@ export class Drawing {
     const isMerged = lane.stored.count[index] > 1;
     const density = lane.busy[index] / (lane.ends[index] - lane.starts[index]);
     const isEstimated = lane.isEstimated(index);
-    surface.context.globalAlpha = isFaint ? 0.2 : (0.35 + 0.65 * density) * (isEstimated ? 0.7 : 1);
+    surface.context.globalAlpha = isFaint ? 0.2 : (0.35 + 0.65 * density) * (isEstimated ? 0.85 : 1);
     surface.box(
       this.#colourOf(lane, index),
       x,
@@ -271,6 +276,7 @@ export class Drawing {
     const name =
       lane.kind === "calls" ? this.#profile.functionOf(lane.path(index))?.shortName : lane.text(index);
     const text = isMerged ? nameOfMerged(lane, index) : `${isEstimated ? "≈ " : ""}${name}`;
+    if (isMerged && surface.context.measureText(text).width > width - 8) return; // half a number misleads
     surface.text(surface.theme.text, text, x + 4, y + height / 2, width - 8);
   }
 }

@@ -59,12 +59,7 @@ export class TimelineView {
     const toolbar = element(
       "div",
       { class: "toolbar" },
-      element(
-        "div",
-        { class: "legend" },
-        ...states,
-        omissionsOf(timeline, profile.data.recording).join(" · "),
-      ),
+      element("div", { class: "legend" }, ...states, omissionsOf(timeline, profile.data).join(" · ")),
       element(
         "div",
         { class: "end" },
@@ -126,7 +121,8 @@ export class TimelineView {
       else drawing.row(row, row.y - top);
     }
     if (this.#cursor) drawing.cursor(this.#cursor, this.#cursor.row.y - top);
-    drawing.axis(this.#end);
+    const first = this.#rows.find((row) => row.y + row.height > top + AXIS);
+    drawing.axis(this.#end, first && first.style !== "heading" ? first.group.name : "");
     if (this.#drag?.isRange) {
       surface.context.globalAlpha = 0.2;
       surface.box(surface.theme.accent, this.#drag.x, 0, this.#drag.lastX - this.#drag.x, surface.height);

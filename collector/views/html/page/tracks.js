@@ -1,9 +1,9 @@
 // The timeline's rows, and the lanes of items in them: finding an item, and saying what it is.
 
-import { CPU, WALL } from "pmcb/data.js";
+import { CPU, waitedInShim, WALL } from "pmcb/data.js";
 import { counted, formatCost, formatExact, formatMoment, formatTime } from "pmcb/units.js";
 
-/** @import {Group, ProfileData, Recording, StoredLane, Timeline, TrackKind} from "pmcb/data.js" */
+/** @import {Group, ProfileData, StoredLane, Timeline, TrackKind} from "pmcb/data.js" */
 /** @import {Description, Fact} from "pmcb/dom.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 
@@ -173,13 +173,16 @@ export function describeItem(profile, { lane, index }) {
   return { title: isMerged ? nameOfMerged(lane, index) : name, facts };
 }
 
-/** What it leaves out, in a few words each. @param {Timeline} timeline @param {Recording} recording */
-export function omissionsOf(timeline, recording) {
+/** What it leaves out, in a few words each. @param {Timeline} timeline @param {ProfileData} data */
+export function omissionsOf(timeline, data) {
+  const waited = waitedInShim(data);
   const tracks = timeline.groups.flatMap((group) => group.tracks);
   const resolution = tracks.find((track) => track.kind === "calls")?.resolution;
   const tooDeep = tracks.reduce((sum, track) => sum + track.tooDeep, 0);
   return [
-    recording.every > 1 && "calls are sampled",
+    waited > 0.05 * (data.totals.all[WALL] ?? 0) &&
+      `running includes ${formatTime(waited)} of waits within pmcb`,
+    data.recording.every > 1 && "calls are sampled",
     resolution && `calls under ${formatTime(resolution)} are merged`,
     tooDeep > 0 && `${counted(tooDeep, "deep call")} left out`,
     timeline.threadsLeftOut > 0 && `${counted(timeline.threadsLeftOut, "less busy thread")} left out`,

@@ -1,6 +1,6 @@
 // Where the wall time went that was not spent on a CPU.
 
-import { CPU } from "pmcb/data.js";
+import { CPU, waitedInShim } from "pmcb/data.js";
 import { element, emptyView, muted, splitBar, withBar } from "pmcb/dom.js";
 import { Table } from "pmcb/table.js";
 import { counted, formatExact, formatTime } from "pmcb/units.js";
@@ -67,6 +67,7 @@ export function waitsView(profile) {
     { label: "running", amount: totals.all[CPU] ?? 0, colour: "var(--running)" },
     { label: "blocked", amount: totals.blocked, colour: "var(--blocked)" },
     { label: "preempted", amount: totals.preempted, colour: "var(--preempted)" },
+    { label: "waiting within pmcb", amount: waitedInShim(profile.data), colour: "var(--muted)" },
   ]);
   summary.style.flex = "1";
   const leftOut = waitsLeftOut > 0 && muted(`${counted(waitsLeftOut, "shorter row")} left out`);
