@@ -15,12 +15,17 @@ import {
 /** @import {Child} from "pmcb/dom.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 
-const MOST_BARS = 8;
+const MOST_BARS = 5;
 
 /** @param {string} name @param {string} note @param {string} figure @param {number | null} share @param {() => void} action */
 function bar(name, note, figure, share, action) {
   const parts = [element("span", { class: "clip" }, name), muted(note), element("span", {}, figure)];
   return button({ class: "bar", style: shareStyle(share), title: name }, action, ...parts);
+}
+
+/** Lets a long name wrap between its words. @param {string} name */
+function breakable(name) {
+  return name.split(/(?<=_|::)(?!_)/).flatMap((word) => [word, element("wbr")]);
 }
 
 /** @param {Profile} profile @returns {Child[]} */
@@ -191,7 +196,12 @@ function describe(profile, subject, reveal) {
   const place = func ? [func.module, func.file && `${func.file.split("/").at(-1)}:${func.line}`] : ["region"];
   const calls = subject.calls === null ? "calls not counted" : counted(subject.calls, "call");
   return [
-    element("div", { class: "title" }, element("h2", { title: subject.name }, subject.name), close),
+    element(
+      "div",
+      { class: "title" },
+      element("h2", { title: subject.name }, ...breakable(subject.name)),
+      close,
+    ),
     element("p", { class: "muted", title: func?.file ?? "" }, place.filter(Boolean).join(" · ")),
     element("p", { class: "muted" }, calls),
     costTable(profile, subject),
