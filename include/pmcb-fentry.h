@@ -24,4 +24,53 @@ __asm__(".ifndef __return__\n"
         ".popsection\n"
         ".endif");
 
+/*
+ * gcc has no option to leave functions out of these hooks, so -DPMCB_UNHOOKED=f,g has the assembler do
+ * it. The first entry hook after a listed label is that function's: drop it, and the return hooks up to
+ * the next entry hook. Every other call passes through, under its other spelling.
+ */
+#ifdef PMCB_UNHOOKED
+#define PMCB_QUOTE(...) #__VA_ARGS__
+#define PMCB_QUOTE_VALUE(...) PMCB_QUOTE(__VA_ARGS__)
+
+/* clang-format off */
+__asm__(".macro pmcb_if_just_begun label\n"
+        "  .ifdef \\label\n"
+        "    .ifndef .Lpmcb_seen.\\label\n"
+        "      .set .Lpmcb_seen.\\label, 1\n"
+        "      .set .Lpmcb_unhooked, 1\n"
+        "    .endif\n"
+        "  .endif\n"
+        ".endm\n"
+        ".macro pmcb_with_clones name\n"
+        "  pmcb_if_just_begun \\name\n"
+        "  pmcb_if_just_begun \\name\\().part.0\n"
+        "  pmcb_if_just_begun \\name\\().isra.0\n"
+        "  pmcb_if_just_begun \\name\\().constprop.0\n"
+        ".endm\n"
+        ".macro pmcb_on_entry\n"
+        "  .set .Lpmcb_unhooked, 0\n"
+        "  .irp name, " PMCB_QUOTE_VALUE(PMCB_UNHOOKED) "\n"
+        "    pmcb_with_clones \\name\n"
+        "  .endr\n"
+        ".endm\n"
+        ".macro call target:vararg\n"
+        "  .set .Lpmcb_drop, 0\n"
+        "  .irp hook, __fentry__, __fentry__@PLT, \"*__fentry__@GOTPCREL(%rip)\"\n"
+        "    .ifc \"\\hook\", \"\\target\"\n"
+        "      pmcb_on_entry\n"
+        "      .set .Lpmcb_drop, .Lpmcb_unhooked\n"
+        "    .endif\n"
+        "  .endr\n"
+        "  .ifc \"__return__\", \"\\target\"\n"
+        "    .set .Lpmcb_drop, .Lpmcb_unhooked\n"
+        "  .endif\n"
+        "  .if !.Lpmcb_drop\n"
+        "    callq \\target\n"
+        "  .endif\n"
+        ".endm\n"
+        ".set .Lpmcb_unhooked, 0");
+/* clang-format on */
+#endif
+
 #endif

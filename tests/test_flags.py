@@ -86,6 +86,18 @@ def test_exclusions_drop_tiny_functions_but_none_whose_name_is_part_of_anothers(
     assert calls == {"tiny": 0, "inlined": 0, "step": 1_000_000, "long_step": 1000}
 
 
+@pytest.mark.parametrize("code_model", [(), ("-fno-pie", "-no-pie"), ("-fPIC", "-fno-plt")])
+def test_exclusions_work_with_gccs_hooks_after_inlining(work, code_model):
+    if os.uname().machine != "x86_64":
+        pytest.skip("gcc has such hooks only on x86-64")
+    first = record(work, compile_program(PROGRAM, hooks=flags("gcc")), output="first.pmcb")
+    hooks = flags("gcc", first.path, *LIMIT)
+    assert "-mfentry" in hooks
+    second = record(work, compile_program(PROGRAM, *code_model, hooks=hooks))
+    assert [second.profile.calls(name) for name in ("tiny", "step", "long_step", "main")] == [0, 0, 1000, 1]
+    assert second.out == "1000000\n" and second.profile.paths("long_step") == {"main;long_step"}
+
+
 def test_skip_lists_them_for_the_shim(work, recording):
     skip = flags("--skip", recording, *LIMIT)
     assert set(skip.split(",")) == {"tiny", "inlined", "step"}

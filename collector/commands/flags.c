@@ -19,7 +19,9 @@
 #define NO_SYSTEM_HEADERS "-finstrument-functions-exclude-file-list=/usr/include/,/usr/lib/gcc/"
 
 enum { OPTION_BELOW, OPTION_SKIP };
-enum { DEFAULT_LIMIT_NS = 50, NAMES_SHOWN = 5 };
+enum { DEFAULT_LIMIT_NS = 500, NAMES_SHOWN = 5 };
+
+enum hook_kind { HOOKS_ALL, HOOKS_FENTRY, HOOKS_CLANG };
 
 struct request {
     const char *compiler, *recording;
@@ -42,15 +44,27 @@ static bool find_fentry_header(char path[PATH_MAX])
     return true;
 }
 
-static void print_hooks(const struct compiler *compiler)
+/* Before any notice, which would otherwise land in the middle of the line. */
+static void end_line(void)
+{
+    putchar('\n');
+    fflush(stdout);
+}
+
+/* Prints the flags without ending the line, and returns the kind that they ask for. */
+static enum hook_kind print_hooks(const struct compiler *compiler, bool allow_fentry)
 {
     char header[PATH_MAX];
-    if (compiler->is_clang)
-        puts(CLANG_HOOKS);
-    else if (compiler->has_fentry && find_fentry_header(header))
-        printf(FENTRY_HOOKS " -include %s\n", header);
-    else
-        puts(ALL_HOOKS " " NO_SYSTEM_HEADERS);
+    if (compiler->is_clang) {
+        fputs(CLANG_HOOKS, stdout);
+        return HOOKS_CLANG;
+    }
+    if (allow_fentry && compiler->has_fentry && find_fentry_header(header)) {
+        printf(FENTRY_HOOKS " -include %s", header);
+        return HOOKS_FENTRY;
+    }
+    fputs(ALL_HOOKS " " NO_SYSTEM_HEADERS, stdout);
+    return HOOKS_ALL;
 }
 
 static double share_of_calls(const struct tiny_functions *tiny, uint64_t calls)
@@ -58,26 +72,29 @@ static double share_of_calls(const struct tiny_functions *tiny, uint64_t calls)
     return tiny->all_calls ? (double)calls / (double)tiny->all_calls : 0;
 }
 
-static void print_gcc_exclusions(const struct profile *profile, const struct tiny_functions *tiny,
-                                 double limit)
+static void print_exclusions(const struct profile *profile, const struct tiny_functions *tiny, double limit,
+                             enum hook_kind kind)
 {
+    const char *option =
+        kind == HOOKS_FENTRY ? " -DPMCB_UNHOOKED=" : " -finstrument-functions-exclude-function-list=";
     size_t excluded = 0;
     uint64_t calls = 0;
-    fputs(ALL_HOOKS " " NO_SYSTEM_HEADERS, stdout);
     for (size_t i = 0; i < tiny->count; i++) {
-        char *word = tiny_function_gcc_word(profile, tiny->items[i], limit);
+        char *word = kind == HOOKS_FENTRY ? tiny_function_label(tiny->items[i])
+                                          : tiny_function_gcc_word(profile, tiny->items[i], limit);
         if (!word)
             continue;
-        printf("%s%s", excluded++ ? "," : " -finstrument-functions-exclude-function-list=", word);
+        printf("%s%s", excluded++ ? "," : option, word);
         calls += tiny->items[i]->costs.calls;
         free(word);
     }
-    putchar('\n');
+    end_line();
     notice("these flags leave out %zu tiny function%s, which made %s of the calls", excluded,
            plural(excluded), format_percent(share_of_calls(tiny, calls)).text);
     if (excluded < tiny->count)
-        notice("gcc matches parts of names, so %zu more cannot be left out alone; --skip names them all",
-               tiny->count - excluded);
+        notice("%zu more keep their hooks, because %s; --skip lists them all for PMCB_SKIP",
+               tiny->count - excluded,
+               kind == HOOKS_FENTRY ? "these flags take only C names" : "gcc would match other names too");
 }
 
 /* As PMCB_SKIP reads them: globs, between commas. */
@@ -95,7 +112,7 @@ static void print_skip_list(const struct tiny_functions *tiny)
 
 static void advise_attributes(const struct tiny_functions *tiny)
 {
-    notice("%zu tiny function%s made %s of the calls. These hooks have no flag to leave them out: mark them "
+    notice("%zu tiny function%s made %s of the calls. clang has no flag to leave them out: mark them "
            "__attribute__((no_instrument_function)), or set PMCB_SKIP to what --skip prints",
            tiny->count, plural(tiny->count), format_percent(share_of_calls(tiny, tiny->calls)).text);
     for (size_t i = 0; i < tiny->count && i < NAMES_SHOWN; i++) {
@@ -107,10 +124,19 @@ static void advise_attributes(const struct tiny_functions *tiny)
     }
 }
 
-/* A build that is hooked after inlining hides the functions that gcc's exclusions would have to name. */
-static bool was_hooked_after_inlining(const struct tiny_functions *tiny)
+/* gcc keeps the kind of hooks that was recorded, since the other kind sees other functions. */
+static void print_flags_without(const struct tiny_functions *tiny, const struct profile *profile,
+                                const struct compiler *compiler, double limit)
 {
-    return binary_inspect(tiny->items[0]->module_path).has_fentry_hooks;
+    struct binary recorded = tiny->count ? binary_inspect(tiny->items[0]->module_path) : (struct binary){0};
+    enum hook_kind kind = print_hooks(compiler, recorded.has_fentry_hooks || !recorded.has_hooks);
+    if (tiny->count && kind != HOOKS_CLANG) {
+        print_exclusions(profile, tiny, limit, kind);
+        return;
+    }
+    end_line();
+    if (tiny->count)
+        advise_attributes(tiny);
 }
 
 static int advise_from_recording(const struct request *request, const struct compiler *compiler)
@@ -126,15 +152,10 @@ static int advise_from_recording(const struct request *request, const struct com
             notice("%s", profile->notices[i].text);
 
     struct tiny_functions tiny = tiny_functions_find(profile, request->limit);
-    if (!compiler) {
+    if (compiler)
+        print_flags_without(&tiny, profile, compiler, request->limit);
+    else
         print_skip_list(&tiny);
-    } else if (tiny.count && !compiler->is_clang && !was_hooked_after_inlining(&tiny)) {
-        print_gcc_exclusions(profile, &tiny, request->limit);
-    } else {
-        print_hooks(compiler);
-        if (tiny.count)
-            advise_attributes(&tiny);
-    }
     if (!tiny.count)
         notice("%s has no hot functions with hooks that take under %s a call, so none is left out",
                request->recording, format_ns(request->limit).text);
@@ -179,7 +200,8 @@ static int run(const struct arguments *arguments)
         return STATUS_ERROR;
     if (request.recording)
         return advise_from_recording(&request, &compiler);
-    print_hooks(&compiler);
+    print_hooks(&compiler, true);
+    end_line();
     return STATUS_OK;
 }
 
@@ -190,17 +212,17 @@ const struct command flags_command = {
     .description =
         "Prints the flags that make COMPILER (by default CC, or cc) call hooks at function boundaries, after "
         "inlining where it can. Use them both to compile and to link. The program still runs without pmcb.\n"
-        "Given a recording, also finds the hot tiny functions, whose hooks cost much and tell little. If it "
-        "is of a "
-        "gcc build with -finstrument-functions, the flags then leave those out. Other kinds of hook have no "
-        "such "
-        "flag, so the functions are named on stderr, and --skip lists them for PMCB_SKIP.",
+        "Given a recording, also finds the hot tiny functions, whose hooks cost much and tell little. For "
+        "gcc the "
+        "flags then leave those out, and their cost goes to their callers. clang has no such flag, so the "
+        "functions "
+        "are named on stderr, and --skip lists them for PMCB_SKIP.",
     .options =
         (const struct command_option[]){
             [OPTION_BELOW] =
                 {.name = "below",
                  .argument = "NS",
-                 .fallback = "50",
+                 .fallback = "500",
                  .help = "a function is tiny if a call, with its callees, takes less CPU time than this"},
             [OPTION_SKIP] = {.name = "skip",
                              .help = "print the tiny functions as a value for PMCB_SKIP, not flags"},

@@ -74,3 +74,11 @@ char *tiny_function_gcc_word(const struct profile *profile, const struct functio
     }
     return word;
 }
+
+char *tiny_function_label(const struct function *function)
+{
+    for (const char *c = function->name; *c; c++)
+        if (!isalnum((unsigned char)*c) && *c != '_')
+            return NULL;
+    return isdigit((unsigned char)*function->name) || !*function->name ? NULL : xstrdup(function->name);
+}

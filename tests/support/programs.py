@@ -47,7 +47,7 @@ def compile_program(source, *flags, compiler="gcc", hooks=HOOKS, name=None, gues
     command = cross_compiler() if guest else [compiler]
     command += ["-O2", "-g", "-pthread", *(hooks or "").split(), f"-I{ROOT / 'include'}", f"-I{PROGRAMS}"]
     headers = headers_in(PROGRAMS) + (b"" if is_text else headers_in(source.parent))
-    public_header = [path.read_bytes() for path in ROOT.glob("include/pmcb.h")]
+    public_header = [path.read_bytes() for path in ROOT.glob("include/pmcb*.h")]
     content = source if is_text else source.read_bytes()
     key = [word.replace(str(ROOT), "") for word in map(str, [*command, *flags])]
     inputs = [flag.read_bytes() for flag in flags if isinstance(flag, Path) and flag.is_file()]
