@@ -1,6 +1,5 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
-WERROR ?= -Werror
 
 # The last part of BUILD selects a variant, so that one directory never mixes objects of two kinds.
 # The shim runs inside other people's programs and is never sanitized.
@@ -17,6 +16,7 @@ else ifeq ($(VARIANT),tsan)
   SANITIZE := -O1 -gline-tables-only -fsanitize=thread
 endif
 
+# CI sets WERROR=-Werror. A newer compiler's warnings must not stop a user's build.
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Iinclude -Ipreload
 
 # The shim leaves floating-point and vector registers alone, so its hooks need not save them.
