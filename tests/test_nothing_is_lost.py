@@ -188,15 +188,18 @@ def test_the_collector_keeps_up_with_an_exact_trace(work):
     assert (profile.calls("step"), profile["lost"]) == (3000000, 0)
 
 
-def test_a_full_disk_costs_timeline_records_only_and_they_are_counted(work):
+@pytest.mark.parametrize("fills, cause", [(False, "size limit"), (True, "records were lost")])
+def test_a_small_or_full_disk_costs_timeline_records_only_and_they_are_counted(work, fills, cause):
     (work / "small").mkdir()
     with Puppet(work, "--dir", "small/raw", every=1, wrap=in_small_tmpfs(work / "small", "256k")) as puppet:
+        if fills:
+            fill(f"/proc/{puppet.pid}/cwd/small/filler")
         puppet.do("work 1000000", "threads 20", "finale")
         assert puppet.finish() == 0, puppet.err
         said = puppet.err
     profile = report(work / "profile.pmcb")
     assert (profile.calls("step"), profile.calls("worker"), profile.calls("finale")) == (1000200, 20, 1)
-    assert profile["lost"] > 0 and "records were lost" in said and "size limit" not in said
+    assert profile["lost"] > 0 and cause in said and ("size limit" in said) != fills
 
 
 def test_a_failed_final_write_loses_nothing(work):

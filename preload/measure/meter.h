@@ -43,7 +43,8 @@ struct timeline {
     struct packet_page *packet;
     uint64_t time; /* of the last boundary record */
     uint32_t node, records;
-    bool is_pending; /* a reading waits for its boundary record */
+    bool is_pending;     /* a reading waits for its boundary record */
+    bool waited_in_vain; /* for the collector, which has made no room in the ring since */
 };
 
 enum calibration { CALIBRATED, CALIBRATING_FULL, CALIBRATING_LEAN };

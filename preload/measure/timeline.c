@@ -43,15 +43,17 @@ static void wait_for_collector(struct ring *ring)
         SYS(nanosleep, (&(struct timespec){.tv_nsec = 200 * MICROSECOND}), NULL);
 }
 
-static __attribute__((noinline)) void empty_ring(struct lane *lane)
+static __attribute__((noinline)) void empty_ring(struct lane *lane, struct timeline *timeline)
 {
     uint8_t buffer[OWN_HARVEST_BYTES];
     struct arena *arena = &process.run.arena;
     if (lane->ring.size == 1) { /* it could not grow, so its only packet must go at once */
         harvest_open_packet(OWN_HARVEST(buffer), lane);
     } else if (harvest_packets(OWN_HARVEST(buffer), lane) < 0) {
-        wait_for_collector(&lane->ring);
-        if (ring_sealed_packets(&lane->ring) + 1 >= lane->ring.size)
+        if (!timeline->waited_in_vain)
+            wait_for_collector(&lane->ring);
+        timeline->waited_in_vain = ring_sealed_packets(&lane->ring) + 1 >= lane->ring.size;
+        if (timeline->waited_in_vain)
             ring_drop_oldest(arena, &lane->ring);
     }
 }
@@ -64,8 +66,10 @@ static void next_packet(struct thread *thread, void *unused)
     (void)unused;
     if (lane->state == LANE_ACTIVE) {
         uint32_t size = arena->header->collector_seen ? RING_WITH_COLLECTOR : RING_ALONE;
-        if (!(packet = ring_advance(arena, &lane->ring, size))) {
-            empty_ring(lane);
+        if ((packet = ring_advance(arena, &lane->ring, size))) {
+            thread->meter.timeline.waited_in_vain = false;
+        } else {
+            empty_ring(lane, &thread->meter.timeline);
             packet = ring_advance(arena, &lane->ring, size);
         }
     }
