@@ -65,7 +65,7 @@ def test_another_event_has_another_culprit(work):
 def test_a_program_that_waits_is_drilled_by_wall_time_past_its_join(work):
     found = drill(work, "doze", options=["--event", "wall"])
     assert found["culprit"][-2:] == ["doze", "usleep"]
-    assert found["self"] >= 199 * MS
+    assert found["distribution"]["wall"]["min"] >= 199 * MS
     assert drill(work, "doze")["event"] == "wall"
 
 
