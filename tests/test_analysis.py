@@ -231,6 +231,25 @@ def test_estimates_that_exceed_the_measured_total_are_flagged(work, run, estimat
     assert "50.0% more than was measured" in text if warned else not text
 
 
+@pytest.mark.parametrize("deviation, tiny, shim", [(10, 500, 1000), (750, 1000, 2000)])
+def test_an_excess_beyond_sampling_error_comes_off_what_is_in_doubt(work, run, deviation, tiny, shim):
+    thread = run.thread(cpu=6500, wall=6500, shim_cpu=2000, shim_wall=2000, measured_ns=20)
+    thread.function("tiny", calls=100, cpu=1000, variances=[deviation**2])
+    thread.add(s.SAMPLE, "long", cpu=5000)
+    profile = report(s.merge(work, run))
+    assert (profile.self_cost("tiny", "cpu"), profile.self_cost("long", "cpu")) == (tiny, 5000)
+    assert profile["shim"] == {"wall": shim, "cpu": shim}
+
+
+def test_a_library_call_that_was_never_made_is_reported(work):
+    run = s.Run(settings=["PMCB_CALLS=io,MPI_*,getpdi,open64"])
+    thread = run.thread()
+    for name in ("MPI_Send", "getpid", "open"):
+        thread.call(name, calls=1)
+    expected = "PMCB_CALLS: getpdi matched no function that ran; did you mean getpid?"
+    assert notices(report(s.merge(work, run))) == expected
+
+
 def test_a_killed_thread_is_noted(work, run):
     run.thread(ending=s.KILLED).function("main", calls=1)
     assert "1 thread ended abruptly" in notices(report(s.merge(work, run)))

@@ -102,6 +102,17 @@ static void check_glob(struct profile *profile, const char *variable, const char
     free(similar);
 }
 
+static void check_call(struct profile *profile, const char *variable, const char *glob)
+{
+    static const char *const groups[] = {"io", "lock", "sleep", "alloc", "none"};
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (strcasecmp(glob, groups[i]) == 0)
+            return;
+    /* 64-bit and fortified twins are recorded under their plain names. */
+    if (!strstr(glob, "64") && !starts_with(glob, "__"))
+        check_glob(profile, variable, glob);
+}
+
 /* Each check reads every name, and the runs of a cluster repeat the same settings. */
 static void check_setting(struct profile *profile, const char *variable,
                           void (*check)(struct profile *, const char *variable, const char *item))
@@ -133,4 +144,5 @@ void find_unmatched_settings(struct profile *profile)
     check_setting(profile, "PMCB_OFF", check_trigger);
     check_setting(profile, "PMCB_EXACT", check_glob);
     check_setting(profile, "PMCB_SKIP", check_glob);
+    check_setting(profile, "PMCB_CALLS", check_call);
 }

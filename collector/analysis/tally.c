@@ -4,6 +4,7 @@
  * tally_finish(), `self` holds those signed sums; they are kept unsigned, so that overflow is harmless.
  */
 #include "analysis/tally.h"
+#include "analysis/overshoot.h"
 #include <math.h>
 
 /* The shim's share of a segment is calibrated to about this part of itself, and errs the same way in all. */
@@ -258,8 +259,13 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
     use_path(tally, ROOT_PATH, reader->counted);
     tally->thread_count++;
 
+    struct overshoot overshoot = overshoot_find(&reader->stored);
+    latest->shim[EVENT_CPU] -= overshoot.shim;
+    latest->shim[EVENT_WALL] = clamped(latest->shim[EVENT_WALL] - overshoot.shim);
+
     struct stored_node row;
     for (const struct thread_node *node; (node = thread_reader_next(reader, &row));) {
+        row.sum[0] -= overshoot_of_node(&overshoot, reader->node_count - 1);
         if (row.kind == NODE_EXACT)
             add_exact_node(tally, reader, node, &row);
         else if (row.kind == NODE_REGION)
@@ -271,6 +277,7 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
             latest->preempted += row.preempted;
         }
     }
+    free(overshoot.doubts);
     for (unsigned event = 0; event < events; event++) {
         latest->shim[event] =
             latest->shim[event] < latest->all[event] ? latest->shim[event] : latest->all[event];
