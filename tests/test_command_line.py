@@ -139,6 +139,18 @@ def test_csv_holds_no_formulas(recording):
         )
 
 
+@pytest.mark.parametrize("threads", [0, 1])
+def test_an_empty_recording_is_read_like_any_other(work, threads):
+    empty = Run()
+    for _ in range(threads):
+        empty.thread(flags=0, rank=0)
+    path = merge(work, empty)
+    for words in [*readers(path), ["export", "--format=pprof", "-o", work / "out", path]]:
+        status, out, err = pmcb(*words)
+        is_refused = words[0] == "diff" or (threads == 0 and "--by=rank" in words)
+        assert status == 2 * is_refused and err and not re.search(r"\b(nan|inf)\b", out), words
+
+
 def with_stdout(descriptor, words):
     result = subprocess.run([PMCB, *words], stdout=descriptor, stderr=subprocess.PIPE, errors="replace")
     return result.returncode, [line for line in result.stderr.splitlines() if "cmd|" not in line]

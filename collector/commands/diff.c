@@ -135,8 +135,8 @@ static void show_notices(const struct recordings *recordings, size_t first_new)
 {
     for (size_t i = 0; i < recordings->count; i++) {
         const struct profile *profile = recordings->profiles[i];
-        for (const struct notice *each = profile->notices; each < profile->notices + profile->notice_count;
-             each++) {
+        for (size_t j = 0; j < profile->notice_count; j++) {
+            const struct notice *each = &profile->notices[j];
             bool is_news = i == 0 || (i == first_new && !has_notice(recordings->profiles[0], each->text));
             if (each->level == NOTICE_DAMAGE || (each->level == NOTICE_WARNING && is_news))
                 notice("%s: %s", profile->file, each->text);
