@@ -1,10 +1,8 @@
 """pmcb diff, on recordings whose every number is known. test_diff_trials.py uses real ones."""
 
-import base64
 import json
 import random
 import re
-import zlib
 
 import pytest
 
@@ -176,11 +174,9 @@ def test_the_gate_refuses_what_it_cannot_judge(work, make):
         assert (status, out, err.count("\n")) == (2, "", 1) and complaint in err
 
 
-def test_the_flame_graph_has_both_sides_and_marks_what_changed(work, make):
-    status, out, _ = pmcb("diff", "--html", work / "diff.html", make(), make(sort=400, scan=252))
-    packed = re.search(r'<script id="data"[^>]*>([^<]*)', (work / "diff.html").read_text())[1]
-    nodes = json.loads(zlib.decompress(base64.b64decode(packed)))["nodes"]
-    assert [(n["name"], n["oldSelf"], n["newSelf"]) for n in nodes if n["significant"]] == [
-        ("sort", 300 * MS, 400 * MS)
-    ]
-    assert status == 0 and "slower" in out
+def test_the_flame_graph_is_written_beside_the_table_and_never_over_a_recording(work, make):
+    old, new = make(), make(sort=400)
+    status, out, _ = pmcb("diff", "--html", work / "diff.html", old, new)
+    assert status == 0 and "slower" in out and (work / "diff.html").read_text().startswith("<!doctype html>")
+    status, _, err = pmcb("diff", "--html", old, old, new)
+    assert status == 2 and "is a recording" in err

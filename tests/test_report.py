@@ -88,7 +88,10 @@ def test_an_overshoot_and_a_busy_machine_are_pointed_out(work):
     thread = run.thread(cpu=100 * MS, wall=200 * MS, shim_cpu=10 * MS, shim_wall=10 * MS)
     thread.function("main", calls=1, cpu=95 * MS, preempted=100 * MS, variances=[(5 * MS) ** 2])
     output = text(merge(work, run))
-    assert re.search(r"^cpu .* -5.00 ms +-5.0%", output, re.M) and "50.0% of wall time was spent waiting" in output
+    assert (
+        re.search(r"^cpu .* -5.00 ms +-5.0%", output, re.M)
+        and "50.0% of wall time was spent waiting" in output
+    )
 
 
 def test_it_says_how_each_event_was_read(recording):
