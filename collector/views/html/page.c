@@ -8,13 +8,12 @@
 #include "base/version.h"
 
 /* Every script in page/. They import each other as "pmcb/NAME.js". */
-#define SCRIPTS(X)                                                                                    \
-    X(colours)                                                                                        \
-    X(data)                                                                                           \
-    X(details)                                                                                        \
-    X(diff_view) X(dom) X(flame_graph) X(flame_view) X(functions_view) X(main) X(profile) X(ratios)   \
-        X(recording_view) X(shell) X(surface) X(table) X(timeline_drawing) X(timeline_view) X(tracks) \
-            X(units) X(waits_view)
+// clang-format off
+#define SCRIPTS(X) \
+    X(colours) X(data) X(details) X(diff_view) X(dom) X(flame_graph) X(flame_view) X(functions_view) X(main) \
+    X(profile) X(ratios) X(recording_view) X(shell) X(surface) X(table) X(timeline_drawing) X(timeline_view) \
+    X(tracks) X(units) X(waits_view)
+// clang-format on
 
 #define EMBED(symbol, file)                                                                \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"collector/views/html/page/" file \
