@@ -21,12 +21,12 @@ def test_mpi_ranks_on_different_hosts_record_into_one_directory(work):
     need("mpiexec.mpich", "mpicc.mpich", "ip")
     program = compile_program(PROGRAMS / "mpi_uneven.c", compiler="mpicc.mpich")
     # Each rank gets a host name and pids of its own. The job's network is a private loopback.
-    network = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    network = ["unshare", "--net", "--ipc", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     mpiexec = ["mpiexec.mpich", "-launcher", "fork", "-hosts", "127.0.0.1", "-iface", "lo", "-n", "3"]
     host = ["unshare", "--uts", "--pid", "--fork", "--mount-proc", "sh", "-c"]
     host += ['hostname "node$PMI_RANK" && exec "$@"', "-"]
     shim = ["env", f"LD_PRELOAD={SHIM}", f"PMCB_DIR={work / 'job'}", "PMCB_CALLS=MPI_*"]
-    transport = {"UCX_TLS": "self,tcp", "UCX_NET_DEVICES": "lo"}
+    transport = {"UCX_TLS": "self,sysv"}  # over TCP, MPICH sometimes hangs as it ends, even without pmcb
     assert must([*network, *mpiexec, *host, *shim, program], cwd=work, env=transport) == "sum 3\n"
 
     must([COLLECT, "job"], cwd=work)
