@@ -26,7 +26,7 @@ void signals_restore(uint64_t mask);
 void process_lock(void);
 void process_unlock(void);
 
-/* Zeroed and already touched, or NULL. */
+/* Zeroed, or NULL. */
 void *pool_allocate(size_t size);
 void pool_free(void *block, size_t size);
 

@@ -40,16 +40,14 @@ void *pool_allocate(size_t size)
 {
     unsigned class = size_class(size);
     void *block;
-    if (class > LARGEST_SHIFT) {
-        block = map_memory(size);
-    } else {
-        process_lock();
-        if ((block = free_blocks[class]))
-            free_blocks[class] = *(void **)block;
-        else
-            block = carve((size_t)1 << class);
-        process_unlock();
-    }
+    if (class > LARGEST_SHIFT)
+        return map_memory(size);
+    process_lock();
+    if ((block = free_blocks[class]))
+        free_blocks[class] = *(void **)block;
+    else
+        block = carve((size_t)1 << class);
+    process_unlock();
     return block ? memset(block, 0, size) : NULL;
 }
 

@@ -170,6 +170,7 @@ static void start_afresh(struct thread *thread, void *unused)
 {
     (void)unused;
     tree_start(thread);
+    stack_forget_links(thread->top);
     timeline_start(thread);
     control_start(thread, NULL);
 }

@@ -24,11 +24,10 @@
 struct thread {
     union {
         struct {
-            uint8_t apart[THREAD_TOP]; /* so that no two hot words are 4 KiB apart and seem to alias */
+            uint8_t apart[256]; /* so that no two hot words are 4 KiB apart and seem to alias */
             struct frame *top;
-            struct edge *edges;
-            uint64_t edge_mask; /* in bytes */
             struct lane *lane;
+            struct edges edges;
 
             uintptr_t busy;  /* the stack address of the boundary that is taking a reading, or 0 */
             uint32_t nested; /* boundaries under way in handlers that interrupted it */
@@ -49,7 +48,7 @@ struct thread {
     /* Reads as zeros in a forked child, which sends its first boundary down the slow path. */
     union {
         struct {
-            uint8_t wiped_apart[THREAD_COUNTDOWN - THREAD_OWN_BYTES];
+            uint8_t wiped_apart[192];
             int64_t countdown; /* of boundaries until the next reading */
             bool lean;         /* that reading needs only the clock */
             bool watching;     /* there are no ticks, so every boundary looks at the clock */
@@ -60,9 +59,6 @@ struct thread {
     /* The two perf rings are mapped after this, so that hooks find them without a pointer. */
 };
 _Static_assert(sizeof(struct thread) == THREAD_FAULT_RING, "the thread's own fields outgrew their pages");
-_Static_assert(offsetof(struct thread, lane) == THREAD_LANE &&
-                   offsetof(struct thread, countdown) == THREAD_COUNTDOWN,
-               "assembly relies on these");
 
 enum thread_use { THREAD_UNUSED, THREAD_IN_USE, THREAD_EXITING, THREAD_CHANGING };
 
@@ -84,6 +80,12 @@ static inline counter_page *tick_ring(const struct thread *thread)
 static inline uint64_t watched_words(const struct thread *thread)
 {
     return fault_ring(thread)->data_head + tick_ring(thread)->data_head;
+}
+
+/* A function that is left out has its caller's node, as one that calls itself has, but is no call. */
+static inline bool is_skipped(const struct thread *thread, uintptr_t key, uint32_t node, uint32_t caller)
+{
+    return unlikely(node == caller) && thread->tree.branches[node].key != (key & ~KEY_FLAGS);
 }
 
 /* The calling thread's state, set up if this is its first use. NULL if it is not being profiled. */

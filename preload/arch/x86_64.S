@@ -143,23 +143,17 @@ function thunk_return
     ret
 end thunk_return
 
-/* gcc's hooks after inlining are called with the function's arguments or results still in registers. */
-.macro late_hook name, handler
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
+/* Lets gcc's late hooks (hooks.c) call C while a function's arguments or results are still in registers. */
+.macro keeping_registers name, handler
+function \name
     save %rax, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %r10, %r11
-    mov 72(%rsp), %rdi
-    lea 80(%rsp), %rsi
     call_aligned \handler, 80
     restore %r11, %r10, %r9, %r8, %rcx, %rdx, %rsi, %rdi, %rax
     ret
 end \name
 .endm
 
-late_hook __fentry__, fentry_enter
-late_hook pmcb_return, fentry_exit
+keeping_registers late_enter_keeping, late_enter_slowly
+keeping_registers late_exit_keeping, late_exit_slowly
 
     .section .note.GNU-stack, "", @progbits

@@ -24,52 +24,74 @@ uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *si
                                        .rule = site->rule});
 }
 
-static ALWAYS_INLINE bool find_call_edge(struct thread *thread, const struct site *site, uintptr_t ip,
-                                         uintptr_t cfa, struct edge *edge)
+static ALWAYS_INLINE uintptr_t call_key(struct thread *thread, const struct site *site, uintptr_t ip,
+                                        uintptr_t cfa)
 {
     const struct stack *active = thread->stacks.active;
-    uintptr_t key = chain_key(thread, (uintptr_t)site, ip, cfa, (struct range){active->low, active->high});
-    return key && find_either_edge(thread, thread->top, key, cfa - CALL_DEPTH, edge);
+    return chain_key(thread, (uintptr_t)site, ip, cfa, (struct range){active->low, active->high});
+}
+
+static ALWAYS_INLINE struct frame frame_of(const struct site *site, uintptr_t cfa)
+{
+    return (struct frame){.key = (uintptr_t)site, .sp = cfa - CALL_DEPTH};
+}
+
+static void enter_call(struct thread *thread, const struct site *site, uintptr_t ip, uintptr_t cfa)
+{
+    struct frame frame = frame_of(site, cfa);
+    struct step_in step;
+    if (is_thunk(ip)) { /* a tail call from a wrapped function: both end at one return */
+        frame.key |= KEY_READ_AT_EXIT;
+        frame.node = site_node(thread, thread->top->node, site);
+        enter_node(thread, frame, 0);
+        return;
+    }
+    uintptr_t key = call_key(thread, site, ip, cfa);
+    if (key && find_edge(thread, thread->top, key, frame.sp, &step)) {
+        enter_by_edge(thread, frame, step);
+        return;
+    }
+    struct range stack = stack_locate(thread, cfa, false);
+    if (stack_drop_below(thread, stack, cfa))
+        stack_return_to_catcher(thread);
+    frame.node = site_node(thread, chain_node(thread, ip, cfa, stack), site);
+    enter_node(thread, frame, chain_key(thread, (uintptr_t)site, ip, cfa, stack));
 }
 
 static __attribute__((noinline)) void call_entered(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
     struct thread *thread = boundary_begin_counted(ON_CALL, cfa);
-    struct frame frame = {.key = (uintptr_t)site, .sp = cfa - CALL_DEPTH};
-    struct edge edge;
-    if (!thread)
-        return;
-    if (is_thunk(ip)) { /* a tail call from a wrapped function: both end at one return */
-        frame.key |= KEY_READ_AT_EXIT;
-        frame.node = site_node(thread, thread->top->node, site);
-    } else if (find_call_edge(thread, site, ip, cfa, &edge)) {
-        frame.step = edge.step;
-    } else {
-        struct range stack = stack_locate(thread, cfa, false);
-        if (stack_drop_below(thread, stack, cfa))
-            stack_return_to_catcher(thread);
-        frame.node = site_node(thread, chain_node(thread, ip, cfa, stack), site);
-        uintptr_t key = chain_key(thread, (uintptr_t)site, ip, cfa, stack);
-        if (key)
-            remember_edge(thread, key, frame);
+    if (thread) {
+        enter_call(thread, site, ip, cfa);
+        boundary_end(thread);
     }
-    enter_node(thread, frame);
-    boundary_end(thread);
+}
+
+static __attribute__((noinline)) void call_enter_slowly(const struct site *site, uintptr_t ip, uintptr_t cfa)
+{
+    struct thread *thread = this_thread;
+    uint64_t cycles = read_clock_if_wanted(thread);
+    uintptr_t key =
+        thread->alive && !site->needs_reading && !is_thunk(ip) ? call_key(thread, site, ip, cfa) : 0;
+    struct frame *top = thread->top, frame = frame_of(site, cfa);
+    struct step_in step;
+    if (!key || !find_edge(thread, top, key, frame.sp, &step) ||
+        !enter_lightly(thread, top, step, frame, cycles))
+        call_entered(site, ip, cfa);
 }
 
 static ALWAYS_INLINE void call_enter(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
     struct thread *thread = this_thread;
-    struct frame *top = thread->top, frame = {.key = (uintptr_t)site, .sp = cfa - CALL_DEPTH};
-    struct edge edge;
-    bool due = is_due(thread);
-    if (unlikely(site->needs_reading || (due && !thread->alive) ||
-                 !find_call_edge(thread, site, ip, cfa, &edge)))
-        call_entered(site, ip, cfa);
-    else if (likely(!due))
-        follow_edge(thread, top, &edge, frame);
-    else if (!enter_lightly(thread, top, &edge, frame))
-        call_entered(site, ip, cfa);
+    struct frame *top = thread->top, frame = frame_of(site, cfa);
+    struct step_in step;
+    uintptr_t key;
+    if (is_due(thread) || unlikely(site->needs_reading) ||
+        unlikely(!(key = call_key(thread, site, ip, cfa))) ||
+        !foretell_edge(thread, top, key, frame.sp, &step))
+        call_enter_slowly(site, ip, cfa);
+    else
+        follow_edge(thread, top, step, frame);
 }
 
 /* What a write returned, for markers. */
@@ -93,17 +115,27 @@ static __attribute__((noinline)) void call_exited(uintptr_t cfa, const struct wr
     boundary_end(thread);
 }
 
+static ALWAYS_INLINE bool is_plain_call(const struct frame *top, uintptr_t cfa)
+{
+    return top->sp == cfa - CALL_DEPTH && !(top->key & KEY_FLAGS);
+}
+
+static __attribute__((noinline)) void call_leave_slowly(uintptr_t cfa)
+{
+    struct thread *thread = this_thread;
+    uint64_t cycles = read_clock_if_wanted(thread);
+    if (!thread->alive || !is_plain_call(thread->top, cfa) || !exit_lightly(thread, thread->top, cycles))
+        call_exited(cfa, NULL);
+}
+
 static ALWAYS_INLINE void call_leave(uintptr_t cfa)
 {
     struct thread *thread = this_thread;
     struct frame *top = thread->top;
-    bool due = is_due(thread);
-    if (unlikely((due && !thread->alive) || top->sp != cfa - CALL_DEPTH || top->key & KEY_FLAGS))
-        call_exited(cfa, NULL);
-    else if (likely(!due))
+    if (is_due(thread) || unlikely(!is_plain_call(top, cfa)))
+        call_leave_slowly(cfa);
+    else
         pop_frame(thread, top);
-    else if (!exit_lightly(thread, top))
-        call_exited(cfa, NULL);
 }
 
 #ifdef __x86_64__

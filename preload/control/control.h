@@ -23,7 +23,7 @@ struct span {
 enum region_source { REGION_BY_MARKER, REGION_BY_REQUEST };
 
 struct control {
-    bool is_toggled_on, is_paused, has_been_off;
+    bool is_toggled_on, is_paused;
     uint32_t open_toggles; /* calls that turned recording on and will turn it off */
     uint32_t fired;        /* triggers */
     uint32_t toggle_node;

@@ -14,7 +14,6 @@ static void update_recording(struct thread *thread)
     if (wanted == thread->lane->recording)
         return;
     timeline_event(thread, DETAIL_OFF, 0);
-    control->has_been_off = true;
     thread->lane->recording = wanted;
     thread->meter.bracket = 0;
     timeline_step(thread, RECORD_MOVE, thread->top->node);

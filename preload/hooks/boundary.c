@@ -79,35 +79,41 @@ void boundary_end(struct thread *thread)
     thread->busy = 0;
 }
 
-static uint64_t *counter_of(struct thread *thread, struct frame frame)
+static uint64_t *counter_of(struct thread *thread, const struct frame *frame)
 {
-    bool counts = thread->lane->recording && !frame.is_skipped && frame.node != ROOT;
-    return counts ? &thread->tree.branches[frame.node].node->calls : &thread->tree.uncounted;
+    bool counts = frame->node != ROOT && !is_skipped(thread, frame->key, frame->node, thread->top->node);
+    return counts ? &thread->tree.branches[frame->node].node->calls : &thread->edges.uncounted;
 }
 
-void remember_edge(struct thread *thread, uintptr_t key, struct frame frame)
+void enter_node(struct thread *thread, struct frame frame, uintptr_t edge_key)
 {
-    const struct frame *top = thread->top;
-    edges_add(thread, (struct edge){.key = key,
-                                    .calls = counter_of(thread, frame),
-                                    .from = edge_origin(top->node, top->sp - frame.sp),
-                                    .step = frame.step});
-}
-
-void enter_node(struct thread *thread, struct frame frame)
-{
-    const struct branch *branch = &thread->tree.branches[frame.node];
-    bool is_watched = !frame.is_skipped && !thread->nested && (branch->triggers || branch->span);
-    if (thread->tree.branches[thread->top->node].is_exact)
+    struct branch *branch = &thread->tree.branches[frame.node];
+    struct frame *top = thread->top;
+    if (frame.node != top->node)
+        branch->key = frame.key & ~KEY_FLAGS;
+    uint64_t *calls = counter_of(thread, &frame);
+    bool is_call = calls != &thread->edges.uncounted;
+    if (thread->tree.branches[top->node].is_exact)
         frame.key |= KEY_READ_AT_EXIT;
-    if (is_watched) {
+    if (is_call && !thread->nested && (branch->triggers || branch->span)) {
         frame.key |= KEY_WATCHED;
         control_on_entry(thread, frame.node);
     }
-    ++*counter_of(thread, frame);
+    if (edge_key)
+        frame.link = edges_add(
+            thread, (struct edge){edge_key, calls, edge_distance(top->sp, frame.sp), frame.node, 0, 0});
+    *calls += thread->lane->recording;
     if (!stack_reserve(thread))
         return;
     push_frame(thread, thread->top + 1, frame);
-    if (!frame.is_skipped)
+    if (is_call)
         timeline_step(thread, RECORD_ENTER, frame.node);
+}
+
+void enter_by_edge(struct thread *thread, struct frame frame, struct step_in step)
+{
+    frame.node = step.child;
+    frame.link = step.edge + (uint32_t)offsetof(struct edge, first);
+    thread->top->link = step.edge + (uint32_t)offsetof(struct edge, next);
+    enter_node(thread, frame, 0);
 }

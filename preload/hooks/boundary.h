@@ -18,11 +18,10 @@ static inline struct thread *boundary_begin(enum boundary_kind kind, uintptr_t s
 /* A jump to `sp` may leave a reading unfinished for good. Call it before boundary_begin(). */
 void boundary_before_jump(struct thread *thread, uintptr_t sp);
 
-/* Counts the call, puts its frame on the stack, and fires its triggers. */
-void enter_node(struct thread *thread, struct frame frame);
-
-/* Lets hooks take the step from the top frame to `frame` by themselves next time. */
-void remember_edge(struct thread *thread, uintptr_t key, struct frame frame);
+/* Counts the call, puts its frame on the stack, and fires its triggers. With a key, adds an edge for next
+ * time. */
+void enter_node(struct thread *thread, struct frame frame, uintptr_t edge_key);
+void enter_by_edge(struct thread *thread, struct frame frame, struct step_in step);
 
 /* The node for a frame's key, whether that is a function or a library call. */
 uint32_t node_for_key(struct thread *thread, uint32_t parent, uintptr_t key);
@@ -39,13 +38,11 @@ void function_entered(uintptr_t function, uintptr_t call_site, uintptr_t sp, uin
 /* With no function, the one whose frame is at `sp`. */
 void function_exited(uintptr_t function, uintptr_t sp);
 
-/* For a function that is called from uninstrumented code: its edge depends on the chain in between. */
-bool find_edge_over_gap(struct thread *thread, const struct entry *entry, struct edge *edge);
+/* Also for a function that uninstrumented code calls, whose edge depends on the chain in between. */
+bool find_entry_edge(struct thread *thread, const struct entry *entry, struct step_in *step);
 
 /* hooks.c */
 void hook_enter(void *function, void *call_site);
 void hook_exit(void *function, void *call_site);
-void fentry_enter(uintptr_t ip, uintptr_t sp);
-void fentry_exit(uintptr_t ip, uintptr_t sp);
 
 #endif

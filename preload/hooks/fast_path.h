@@ -1,12 +1,8 @@
-/*
- * What a boundary does when it is not read, and the lean reading, which needs only the clock.
- * Everything else is behind boundary.h.
- */
+/* A boundary that takes no reading, or a lean one. Everything else is behind boundary.h. */
 #ifndef PMCB_FAST_PATH_H
 #define PMCB_FAST_PATH_H
 
-#include "measure/timeline.h"
-#include "process/process.h"
+#include "measure/lean.h"
 #include "thread.h"
 
 static ALWAYS_INLINE bool kernel_has_news(const struct thread *thread)
@@ -20,48 +16,84 @@ static ALWAYS_INLINE bool is_due(struct thread *thread)
     return unlikely(--thread->countdown < 0) || unlikely(kernel_has_news(thread));
 }
 
-/* `way` is 0 or 1. A signal handler may replace the edge, so its key is compared after it is copied. */
-static ALWAYS_INLINE bool find_edge(const struct thread *thread, const struct frame *top, uintptr_t key,
-                                    uintptr_t sp, unsigned way, struct edge *found)
+/* A handler may make the arrays grow at any moment, so an offset is always read before its array. */
+static ALWAYS_INLINE bool try_edge(const uint8_t *edges, uint32_t offset, const struct frame *top,
+                                   uintptr_t key, uintptr_t sp, struct step_in *step)
 {
-    uint64_t from = edge_origin(top->node, top->sp - sp), offset = edge_offset(key, from) & thread->edge_mask;
-    compiler_barrier(); /* a table that grows meanwhile is still large enough for the old mask */
-    const struct edge *edge =
-        (const struct edge *)((const uint8_t *)thread->edges + (offset ^ way * sizeof *edge));
-    found->calls = edge->calls;
-    found->step = edge->step;
+    const struct edge *edge = (const struct edge *)(edges + offset);
+    if (unlikely(edge->key != key) || unlikely(edge->distance != edge_distance(top->sp, sp)) ||
+        unlikely(top[1].sp == NO_ROOM))
+        return false;
+    *step = (struct step_in){edge->calls, offset, edge->child};
+    return true;
+}
+
+static ALWAYS_INLINE bool foretell_edge(const struct thread *thread, const struct frame *top, uintptr_t key,
+                                        uintptr_t sp, struct step_in *step)
+{
+    uint32_t link = top->link;
     compiler_barrier();
-    return likely(edge->key == key) && likely(edge->from == from) && likely(top[1].sp != NO_ROOM);
+    const uint8_t *edges = thread->edges.in_use;
+    return try_edge(edges, *(const uint32_t *)(edges + link), top, key, sp, step);
 }
 
-static ALWAYS_INLINE bool find_either_edge(const struct thread *thread, const struct frame *top,
-                                           uintptr_t key, uintptr_t sp, struct edge *found)
+/* Corrects the guess, too. */
+static ALWAYS_INLINE bool look_up_edge(const struct thread *thread, const struct frame *top, uintptr_t key,
+                                       uintptr_t sp, struct step_in *step)
 {
-    return find_edge(thread, top, key, sp, 0, found) || find_edge(thread, top, key, sp, 1, found);
+    uint32_t mask = thread->edges.index_mask, link = top->link;
+    compiler_barrier();
+    const struct edge_entry *index = thread->edges.index;
+    for (uint32_t slot = edge_hash(top->node, key, edge_distance(top->sp, sp));; slot++) {
+        struct edge_entry entry = index[slot & mask];
+        compiler_barrier();
+        uint8_t *edges = thread->edges.in_use;
+        if (unlikely(!entry.edge))
+            return false;
+        if (likely(entry.parent == top->node) && try_edge(edges, entry.edge, top, key, sp, step)) {
+            if (likely(link))
+                *(uint32_t *)(edges + link) = entry.edge;
+            return true;
+        }
+    }
 }
 
-/* A handler that runs before `top` moves uses the same slot, and leaves its own `sp` there. */
+static ALWAYS_INLINE bool find_edge(const struct thread *thread, const struct frame *top, uintptr_t key,
+                                    uintptr_t sp, struct step_in *step)
+{
+    return foretell_edge(thread, top, key, sp, step) || look_up_edge(thread, top, key, sp, step);
+}
+
+static ALWAYS_INLINE void write_frame(struct frame *slot, struct frame frame)
+{
+    slot->sp = frame.sp;
+    compiler_barrier();
+    slot->key = frame.key;
+    slot->node = frame.node;
+    slot->link = frame.link;
+    slot->call_site = frame.call_site;
+    slot->entry = frame.entry;
+    compiler_barrier();
+}
+
 static ALWAYS_INLINE void push_frame(struct thread *thread, struct frame *slot, struct frame frame)
 {
-    do {
-        slot->sp = frame.sp;
-        compiler_barrier();
-        slot->key = frame.key;
-        slot->step = frame.step;
-        slot->call_site = frame.call_site;
-        slot->entry = frame.entry;
-        compiler_barrier();
-        thread->top = slot;
-        compiler_barrier();
-    } while (unlikely(slot->sp != frame.sp));
+    write_frame(slot, frame);
+    thread->top = slot;
+    compiler_barrier();
+    /* A handler that ran before `top` moved used the same slot, and left its own `sp` there. */
+    if (unlikely(slot->sp != frame.sp))
+        write_frame(slot, frame);
     thread->lane->current = frame.node;
 }
 
-static ALWAYS_INLINE void follow_edge(struct thread *thread, struct frame *top, const struct edge *edge,
+static ALWAYS_INLINE void follow_edge(struct thread *thread, struct frame *top, struct step_in step,
                                       struct frame frame)
 {
-    ++*edge->calls;
-    frame.step = edge->step;
+    ++*step.calls;
+    top->link = step.edge + (uint32_t)offsetof(struct edge, next);
+    frame.link = step.edge + (uint32_t)offsetof(struct edge, first);
+    frame.node = step.child;
     push_frame(thread, top + 1, frame);
 }
 
@@ -71,13 +103,16 @@ static ALWAYS_INLINE void pop_frame(struct thread *thread, struct frame *top)
     thread->lane->current = top[-1].node;
 }
 
-/* For a boundary that the inline path turned down: it may still need no reading. */
-static ALWAYS_INLINE bool needs_no_reading(struct thread *thread)
+/* The rest is for boundaries that the inline path turned down. */
+
+/* First of all, so that a segment which ends here includes little of the shim. 0 if none does. */
+static ALWAYS_INLINE uint64_t read_clock_if_wanted(const struct thread *thread)
 {
-    if (thread->countdown >= 0)
-        return !kernel_has_news(thread);
-    if (!thread->watching || thread->countdown < thread->meter.floor || kernel_has_news(thread))
-        return false;
+    return thread->lean && (thread->meter.opened | thread->meter.weight) ? clock_cycles() : 0;
+}
+
+static ALWAYS_INLINE bool was_short_segment(struct thread *thread)
+{
     uint64_t now = clock_now(&thread->meter.clock);
     if (now - most(thread->meter.last_boundary, thread->lane->time) > PROBE_CAP)
         return false;
@@ -85,97 +120,68 @@ static ALWAYS_INLINE bool needs_no_reading(struct thread *thread)
     return true;
 }
 
-static ALWAYS_INLINE bool may_be_lean(const struct thread *thread)
-{
-    return thread->lean && thread->countdown < 0 && !thread->busy;
-}
+enum lightness { NEEDS_FULL_READING, NEEDS_NOTHING, BEGINS_PROBE, ENDS_SEGMENT };
 
-/* The clock is read before the rings, so that a switch which it includes cannot be missed. */
-static ALWAYS_INLINE bool lean_begin(struct thread *thread, uintptr_t sp, uint64_t *now)
+/* The rings are checked after the clock was read, so that a switch which it includes cannot be missed. */
+static ALWAYS_INLINE enum lightness claim_light_boundary(struct thread *thread, uintptr_t sp, uint64_t cycles)
 {
-    const struct timeline *timeline = &thread->meter.timeline;
+    const struct meter *meter = &thread->meter;
+    if (unlikely(kernel_has_news(thread) || thread->busy))
+        return NEEDS_FULL_READING;
+    if (thread->countdown >= 0)
+        return NEEDS_NOTHING;
+    if (!thread->lean)
+        return thread->watching && thread->countdown >= meter->floor && was_short_segment(thread)
+                   ? NEEDS_NOTHING
+                   : NEEDS_FULL_READING;
     thread->busy = sp;
     compiler_barrier();
-    *now = most(clock_now(&thread->meter.clock), thread->lane->time);
-    compiler_barrier();
-    if (likely(!kernel_has_news(thread) && timeline->next + LEAN_RECORD_BYTES <= timeline->end))
-        return true;
+    /* A handler may have come since the clock was read, and changed the plan. */
+    if (likely(meter->timeline.next + LEAN_RECORD_BYTES <= meter->timeline.end &&
+               !cycles == !(meter->opened | meter->weight)))
+        return cycles ? ENDS_SEGMENT : BEGINS_PROBE;
     thread->busy = 0;
-    return false;
+    return NEEDS_FULL_READING;
 }
 
-/* Closes the segment of node `from`; `to` is on top now. */
-static ALWAYS_INLINE void lean_end(struct thread *thread, uint64_t now, enum record_shape shape,
-                                   uint32_t from, uint32_t to)
+static ALWAYS_INLINE void finish_light_boundary(struct thread *thread, enum lightness lightness,
+                                                uint64_t cycles, enum record_shape shape, uint32_t from,
+                                                uint32_t to)
 {
-    const struct overheads *overheads = &process.overheads;
-    struct meter *meter = &thread->meter;
-    struct lane *lane = thread->lane;
-    uint64_t elapsed = now - lane->time, unobserved = (uint64_t)meter->armed, gap = 0;
-    uint64_t shim =
-        least(elapsed, overheads->lean + (unobserved * overheads->unmeasured.time >> UNMEASURED_SHIFT));
-    struct estimate *cpu = thread->tree.branches[from < thread->tree.count ? from : ROOT].node->columns;
-    if (meter->weight == EXACT) {
-        cpu->sum += from ? (int64_t)(elapsed - shim) : 0;
-    } else if (meter->weight == UNREAD) {
-        meter->weight = overheads->every;
-        meter->armed = 0;
-        meter->boundaries += unobserved + 2;
-        shape = RECORD_MOVE;
-    } else {
-        uint64_t own = from ? least(elapsed - shim, PROBE_CAP) : 0;
-        estimate_add(cpu, (int64_t)(own * meter->weight),
-                     (unsigned __int128)(own * own) * overheads->variance_factor);
-        if ((gap = meter_draw_gap(meter, overheads))) {
-            meter->weight = UNREAD;
-            meter->armed = (int64_t)gap - 1;
-        }
-    }
-    if (unlikely(!meter->was_lean)) {
-        timeline_put_shim_time(thread, meter->bracket + shim);
-        meter->bracket = 0;
-        meter->was_lean = true;
-    }
-    timeline_put_boundary(thread, shape, to, now, unobserved);
-    lane->time = now;
-    lane->shim_cpu += shim;
-    thread->countdown = meter->armed;
+    if (lightness == NEEDS_NOTHING)
+        return;
+    if (lightness == BEGINS_PROBE)
+        lean_begin_probe(thread);
+    else
+        lean_end_segment(thread, cycles, shape, from, to);
     compiler_barrier();
     thread->busy = 0;
 }
 
-/* These two finish a boundary that was due, if it needs no full reading. */
-static ALWAYS_INLINE bool enter_lightly(struct thread *thread, struct frame *top, const struct edge *edge,
-                                        struct frame frame)
+/* These two finish the boundary, unless it needs a full reading. */
+static ALWAYS_INLINE bool enter_lightly(struct thread *thread, struct frame *top, struct step_in step,
+                                        struct frame frame, uint64_t cycles)
 {
-    uint64_t now;
-    if (may_be_lean(thread)) {
-        if (!lean_begin(thread, frame.sp, &now))
-            return false;
-        follow_edge(thread, top, edge, frame);
-        lean_end(thread, now, edge->is_skipped ? RECORD_MOVE : RECORD_ENTER, top->node, edge->child);
-        return true;
-    }
-    if (!needs_no_reading(thread))
+    enum lightness lightness = claim_light_boundary(thread, frame.sp, cycles);
+    if (lightness == NEEDS_FULL_READING)
         return false;
-    follow_edge(thread, top, edge, frame);
+    follow_edge(thread, top, step, frame);
+    finish_light_boundary(thread, lightness, cycles,
+                          is_skipped(thread, frame.key, step.child, top->node) ? RECORD_MOVE : RECORD_ENTER,
+                          top->node, step.child);
     return true;
 }
 
-static ALWAYS_INLINE bool exit_lightly(struct thread *thread, struct frame *top)
+static ALWAYS_INLINE bool exit_lightly(struct thread *thread, struct frame *top, uint64_t cycles)
 {
-    uint64_t now;
-    if (may_be_lean(thread)) {
-        struct frame left = *top;
-        if (!lean_begin(thread, left.sp, &now))
-            return false;
-        pop_frame(thread, top);
-        lean_end(thread, now, left.is_skipped ? RECORD_MOVE : RECORD_EXIT, left.node, top[-1].node);
-        return true;
-    }
-    if (!needs_no_reading(thread))
+    uintptr_t key = top->key;
+    uint32_t from = top->node, to = top[-1].node;
+    enum lightness lightness = claim_light_boundary(thread, top->sp, cycles);
+    if (lightness == NEEDS_FULL_READING)
         return false;
     pop_frame(thread, top);
+    finish_light_boundary(thread, lightness, cycles,
+                          is_skipped(thread, key, from, to) ? RECORD_MOVE : RECORD_EXIT, from, to);
     return true;
 }
 

@@ -75,12 +75,19 @@ static uintptr_t settle_stack(struct thread *thread, const struct entry *entry, 
     return caller && !caller->is_runtime ? cfa : 0;
 }
 
-bool find_edge_over_gap(struct thread *thread, const struct entry *entry, struct edge *edge)
+static uintptr_t key_over_gap(struct thread *thread, const struct entry *entry)
 {
     struct range stack = {thread->stacks.active->low, thread->stacks.active->high};
     uintptr_t cfa = entry->cfa ? entry->cfa : known_frame_cfa(entry->ip, entry->sp, entry->call_site, stack);
-    uintptr_t key = cfa ? chain_key(thread, entry->function, entry->call_site, cfa, stack) : 0;
-    return key && find_either_edge(thread, thread->top, key, entry->sp, edge);
+    return cfa ? chain_key(thread, entry->function, entry->call_site, cfa, stack) : 0;
+}
+
+bool find_entry_edge(struct thread *thread, const struct entry *entry, struct step_in *step)
+{
+    if (find_edge(thread, thread->top, entry->function, entry->sp, step))
+        return true;
+    uintptr_t key = thread->tree.has_gaps ? key_over_gap(thread, entry) : 0;
+    return key && find_edge(thread, thread->top, key, entry->sp, step);
 }
 
 /* A wrapped call of an instrumented function is one call, not two. */
@@ -97,11 +104,9 @@ static void enter_function(struct thread *thread, const struct entry *entry)
                           .sp = entry->sp,
                           .call_site = (uint32_t)entry->call_site,
                           .entry = (uint32_t)entry->ip};
-    struct edge edge;
-    if (find_either_edge(thread, thread->top, entry->function, entry->sp, &edge) ||
-        (thread->tree.has_gaps && find_edge_over_gap(thread, entry, &edge))) {
-        frame.step = edge.step;
-        enter_node(thread, frame);
+    struct step_in step;
+    if (find_entry_edge(thread, entry, &step)) {
+        enter_by_edge(thread, frame, step);
         return;
     }
     struct range stack = stack_locate(
@@ -114,11 +119,12 @@ static void enter_function(struct thread *thread, const struct entry *entry)
         thread->tree.has_gaps = true;
         key = chain_key(thread, entry->function, entry->call_site, cfa, stack);
     }
-    frame.is_skipped = target.rule.skip || is_already_counted(thread, entry);
-    frame.node = frame.is_skipped ? caller : function_node(thread, parent, &target);
-    if (key && !target.rule.exact && !target.rule.triggers && !thread->tree.branches[caller].is_exact)
-        remember_edge(thread, key, frame);
-    enter_node(thread, frame);
+    frame.node = target.rule.skip || is_already_counted(thread, entry)
+                     ? caller
+                     : function_node(thread, parent, &target);
+    /* What must be read at every call gets no edge, so other functions pay nothing for it. */
+    bool needs_reading = target.rule.exact || target.rule.triggers || thread->tree.branches[caller].is_exact;
+    enter_node(thread, frame, needs_reading ? 0 : key);
 }
 
 void function_entered(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip, uintptr_t cfa)

@@ -3,52 +3,72 @@
 #include "hooks/boundary.h"
 #include "hooks/fast_path.h"
 
+#define OUT_OF_LINE __attribute__((noinline))
+#define HOT __attribute__((aligned(64)))
+
 static ALWAYS_INLINE struct frame frame_of(uintptr_t function, uintptr_t call_site, uintptr_t sp,
                                            uintptr_t ip)
 {
     return (struct frame){.key = function, .sp = sp, .call_site = (uint32_t)call_site, .entry = (uint32_t)ip};
 }
 
-static __attribute__((noinline)) void enter_slowly(uintptr_t function, uintptr_t call_site, uintptr_t sp,
-                                                   uintptr_t ip, uintptr_t cfa)
+static OUT_OF_LINE void enter_slowly(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip,
+                                     uintptr_t cfa)
 {
     struct thread *thread = this_thread;
+    uint64_t cycles = read_clock_if_wanted(thread);
     struct frame *top = thread->top;
-    struct edge edge;
-    if (thread->alive &&
-        (find_either_edge(thread, top, function, sp, &edge) ||
-         (thread->tree.has_gaps &&
-          find_edge_over_gap(thread, &(struct entry){function, call_site, sp, ip, cfa}, &edge))) &&
-        enter_lightly(thread, top, &edge, frame_of(function, call_site, sp, ip)))
+    struct step_in step, over_gap;
+    if (!thread->alive) {
+        function_entered(function, call_site, sp, ip, cfa);
         return;
-    function_entered(function, call_site, sp, ip, cfa);
+    }
+    if (!find_edge(thread, top, function, sp, &step)) {
+        if (!thread->tree.has_gaps ||
+            !find_entry_edge(thread, &(struct entry){function, call_site, sp, ip, cfa}, &over_gap)) {
+            function_entered(function, call_site, sp, ip, cfa);
+            return;
+        }
+        step = over_gap;
+    }
+    if (!enter_lightly(thread, top, step, frame_of(function, call_site, sp, ip), cycles))
+        function_entered(function, call_site, sp, ip, cfa);
 }
 
-static ALWAYS_INLINE void enter(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip,
-                                uintptr_t cfa)
+static OUT_OF_LINE void enter_unforeseen(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip)
 {
     struct thread *thread = this_thread;
     struct frame *top = thread->top;
-    struct edge edge;
-    if (is_due(thread) || !find_edge(thread, top, function, sp, 0, &edge))
-        enter_slowly(function, call_site, sp, ip, cfa);
+    struct step_in step;
+    if (look_up_edge(thread, top, function, sp, &step))
+        follow_edge(thread, top, step, frame_of(function, call_site, sp, ip));
     else
-        follow_edge(thread, top, &edge, frame_of(function, call_site, sp, ip));
+        enter_slowly(function, call_site, sp, ip, 0);
 }
 
-static __attribute__((noinline)) void exit_slowly(uintptr_t function, uintptr_t sp)
+static OUT_OF_LINE void exit_slowly(uintptr_t function, uintptr_t sp)
 {
     struct thread *thread = this_thread;
-    if (!thread->alive || thread->top->key != function || !exit_lightly(thread, thread->top))
+    uint64_t cycles = read_clock_if_wanted(thread);
+    if (!thread->alive || thread->top->key != function || !exit_lightly(thread, thread->top, cycles))
         function_exited(function, sp);
 }
 
-__attribute__((aligned(64))) void hook_enter(void *function, void *call_site)
+HOT void hook_enter(void *function, void *call_site)
 {
-    enter((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP(), 0);
+    struct thread *thread = this_thread;
+    struct frame *top = thread->top;
+    struct step_in step;
+    if (is_due(thread))
+        enter_slowly((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP(), 0);
+    else if (!foretell_edge(thread, top, (uintptr_t)function, CALLER_SP(), &step))
+        enter_unforeseen((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
+    else
+        follow_edge(thread, top, step,
+                    frame_of((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP()));
 }
 
-__attribute__((aligned(64))) void hook_exit(void *function, void *call_site)
+HOT void hook_exit(void *function, void *call_site)
 {
     struct thread *thread = this_thread;
     struct frame *top = thread->top;
@@ -63,19 +83,54 @@ EXPORTED void __cyg_profile_func_enter(void *, void *) __attribute__((alias("hoo
 EXPORTED void __cyg_profile_func_exit(void *, void *) __attribute__((alias("hook_exit")));
 
 #ifdef __x86_64__
-/* gcc's late hooks run with `sp` at the function's return address, and name no function: `ip` is in it. */
-void fentry_enter(uintptr_t ip, uintptr_t sp)
+/*
+ * gcc's late hooks are a function's first and last instruction, so `sp` is at its return address and
+ * all its registers are live. They are not told the function: their own return address lies in it.
+ */
+#define KEEPS_REGISTERS __attribute__((no_caller_saved_registers, visibility("hidden")))
+
+KEEPS_REGISTERS void late_enter_keeping(uintptr_t ip, uintptr_t sp);
+KEEPS_REGISTERS void late_exit_keeping(uintptr_t sp);
+void late_enter_slowly(uintptr_t ip, uintptr_t sp);
+void late_exit_slowly(uintptr_t sp);
+
+void late_enter_slowly(uintptr_t ip, uintptr_t sp)
 {
-    enter(ip, *(uintptr_t *)sp, sp, ip, sp + sizeof sp);
+    enter_slowly(ip, *(uintptr_t *)sp, sp, ip, sp + sizeof sp);
 }
 
-void fentry_exit(uintptr_t ip, uintptr_t sp)
+static ALWAYS_INLINE bool is_plain_frame_at(const struct frame *top, uintptr_t sp)
+{
+    return top->sp == sp && !(top->key & KEY_FLAGS);
+}
+
+void late_exit_slowly(uintptr_t sp)
+{
+    struct thread *thread = this_thread;
+    uint64_t cycles = read_clock_if_wanted(thread);
+    if (!thread->alive || !is_plain_frame_at(thread->top, sp) || !exit_lightly(thread, thread->top, cycles))
+        function_exited(0, sp);
+}
+
+EXPORTED HOT __attribute__((no_caller_saved_registers)) void __fentry__(void)
 {
     struct thread *thread = this_thread;
     struct frame *top = thread->top;
-    (void)ip;
-    thread->countdown--;
-    if (!thread->alive || top->sp != sp || top->key & KEY_FLAGS || !exit_lightly(thread, top))
-        function_exited(0, sp);
+    uintptr_t ip = CALLER_IP(), sp = CALLER_SP();
+    struct step_in step;
+    if (is_due(thread) || !foretell_edge(thread, top, ip, sp, &step))
+        late_enter_keeping(ip, sp);
+    else
+        follow_edge(thread, top, step, frame_of(ip, 0, sp, 0));
+}
+
+EXPORTED HOT __attribute__((no_caller_saved_registers)) void pmcb_return(void)
+{
+    struct thread *thread = this_thread;
+    struct frame *top = thread->top;
+    if (is_due(thread) || unlikely(!is_plain_frame_at(top, CALLER_SP())))
+        late_exit_keeping(CALLER_SP());
+    else
+        pop_frame(thread, top);
 }
 #endif

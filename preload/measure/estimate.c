@@ -76,20 +76,24 @@ static struct activity observe(struct thread *thread, uint32_t node, uint64_t no
 {
     struct meter *meter = &thread->meter;
     struct activity activity = {.first_tick = UINT64_MAX, .first_sign = UINT64_MAX, .known_since = now};
-    if (thread->watching) {
-        uint64_t start = least(most(meter->last_boundary, thread->lane->time), now);
+    uint64_t start = least(most(meter->last_boundary, thread->lane->time), now), waited_here;
+    if (tick_ring(thread)->data_size) {
+        ticks_drain(thread, node, now, &activity);
+        if (ring_head(fault_ring(thread)) != meter->faults_seen * sizeof(struct occurrence))
+            find_first_fault(thread, now, &activity);
+        if (activity.overflowed) {
+            counters_read_usage(thread, NULL);
+            infer_wait(thread, node, activity.known_since, now, &activity);
+        }
+        waited_here = waited_in(&activity);
+    } else {
         bool is_sure = now - start > PROBE_CAP || !meter->unobserved;
-        uint64_t own_cpu = now - start - infer_wait(thread, node, is_sure ? start : now, now, &activity);
-        activity.known_since = start;
-        activity.first_sign = excess(now - thread->lane->time, waited_in(&activity) + own_cpu);
-        return activity;
+        waited_here = infer_wait(thread, node, is_sure ? start : now, now, &activity);
     }
-    ticks_drain(thread, node, now, &activity);
-    if (ring_head(fault_ring(thread)) != meter->faults_seen * sizeof(struct occurrence))
-        find_first_fault(thread, now, &activity);
-    if (activity.overflowed) {
-        counters_read_usage(thread, NULL);
-        infer_wait(thread, node, activity.known_since, now, &activity);
+    if (thread->watching) { /* the segment's start is known */
+        activity.known_since = least(activity.known_since, start);
+        activity.first_sign =
+            excess(now - thread->lane->time, waited_in(&activity) + excess(now - start, waited_here));
     }
     return activity;
 }

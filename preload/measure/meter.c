@@ -1,6 +1,6 @@
 /* The two halves of a full reading, and the plan for the next segment. */
 #include "aside.h"
-#include "measure/timeline.h"
+#include "measure/lean.h"
 #include "process/process.h"
 #include "thread.h"
 #include <string.h>
@@ -13,6 +13,11 @@
 /* Where boundaries are so far apart that reading them all costs under 1%, all are read. */
 #define PACE_WINDOW (4 * MILLISECOND)
 enum { SPARSE_FACTOR = 100 };
+
+/* Mean times on the CPU between switches, below which the timer is stopped and above which it returns. */
+#define RESTLESS_RUN (15 * MICROSECOND)
+#define CALM_RUN (50 * MICROSECOND)
+enum { BOUNDARIES_WORTH_A_SWITCH = 100 };
 
 static const struct reading nothing;
 
@@ -115,6 +120,8 @@ void meter_close(struct thread *thread, enum boundary_kind kind)
     struct reading now;
     uint64_t cycles = clock_cycles();
     counters_read(thread, now.counts);
+    if (meter->opened)
+        lean_end_gap(thread, thread->top->node);
     now.time = most(clock_settle(&meter->clock, cycles), thread->lane->time);
 
     int64_t unobserved = meter->armed - thread->countdown - 1;
@@ -132,14 +139,32 @@ void meter_close(struct thread *thread, enum boundary_kind kind)
                   meter->was_lean ? &lean : &process.overheads.between[meter->last_kind][kind]);
 }
 
-/* It begins at a probe: beginning at a tick would bias the ticks of the stretch before. */
-static void follow_pace(struct meter *meter, uint64_t cpu)
+/* The timer makes a context switch several times dearer, which can outweigh a look at the clock at every
+ * boundary. */
+static void weigh_timer(struct thread *thread, uint64_t spent)
 {
+    struct meter *meter = &thread->meter;
+    if (!tick_ring(thread)->data_size || rules.tracepoint_count)
+        return;
+    bool is_restless =
+        meter->switches * (meter->has_timer ? RESTLESS_RUN : CALM_RUN) > spent &&
+        meter->boundaries < meter->switches * BOUNDARIES_WORTH_A_SWITCH * (meter->has_timer ? 1 : 4);
+    if (is_restless == meter->has_timer)
+        ticks_set_timer(thread, !is_restless);
+    thread->watching = !meter->has_timer;
+}
+
+/* Reading all begins at a probe: beginning at a tick would bias the ticks of the stretch before. */
+static void follow_pace(struct thread *thread, uint64_t cpu)
+{
+    struct meter *meter = &thread->meter;
     uint64_t affordable = meter->boundaries * SPARSE_FACTOR * process.overheads.full,
              spent = cpu - meter->pace_start;
-    if (spent >= PACE_WINDOW || affordable > PACE_WINDOW) {
+    meter->wants_sparse &= affordable <= PACE_WINDOW;
+    if (spent >= PACE_WINDOW) {
         meter->wants_sparse = affordable <= spent;
-        meter->boundaries = 0;
+        weigh_timer(thread, spent);
+        meter->boundaries = meter->switches = 0;
         meter->pace_start = cpu;
     }
     meter->is_sparse = meter->wants_sparse && (meter->is_sparse || meter->probe_is_due);
@@ -152,7 +177,7 @@ static void plan(struct thread *thread)
     uint64_t every = process.overheads.every, cpu = lane_cpu(lane) - lane->off_cpu, gap = 0;
     bool needs_full = meter->calibration == CALIBRATING_FULL || thread->use == THREAD_EXITING;
     if (meter->calibration == CALIBRATED && every > 1) {
-        follow_pace(meter, cpu);
+        follow_pace(thread, cpu);
         needs_full |= cpu < WARM_UP || meter->is_sparse || thread->tree.branches[thread->top->node].is_exact;
     }
     if (!lane->recording)
@@ -172,6 +197,7 @@ static void account_bracket(struct thread *thread, const struct reading *now)
     struct meter *meter = &thread->meter;
     struct lane *lane = thread->lane;
     uint64_t elapsed = now->time - lane->time;
+    meter->last_bracket = elapsed;
     if (!lane->recording) {
         lane->off_wall += elapsed;
         lane->off_cpu += elapsed;
@@ -220,8 +246,9 @@ void meter_start(struct thread *thread)
     const struct overheads *overheads = &process.overheads;
     const struct reading *typical = &overheads->between[ON_ENTRY][ON_EXIT];
     clock_init(&meter->clock);
-    thread->watching = !tick_ring(thread)->data_size;
-    if (!thread->watching)
+    meter->has_timer = tick_ring(thread)->data_size;
+    thread->watching = !meter->has_timer;
+    if (meter->has_timer)
         ring_set_tail(tick_ring(thread), ring_head(tick_ring(thread)));
     counters_read(thread, meter->last.counts);
 
@@ -237,6 +264,7 @@ void meter_start(struct thread *thread)
     }
     meter->timeline.node = meter->timeline.packet->header.node = thread->top->node;
     meter->boundaries = meter->bracket = meter->switched_out = meter->pace_start = meter->refreshed = 0;
+    meter->opened = meter->switches = 0;
     meter->is_sparse = meter->wants_sparse = meter->probe_is_due = false;
     meter->kind = ON_REQUEST;
     control_begin(thread);

@@ -53,7 +53,9 @@ struct meter {
     uint64_t weight; /* of the segment under way */
     int64_t armed;   /* the countdown when it began */
     int64_t floor;   /* how far below zero the countdown may go while watching */
+    uint64_t opened; /* the cycle count at which a lean probe began, until it is accounted for */
     uint64_t random, boundaries;
+    uint64_t last_bracket;
     uint64_t bracket;       /* the shim's time in the last full reading, until the timeline has it */
     uint64_t last_boundary; /* while watching */
     struct clock clock;
@@ -73,7 +75,8 @@ struct meter {
     uint64_t refreshed;
 
     uint64_t pace_start; /* CPU time when `boundaries` was 0 */
-    bool is_sparse, wants_sparse;
+    uint64_t switches;   /* since then */
+    bool is_sparse, wants_sparse, has_timer;
     enum calibration calibration;
     bool has_rings, rings_spoilt;
     struct counters counters;
@@ -127,6 +130,7 @@ void calibration_note(struct thread *thread, const struct reading *now);
 
 /* The tick ring (ticks.c). Opening runs aside, and returns a descriptor to be closed, or -errno. */
 int ticks_open(struct thread *thread);
+void ticks_set_timer(struct thread *thread, bool wanted);
 void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct activity *activity);
 
 /* Finds the first tracepoint hit up to `now`, which it becomes. Returns its trigger's bit, or 0. */

@@ -1,5 +1,6 @@
 /* The ring in which the kernel notes a thread's timer ticks and context switches. */
 #include "measure/ticks.h"
+#include "aside.h"
 #include "loader/modules.h"
 #include "process/process.h"
 #include "thread.h"
@@ -34,17 +35,13 @@ static void explain_failure(int error)
                process.is_running ? "some threads ran" : "running", reason);
 }
 
-int ticks_open(struct thread *thread)
+static int open_ticks(const struct thread *thread, bool with_timer)
 {
     static bool kernel_is_barred;
-    /* A round period would fall into step with round workloads. */
-    uint64_t period = (any_module_has_hooks ? 250 : 900) * MICROSECOND;
-    thread->meter.random = random_number();
-    thread->meter.tick_period = period + (thread->meter.random >> 8) % (period / 4);
     struct perf_event_attr attr = {
         .size = sizeof attr,
         .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .config = with_timer ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_DUMMY,
         .sample_period = thread->meter.tick_period,
         .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER,
         .sample_regs_user = UINT64_C(1) << INSTRUCTION_POINTER,
@@ -60,6 +57,16 @@ int ticks_open(struct thread *thread)
         attr.exclude_kernel = kernel_is_barred = true;
         fd = event_open(&attr, -1);
     }
+    return fd;
+}
+
+int ticks_open(struct thread *thread)
+{
+    /* A round period would fall into step with round workloads. */
+    uint64_t period = (any_module_has_hooks ? 300 : 900) * MICROSECOND;
+    thread->meter.random = random_number();
+    thread->meter.tick_period = period + (thread->meter.random >> 8) % (period / 4);
+    int fd = open_ticks(thread, true);
     if (fd >= 0 && !ring_map(thread, tick_ring(thread), fd, ring_bytes(thread), PROT_READ | PROT_WRITE)) {
         SYS(close, fd);
         fd = -ENOMEM;
@@ -67,6 +74,29 @@ int ticks_open(struct thread *thread)
     if (fd < 0)
         explain_failure(-fd);
     return fd;
+}
+
+/* With its descriptor closed an event cannot be changed, only replaced. */
+static void replace_ring(struct thread *thread, void *wanted)
+{
+    struct meter *meter = &thread->meter;
+    int fd = thread->tid == (uint32_t)SYS(gettid) ? open_ticks(thread, wanted) : -1;
+    if (fd < 0)
+        return;
+    bool mapped =
+        ring_map(thread, tick_ring(thread), fd, tick_ring(thread)->data_size, PROT_READ | PROT_WRITE);
+    SYS(close, fd);
+    meter->has_timer = wanted && mapped;
+    meter->counters.needs_usage |= !mapped;
+    meter->switched_out = 0;
+    if (!wanted && !any_module_has_hooks)
+        notice("some threads switched too often for timer ticks, so their time outside library calls is "
+               "unplaced");
+}
+
+void ticks_set_timer(struct thread *thread, bool wanted)
+{
+    run_aside(thread, replace_ring, wanted ? thread : NULL);
 }
 
 /* A wait that began before the last reading was over fell inside the shim. */
@@ -77,8 +107,9 @@ static void end_wait(struct thread *thread, uint32_t node, uint64_t end, struct 
     uint64_t start = most(meter->switched_out, lane->start), early = excess(least(end, lane->time), start);
     lane->waited[meter->switch_kind] += early;
     if (lane->recording) {
-        lane->shim_waited += least(early, lane->shim_cpu);
-        lane->shim_cpu = excess(lane->shim_cpu, early);
+        uint64_t taken_for_cpu = least(early, meter->was_lean ? 0 : meter->last_bracket);
+        lane->shim_waited += early;
+        lane->shim_cpu = excess(lane->shim_cpu, taken_for_cpu);
     } else {
         lane->off_cpu = excess(lane->off_cpu, early);
     }
@@ -105,6 +136,7 @@ void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct ac
         if (record.kind == TICK_SWITCH_IN && meter->switched_out) {
             end_wait(thread, node, time, activity);
         } else if (record.kind == TICK_SWITCH_OUT) {
+            meter->switches++;
             meter->switched_out = time;
             meter->switch_kind = record.wait_kind;
         } else if (record.kind == TICK_TIMER && time > from && activity->first_tick == UINT64_MAX) {

@@ -6,7 +6,7 @@
 #include "thread.h"
 
 /* The most that a lean reading writes. */
-enum { LEAN_RECORD_BYTES = 2 + VARINT_MAX_BYTES + BOUNDARY_MAX_BYTES };
+enum { LEAN_RECORD_BYTES = 2 + VARINT_MAX_BYTES + 2 * BOUNDARY_MAX_BYTES };
 
 static inline void timeline_commit(struct thread *thread, uint8_t *end)
 {

@@ -28,6 +28,8 @@ bool stack_empty(struct stack *stack)
         stack->frames = allocate_frames(FIRST_FRAMES);
         stack->capacity = FIRST_FRAMES;
     }
+    if (stack->frames)
+        stack->frames[0] = (struct frame){0};
     stack->parked_top = stack->frames;
     return stack->frames;
 }
@@ -73,10 +75,17 @@ void stack_pop(struct thread *thread)
     uint32_t node = thread->top[-1].node;
     thread->top--;
     thread->lane->current = node;
-    if (!left.is_skipped)
+    if (!is_skipped(thread, left.key, left.node, node))
         timeline_step(thread, RECORD_EXIT, node);
     if (left.key & KEY_WATCHED)
         control_on_exit(thread, left.node);
+}
+
+void stack_forget_links(struct frame *top)
+{
+    do
+        top->link = 0;
+    while ((top--)->key);
 }
 
 /* Nodes belong to one thread's tree, so frames that come from another find theirs again. */
@@ -86,6 +95,7 @@ static void rebind(struct thread *thread, struct stack *stack)
         frame->node = node_for_key(thread, frame[-1].node, frame->key & ~KEY_FLAGS);
         frame->key &= ~KEY_WATCHED;
     }
+    stack_forget_links(stack->parked_top);
     stack->tree = thread->lane->id;
 }
 
@@ -94,10 +104,14 @@ static void activate(struct thread *thread, struct stack *stack)
     struct stacks *stacks = &thread->stacks;
     if (stack == stacks->active && stack->owner == thread)
         return;
-    if (stacks->active->owner == thread)
+    if (stacks->active->owner == thread) {
         stacks->active->parked_top = thread->top;
+        stacks->active->edge_epoch = thread->edges.epoch;
+    }
     if (stack->tree != thread->lane->id)
         rebind(thread, stack);
+    else if (stack->edge_epoch != thread->edges.epoch)
+        stack_forget_links(stack->parked_top);
     stack->owner = thread;
     stacks->active = stack;
     thread->top = stack->parked_top;

@@ -23,13 +23,8 @@ struct thread;
 struct frame {
     uintptr_t key; /* the function's address, or the site of a library call */
     uintptr_t sp;  /* inside the call's own part of the stack; frames inlined into it have the same */
-    union {
-        struct {
-            uint32_t node;
-            uint32_t is_skipped; /* it has its caller's node, and is no call on the timeline */
-        };
-        uint64_t step;
-    };
+    uint32_t node;
+    uint32_t link;             /* the place among the edges that foretells its next call, or 0 */
     uint32_t call_site, entry; /* the low halves of its return address and of its hook's */
 };
 
@@ -38,7 +33,8 @@ struct stack {
     struct frame *frames, *parked_top;
     size_t capacity;
     struct thread *owner;
-    uint64_t tree;   /* the id of the lane whose nodes its frames name */
+    uint64_t tree; /* the id of the lane whose nodes its frames name */
+    uint32_t edge_epoch;
     bool is_guessed; /* nobody told us of it, so `low` follows its top frame */
 };
 
@@ -69,6 +65,7 @@ bool stack_empty(struct stack *stack);
 bool stack_reserve(struct thread *thread);
 
 void stack_pop(struct thread *thread);
+void stack_forget_links(struct frame *top);
 void stack_leave_all(struct thread *thread);
 
 /*

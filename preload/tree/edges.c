@@ -1,102 +1,135 @@
-/*
- * The cache of edges. Each has two places, of which hooks try the first inline. A table is never
- * freed or shrunk while its thread lives, as an interrupted hook may still be looking at it.
- */
 #include "aside.h"
 #include "thread.h"
 #include <string.h>
 
-enum { FIRST_EDGES = 128, MOST_EDGES = 1 << 17, TABLES = 2 };
+enum { FIRST_EDGES = 64, MOST_EDGES = 1 << 18, OFF = 0, ON = 1 };
 
-static size_t table_bytes(const struct thread *thread)
+static size_t table_bytes(uint32_t capacity)
 {
-    return thread->edge_mask + sizeof(struct edge);
+    return capacity * sizeof(struct edge);
 }
 
-/* The key goes last, so that a handler never matches half an edge. */
-static void store(struct edge *slot, const struct edge *edge)
+static size_t index_bytes(uint32_t capacity)
 {
-    slot->key = 0;
-    compiler_barrier();
-    *slot = (struct edge){.calls = edge->calls, .from = edge->from, .step = edge->step};
-    compiler_barrier();
-    slot->key = edge->key;
+    return 2 * (size_t)capacity * sizeof(struct edge_entry);
 }
 
-static void place(struct edge *table, uint64_t mask, const struct edge *edge)
+static void enter_in_index(struct edge_entry *index, uint32_t mask, const struct edge *table,
+                           struct edge_entry entry)
 {
-    size_t index = (edge_offset(edge->key, edge->from) & mask) / sizeof *edge;
-    if (table[index].key)
-        store(&table[index ^ 1], &table[index]);
-    store(&table[index], edge);
+    const struct edge *edge = &table[entry.edge / sizeof *edge];
+    uint32_t slot = edge_hash(entry.parent, edge->key, edge->distance) & mask;
+    while (index[slot].edge)
+        slot = (slot + 1) & mask;
+    index[slot].parent = entry.parent;
+    compiler_barrier(); /* a handler must not find half an entry */
+    index[slot].edge = entry.edge;
 }
 
 static void grow(struct thread *thread, void *unused)
 {
-    size_t old_bytes = table_bytes(thread), bytes = 4 * old_bytes;
-    struct edge *larger[TABLES] = {0}, **tables = thread->tree.edge_tables;
+    struct edges *edges = &thread->edges;
+    uint32_t capacity = 4 * edges->capacity;
+    struct edge_entry *index = pool_allocate(index_bytes(capacity));
+    struct edge *larger[] = {edges->tables[OFF] ? pool_allocate(table_bytes(capacity)) : NULL,
+                             pool_allocate(table_bytes(capacity))};
     (void)unused;
-    thread->tree.edges_added = 0;
-    for (int i = 0; i < TABLES; i++) {
-        if (tables[i] && !(larger[i] = pool_allocate(bytes))) {
-            pool_free(larger[0], bytes);
-            return;
-        }
-    }
-    for (int i = 0; i < TABLES; i++) {
-        for (size_t k = 0; tables[i] && k < old_bytes / sizeof(struct edge); k++)
-            if (tables[i][k].key)
-                place(larger[i], bytes - sizeof(struct edge), &tables[i][k]);
-        if (thread->edges == tables[i])
-            thread->edges = larger[i];
-        retire(thread, tables[i], old_bytes);
-        tables[i] = larger[i];
-    }
-    thread->edge_mask = bytes - sizeof(struct edge);
-}
-
-void edges_add(struct thread *thread, struct edge edge)
-{
-    size_t capacity = table_bytes(thread) / sizeof edge;
-    if (thread->nested) /* we may have interrupted this very function */
+    if (!index || !larger[ON] || (edges->tables[OFF] && !larger[OFF])) {
+        pool_free(index, index_bytes(capacity));
+        pool_free(larger[OFF], table_bytes(capacity));
+        pool_free(larger[ON], table_bytes(capacity));
         return;
-    if (++thread->tree.edges_added > capacity / 8 && capacity < MOST_EDGES)
-        run_aside(thread, grow, NULL);
-    place(thread->edges, thread->edge_mask, &edge);
+    }
+    for (uint32_t slot = 0; slot <= edges->index_mask; slot++)
+        if (edges->index[slot].edge)
+            enter_in_index(index, 2 * capacity - 1, edges->tables[ON], edges->index[slot]);
+    for (int i = OFF; i <= ON; i++) {
+        if (!larger[i])
+            continue;
+        memcpy(larger[i], edges->tables[i], table_bytes(edges->count));
+        if (edges->in_use == (uint8_t *)edges->tables[i])
+            edges->in_use = (uint8_t *)larger[i];
+        retire(thread, edges->tables[i], table_bytes(edges->capacity));
+        edges->tables[i] = larger[i];
+    }
+    retire(thread, edges->index, index_bytes(edges->capacity));
+    edges->index = index;
+    edges->index_mask = 2 * capacity - 1;
+    edges->capacity = capacity;
 }
 
-static void add_second_table(struct thread *thread, void *unused)
+uint32_t edges_add(struct thread *thread, struct edge edge)
 {
+    struct edges *edges = &thread->edges;
+    /* A handler may have interrupted this very function. */
+    if (thread->nested || (!thread->lane->recording && !edges->tables[OFF]))
+        return 0;
+    if (edges->count == edges->capacity && edges->capacity < MOST_EDGES)
+        run_aside(thread, grow, NULL);
+    if (edges->count == edges->capacity)
+        edges_forget(thread);
+
+    uint32_t offset = (uint32_t)table_bytes(edges->count);
+    edges->tables[ON][edges->count] = edge;
+    edge.calls = &edges->uncounted;
+    if (edges->tables[OFF])
+        edges->tables[OFF][edges->count] = edge;
+    edges->count++;
+    enter_in_index(edges->index, edges->index_mask, edges->tables[ON],
+                   (struct edge_entry){thread->top->node, offset});
+    return offset + (uint32_t)offsetof(struct edge, first);
+}
+
+static void add_table_for_off(struct thread *thread, void *unused)
+{
+    struct edges *edges = &thread->edges;
     (void)unused;
-    thread->tree.edge_tables[0] = pool_allocate(table_bytes(thread));
+    edges->tables[OFF] = pool_allocate(table_bytes(edges->capacity));
+    for (uint32_t i = 0; edges->tables[OFF] && i < edges->count; i++) {
+        edges->tables[OFF][i] = edges->tables[ON][i];
+        edges->tables[OFF][i].calls = &edges->uncounted;
+    }
 }
 
 void edges_select(struct thread *thread, bool recording)
 {
-    struct edge **tables = thread->tree.edge_tables;
-    if (!tables[recording])
-        run_aside(thread, add_second_table, NULL);
-    if (!tables[recording] ||
-        (!tables[0] && thread->control.has_been_off)) /* one table has to serve for both */
+    struct edges *edges = &thread->edges;
+    if (!edges->tables[recording])
+        run_aside(thread, add_table_for_off, NULL);
+    if (edges->tables[recording])
+        edges->in_use = (uint8_t *)edges->tables[recording];
+    else
         edges_forget(thread);
-    thread->edges = tables[recording] ? tables[recording] : tables[1];
+}
+
+static void forget(struct thread *thread, void *unused)
+{
+    struct edges *edges = &thread->edges;
+    (void)unused;
+    memset(edges->index, 0, index_bytes(edges->capacity));
+    edges->count = 1;
+    edges->epoch++;
+    stack_forget_links(thread->top);
 }
 
 void edges_forget(struct thread *thread)
 {
-    for (int i = 0; i < TABLES; i++)
-        for (size_t k = 0; thread->tree.edge_tables[i] && k < table_bytes(thread) / sizeof(struct edge); k++)
-            thread->tree.edge_tables[i][k].key = 0;
-    thread->tree.edges_added = 0;
+    run_aside(thread, forget, NULL);
 }
 
 bool edges_start(struct thread *thread)
 {
-    struct edge **tables = thread->tree.edge_tables;
-    for (int i = 0; i < TABLES; i++)
-        pool_free(tables[i], table_bytes(thread));
-    thread->edge_mask = (FIRST_EDGES - 1) * sizeof(struct edge);
-    thread->tree.edges_added = 0;
-    tables[0] = NULL;
-    return (thread->edges = tables[1] = pool_allocate(table_bytes(thread)));
+    struct edges *edges = &thread->edges;
+    pool_free(edges->tables[OFF], table_bytes(edges->capacity));
+    pool_free(edges->tables[ON], table_bytes(edges->capacity));
+    pool_free(edges->index, index_bytes(edges->capacity));
+    *edges = (struct edges){
+        .index = pool_allocate(index_bytes(FIRST_EDGES)),
+        .index_mask = 2 * FIRST_EDGES - 1,
+        .count = 1,
+        .capacity = FIRST_EDGES,
+        .tables = {NULL, pool_allocate(table_bytes(FIRST_EDGES))},
+    };
+    edges->in_use = (uint8_t *)edges->tables[ON];
+    return edges->index && edges->in_use;
 }
