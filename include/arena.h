@@ -34,6 +34,7 @@ struct arena_header {
     _Atomic int32_t free_lanes;
     _Atomic uint32_t unwritten; /* lanes in use and forks under way, or ARENA_CLOSED */
     _Atomic uint32_t paused;    /* how new processes start */
+    _Atomic uint32_t sandboxed; /* some process has a seccomp filter that would kill the shim */
     _Atomic uint64_t said;      /* hashes of the warnings that were already printed */
     _Atomic uint64_t next_id;
     _Atomic uint64_t timeline_position;
@@ -75,7 +76,8 @@ struct node {
     uint64_t key;
     uint32_t parent;
     uint16_t module;
-    uint16_t kind;
+    uint8_t kind;
+    uint8_t is_open;           /* a span that has begun and not ended */
     uint64_t waited[2];        /* by enum wait_kind */
     struct estimate columns[]; /* cpu, then each event */
 };
@@ -114,6 +116,7 @@ struct lane {
     uint64_t start, every, measured_ns, unmeasured_ps;
     uint32_t flags; /* enum thread_flag */
     uint32_t toggled_on;
+    uint32_t is_in_call;                /* at the last full reading, the top node was a library call */
     _Atomic uint32_t nodes, note_bytes; /* notes are THREAD fields, in a chain of their own */
     uint32_t events;
     struct lane_event event[MAX_EVENTS];

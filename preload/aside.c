@@ -9,6 +9,8 @@
 
 __thread bool is_aside;
 
+enum { STACK_NEEDED = 128 };
+
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 uint64_t signals_block(void)
@@ -31,6 +33,8 @@ void run_aside(struct thread *thread, aside_work *work, void *argument)
         work(thread, argument);
         return;
     }
+    /* If the stack is to overflow, let it do so while a handler that jumps out can do no damage. */
+    (void)*(volatile const uint8_t *)(stack_pointer() - STACK_NEEDED);
     uint64_t mask = signals_block();
     struct thread *current = this_thread;
     int saved_errno = errno;

@@ -146,6 +146,7 @@ static void set_up(struct thread *thread, void *argument)
         finish_previous(thread);
     thread->tid = (uint32_t)SYS(gettid);
     thread->busy = thread->nested = 0;
+    thread->written_at = NULL;
     thread->module_generation = module_generation;
     bool claimed = claim_lane(thread);
     if (attachment->is_first)

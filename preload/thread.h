@@ -36,6 +36,7 @@ struct thread {
             struct stacks stacks;
             struct control control;
 
+            const struct frame *written_at; /* its top frame when it wrote the process out, if it has */
             struct retired *retired;
             uint32_t module_generation;
             _Atomic uint32_t use; /* enum thread_use */

@@ -217,28 +217,15 @@ unsigned live_run_drain(struct live_run *live)
     return busy ? BUSY_PAUSE_US : IDLE_PAUSE_US;
 }
 
-/*
- * Threads of a killed process die together, so each lived until `end`. Since its last sighting it
- * is taken to have gone on as before: running or waiting in the same proportion.
- */
-static void extend_life(struct lane *lane, uint64_t end)
-{
-    if (lane->state != LANE_ACTIVE || lane->exiting || lane->sighted <= lane->time || end <= lane->sighted)
-        return;
-    uint64_t cpu = excess(lane->sighted_cpu, lane_cpu_clock(lane)), span = lane->sighted - lane->time;
-    lane->sighted_cpu += scale(end - lane->sighted, least(cpu, span), span);
-    lane->sighted = end;
-}
-
 void live_run_process_ended(struct live_run *live, pid_t pid)
 {
     uint64_t now = read_clock(CLOCK_MONOTONIC);
     struct lane *lane;
     FOR_EACH_LANE (lane, &live->run.arena) {
         /* If we were stopped meanwhile, it may have died long ago. */
-        if (lane->pid == (uint32_t)pid && is_visible(live, lane) &&
-            excess(now, lane->sighted) < 10 * ROUND_INTERVAL)
-            extend_life(lane, now);
+        if (lane->state == LANE_ACTIVE && !lane->exiting && lane->pid == (uint32_t)pid &&
+            is_visible(live, lane) && excess(now, lane->sighted) < 10 * ROUND_INTERVAL)
+            lane_extend_life(lane, now);
     }
 }
 

@@ -3,6 +3,8 @@
 #include "hooks/boundary.h"
 #include "loader/modules.h"
 #include "process/process.h"
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 
 struct thread_start {
     void *(*function)(void *);
@@ -48,7 +50,7 @@ static void expect_modules(struct thread *thread, bool is_loading)
 {
     static _Atomic bool has_loaded;
     if (is_loading) {
-        has_loaded = modules_may_have_changed = true;
+        process.has_loaded_modules = has_loaded = modules_may_have_changed = true;
         lane_alert(thread->lane);
     } else if (atomic_exchange(&has_loaded, false)) {
         modules_rescan(thread);
@@ -88,8 +90,27 @@ static void follow_escape(struct thread *thread, enum escape escape, uintptr_t *
     }
 }
 
+static void follow_system_call(uintptr_t number, const uintptr_t *arguments)
+{
+    int request = (int)arguments[0];
+    if (number == SYS_prctl && request == PR_SET_SECCOMP)
+        sandbox_before((int)arguments[1] == SECCOMP_MODE_FILTER ? (const void *)arguments[2] : NULL,
+                       (int)arguments[1] == SECCOMP_MODE_STRICT);
+    else if (number == SYS_seccomp &&
+             !(request == SECCOMP_SET_MODE_STRICT && arguments[1])) /* that is libseccomp's probe */
+        sandbox_before(request == SECCOMP_SET_MODE_FILTER ? (const void *)arguments[2] : NULL,
+                       request == SECCOMP_SET_MODE_STRICT);
+    else if (number == SYS_exit_group)
+        process_exit(NULL);
+}
+
 void escape_before(enum escape escape, uintptr_t *arguments, uintptr_t ip, uintptr_t cfa)
 {
+    if (escape == ESCAPE_PRCTL || escape == ESCAPE_SYSCALL) {
+        follow_system_call(escape == ESCAPE_PRCTL ? SYS_prctl : arguments[0],
+                           arguments + (escape == ESCAPE_SYSCALL));
+        return;
+    }
     if (escape == ESCAPE_EXEC) {
         process_may_end();
         return;

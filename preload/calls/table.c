@@ -74,6 +74,7 @@ static const struct known_call table[] = {
     ALLOC(posix_memalign), ALLOC(memalign), ALLOC(valloc), ALLOC(mmap), ALLOC(munmap), ALLOC(mremap),
 
     NOTE(__cxa_begin_catch, CATCH), NOTE(makecontext, MAKE_CONTEXT), NOTE(pthread_create, NEW_THREAD),
+    NOTE(prctl, PRCTL),
     DECLINE(longjmp, LONGJMP), DECLINE(_longjmp, LONGJMP), DECLINE(siglongjmp, LONGJMP),
     DECLINE(swapcontext, SWAP_CONTEXT), DECLINE(setcontext, SET_CONTEXT),
     DECLINE(__pthread_register_cancel, PUSH_CLEANUP), DECLINE(pthread_exit, THREAD_EXIT),
@@ -83,7 +84,7 @@ static const struct known_call table[] = {
     DECLINE(dlopen, LOAD), DECLINE(dlmopen, LOAD), NOTE(dlclose, LOAD), DECLINE(dlsym, LOOK_UP), DECLINE(dlvsym, LOOK_UP),
 
     DECLINE(setjmp, NONE), DECLINE(_setjmp, NONE), DECLINE(sigsetjmp, NONE), DECLINE(__sigsetjmp, NONE),
-    DECLINE(getcontext, NONE), DECLINE(vfork, NONE), DECLINE(__vfork, NONE), DECLINE(clone, NONE), DECLINE(syscall, NONE),
+    DECLINE(getcontext, NONE), DECLINE(vfork, NONE), DECLINE(__vfork, NONE), DECLINE(clone, NONE), DECLINE(syscall, SYSCALL),
     DECLINE(dl_iterate_phdr, NONE), DECLINE(backtrace, NONE), DECLINE(__tls_get_addr, NONE),
     DECLINE(__libc_start_main, NONE), DECLINE(__errno_location, NONE), DECLINE(__stack_chk_fail, NONE),
     DECLINE(__pthread_unwind_next, NONE), DECLINE(mcount, NONE), DECLINE(_mcount, NONE), DECLINE(__fentry__, NONE),

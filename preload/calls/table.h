@@ -30,6 +30,8 @@ enum escape {
     ESCAPE_EXIT,
     ESCAPE_LOAD,
     ESCAPE_LOOK_UP,
+    ESCAPE_PRCTL,
+    ESCAPE_SYSCALL,
 };
 
 struct known_call {

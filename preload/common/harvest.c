@@ -81,14 +81,33 @@ int harvest_lane(const struct harvest *harvest, struct lane *lane, enum lane_sta
     return 0;
 }
 
+/* Threads die together, so each lived until the last sign of any. Whether it ran meanwhile is not known. */
+static void share_last_sign(struct arena *arena, struct lane *killed)
+{
+    struct lane *lane;
+    uint64_t last = 0;
+    FOR_EACH_LANE (lane, arena) {
+        if (lane->process == killed->process && lane->state == LANE_ACTIVE)
+            last = most(last, most(lane->time, lane->sighted));
+    }
+    FOR_EACH_LANE (lane, arena) {
+        if (lane->process == killed->process && lane->state == LANE_ACTIVE && !lane->exiting)
+            lane_extend_life(lane, last);
+    }
+}
+
 int harvest_dead(const struct harvest *harvest, harvest_is_dead *is_dead, void *context)
 {
     struct arena *arena = &harvest->run->arena;
     struct lane *lane;
+    uint64_t shared = 0;
     int failure = 0;
     FOR_EACH_LANE (lane, arena) {
         enum lane_state state = lane->state;
         if (state == LANE_FINISHED || (state == LANE_ACTIVE && is_dead(lane, context))) {
+            if (state == LANE_ACTIVE && !lane->exiting && lane->process != shared)
+                share_last_sign(arena, lane);
+            shared = lane->exiting ? shared : lane->process;
             int status = harvest_lane(harvest, lane, state, LANE_FREE);
             failure = status < 0 ? status : failure;
         } else if (state == LANE_WRITTEN && is_dead(lane, context) &&
@@ -128,6 +147,19 @@ bool process_is_alive(uint32_t pid)
     for (int i = 0; field && i < FIELDS_BEFORE_THREADS; i++)
         field = strchr(field + 1, ' ');
     return field && strncmp(field, " 1 ", 3) != 0;
+}
+
+void lane_extend_life(struct lane *lane, uint64_t end)
+{
+    if (end <= most(lane->sighted, lane->time))
+        return;
+    if (lane->sighted > lane->time) {
+        uint64_t cpu = excess(lane->sighted_cpu, lane_cpu_clock(lane)), span = lane->sighted - lane->time;
+        lane->sighted_cpu += scale(end - lane->sighted, least(cpu, span), span);
+    } else {
+        lane->sighted_cpu = lane_cpu_clock(lane) + (lane->is_in_call ? 0 : end - lane->time);
+    }
+    lane->sighted = end;
 }
 
 void lane_sight(struct lane *lane, uint64_t now)

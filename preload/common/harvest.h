@@ -34,6 +34,12 @@ int harvest_dead(const struct harvest *harvest, harvest_is_dead *is_dead, void *
 /* False for a process that is a zombie, too. */
 bool process_is_alive(uint32_t pid);
 
+/*
+ * Takes a thread to have lived until `end`, and to have gone on as when it was last sighted. If it
+ * never was, it is taken to have waited if it was in a library call, and otherwise to have run.
+ */
+void lane_extend_life(struct lane *lane, uint64_t end);
+
 /* Notes that the lane's thread is alive now, with its CPU time and name, if it is. */
 void lane_sight(struct lane *lane, uint64_t now);
 

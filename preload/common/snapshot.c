@@ -118,7 +118,8 @@ static uint8_t *put_tree(uint8_t *out, struct arena *arena, const struct lane *l
         bool named = node->kind == NODE_CALL || node->kind == NODE_REGION;
         if (node->module > modules || (named && node->key > texts))
             break;
-        out = put_node(out, node, events, index == lane->current ? open : (struct open_segment){0});
+        out = put_node(out, node, events,
+                       index == lane->current || node->is_open ? open : (struct open_segment){0});
         if (++index % per_page == 0)
             page = arena_page(arena, page->next);
     }

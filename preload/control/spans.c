@@ -53,6 +53,7 @@ void span_open(struct thread *thread, uint32_t node, bool counts_nested)
     } else if (control->span_count == MAX_OPEN_SPANS) {
         process.spans_ran_out = true;
     } else {
+        thread->tree.branches[node].node->is_open = true;
         control->settled = current_totals(thread);
         control->spans[control->span_count++] = (struct span){node, 1};
     }
@@ -62,8 +63,10 @@ void span_close(struct thread *thread, uint32_t node)
 {
     struct control *control = &thread->control;
     struct span *span = find_span(control, node);
-    if (span && --span->nesting == 0)
+    if (span && --span->nesting == 0) {
+        thread->tree.branches[node].node->is_open = false;
         *span = control->spans[--control->span_count];
+    }
 }
 
 uint32_t region_node(struct thread *thread, const char *name, size_t length)

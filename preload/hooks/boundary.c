@@ -74,6 +74,8 @@ void boundary_end(struct thread *thread)
         thread->nested--;
         return;
     }
+    if (unlikely(thread->written_at && thread->top <= thread->written_at))
+        process_write_again(thread);
     meter_open(thread);
     compiler_barrier();
     thread->busy = 0;

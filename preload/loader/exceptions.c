@@ -7,6 +7,7 @@ enum { OMITTED = 0xff, AS_VARINT = 0x01, AS_4_BYTES = 0x03, MAX_ACTIONS = 256, M
 
 /* The end of the Itanium ABI's __cxa_exception, up to the first word of its unwind header. */
 struct caught {
+    int handler_count, type;
     const uint8_t *action, *table;
     void *landing_pad, *object;
     uint64_t class;
@@ -52,6 +53,20 @@ static const uint8_t *first_action(const uint8_t *table, uint64_t offset)
     return NULL;
 }
 
+/* How many clauses from `action` outwards catch this type. */
+static unsigned count_clauses(const uint8_t *action, int64_t type)
+{
+    unsigned count = 0;
+    for (int i = 0; action && i < MAX_ACTIONS; i++) {
+        struct wire_reader in = wire_reader(action, 2 * VARINT_MAX_BYTES);
+        count += get_signed_varint(&in) == type;
+        const uint8_t *link = in.next;
+        int64_t distance = get_signed_varint(&in);
+        action = distance ? link + distance : NULL;
+    }
+    return count;
+}
+
 struct question {
     const struct caught *caught;
     uintptr_t ip;
@@ -65,15 +80,11 @@ static void search_table(struct thread *thread, void *argument)
     (void)thread;
     if (!unwind_find_function(question->ip, &start, &table) || table != (uintptr_t)question->caught->table)
         return;
-    const uint8_t *action = first_action(question->caught->table, question->ip - start);
-    for (int i = 0; action && i < MAX_ACTIONS && action != question->caught->action; i++) {
-        struct wire_reader in = wire_reader(action, 2 * VARINT_MAX_BYTES);
-        get_signed_varint(&in);
-        const uint8_t *link = in.next;
-        int64_t distance = get_signed_varint(&in);
-        action = distance ? link + distance : NULL;
-    }
-    question->answer = action && action == question->caught->action;
+    /* Outside the try block, one such clause fewer applies. */
+    const struct caught *caught = question->caught;
+    unsigned at_throw = count_clauses(caught->action, caught->type);
+    question->answer = at_throw && count_clauses(first_action(caught->table, question->ip - start),
+                                                 caught->type) >= at_throw;
 }
 
 bool exception_was_caught_around(struct thread *thread, const void *exception, uintptr_t ip)

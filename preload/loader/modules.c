@@ -121,6 +121,7 @@ static void classify(struct module *module)
         !module->is_runtime && (dynamic_imports(&module->dynamic, "__cyg_profile_func_enter") ||
                                 dynamic_imports(&module->dynamic, "__fentry__"));
     module->is_initial = !process.is_running;
+    module->came_with_shim = !process.is_running && process.state == PROCESS_ON;
     any_module_has_hooks |= module->has_hooks;
 }
 

@@ -24,6 +24,7 @@ struct module {
     bool has_hooks;
     bool is_runtime; /* the C library and its like, the loader, or the shim */
     bool is_libc, is_unwinder, is_shim, is_initial, is_patched;
+    bool came_with_shim; /* the program itself did not ask for it */
     unsigned scan;
     struct function_rule *rules;
     size_t rule_count;

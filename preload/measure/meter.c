@@ -10,9 +10,10 @@
 #define WARM_UP (2 * MILLISECOND)
 #define REFRESH_INTERVAL (10 * MILLISECOND)
 
-/* Where boundaries are so far apart that reading them all costs under 1%, all are read. */
+/* Where boundaries are so far apart that reading them all costs about 3% at most, as ticks do, all are read.
+ */
 #define PACE_WINDOW (4 * MILLISECOND)
-enum { SPARSE_FACTOR = 100 };
+enum { SPARSE_FACTOR = 32 };
 
 /* Mean times on the CPU between switches, below which the timer is stopped and above which it returns. */
 #define RESTLESS_RUN (15 * MICROSECOND)
@@ -93,7 +94,7 @@ static void account_cuts(struct thread *thread, const struct reading *now)
     struct lane *lane = thread->lane;
     uint32_t node = thread->top->node;
     if (lane->attention && atomic_exchange(&lane->attention, 0)) {
-        lane->exiting = thread->use == THREAD_EXITING;
+        lane->exiting = thread->use == THREAD_EXITING || thread->written_at;
         account_to_time(thread, ROOT, now, thread->meter.nested_until);
         control_follow_pause(thread);
         account_to_time(thread, node, now, lane->window.resumed);
@@ -175,7 +176,8 @@ static void plan(struct thread *thread)
     struct meter *meter = &thread->meter;
     struct lane *lane = thread->lane;
     uint64_t every = process.overheads.every, cpu = lane_cpu(lane) - lane->off_cpu, gap = 0;
-    bool needs_full = meter->calibration == CALIBRATING_FULL || thread->use == THREAD_EXITING;
+    bool needs_full =
+        meter->calibration == CALIBRATING_FULL || thread->use == THREAD_EXITING || thread->written_at;
     if (meter->calibration == CALIBRATED && every > 1) {
         follow_pace(thread, cpu);
         needs_full |= cpu < WARM_UP || meter->is_sparse || thread->tree.branches[thread->top->node].is_exact;
@@ -224,6 +226,7 @@ void meter_open(struct thread *thread)
     if (lane->time - meter->refreshed > REFRESH_INTERVAL)
         meter_refresh(thread);
     plan(thread);
+    lane->is_in_call = thread->tree.branches[thread->top->node].kind == NODE_CALL;
     meter->last_kind = meter->kind;
     meter->was_lean = false;
 

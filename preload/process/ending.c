@@ -56,9 +56,10 @@ static void write_out(struct thread *self, void *unused)
     struct arena *arena = &process.run.arena;
     uint8_t buffer[OWN_HARVEST_BYTES];
     struct thread *thread;
-    (void)self, (void)unused;
+    (void)unused;
     if (collector_can_reap() && !arena->private_pages)
         return;
+    self->written_at = self->top;
     FOR_EACH_THREAD (thread) {
         if (thread->lane->state == LANE_ACTIVE)
             harvest_lane(OWN_HARVEST(buffer), thread->lane, LANE_ACTIVE, LANE_WRITTEN);
@@ -79,6 +80,18 @@ static void store_snapshots(struct thread *self, void *unused)
     FOR_EACH_THREAD (thread) {
         harvest_snapshot(OWN_HARVEST(buffer), thread->lane, ENDING_EXITED);
     }
+}
+
+static void store_own_snapshot(struct thread *self, void *unused)
+{
+    uint8_t buffer[OWN_HARVEST_BYTES];
+    (void)unused;
+    harvest_snapshot(OWN_HARVEST(buffer), self->lane, ENDING_EXITED);
+}
+
+void process_write_again(struct thread *thread)
+{
+    run_aside(thread, store_own_snapshot, NULL);
 }
 
 static struct thread *take_last_readings(void)
@@ -104,6 +117,24 @@ void process_exit(void *unused)
     struct thread *thread = take_last_readings();
     if (thread)
         run_aside(thread, write_out, unused);
+}
+
+static void stop_threads(struct thread *self, void *unused)
+{
+    struct thread *thread;
+    write_out(self, unused);
+    process.state = PROCESS_OFF;
+    FOR_EACH_THREAD (thread) {
+        thread->alive = thread->lean = thread->watching = false;
+        lane_alert(thread->lane);
+    }
+}
+
+void process_stop(void)
+{
+    struct thread *thread = take_last_readings();
+    if (thread)
+        run_aside(thread, stop_threads, NULL);
 }
 
 void process_set_paused(bool paused, uint64_t now)

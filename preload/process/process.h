@@ -19,6 +19,7 @@ struct process {
     } * wiped;       /* reads as zeros in a forked child */
     bool is_running; /* start-up is complete */
     bool was_forked;
+    _Atomic bool has_loaded_modules; /* the program has called dlopen */
     _Atomic bool paused;
     _Atomic bool threads_left_out, thunks_ran_out, spans_ran_out; /* to be said when that is safe */
 
@@ -70,6 +71,18 @@ void process_exit(void *unused);
 
 /* The process may be about to vanish without further notice, as in exec. */
 void process_may_end(void);
+
+/* The last flush of stdio can still run the program's code, so its thread is stored again after each such
+ * call. */
+void process_write_again(struct thread *thread);
+
+/* Writes the process out, and makes no system call from then on. */
+void process_stop(void);
+
+/* The program is about to install this seccomp filter, or strict mode (sandbox.c). */
+struct sock_fprog;
+void sandbox_before(const struct sock_fprog *filter, bool is_strict);
+bool has_seccomp_filter(void);
 
 /* Writes out and frees the lanes of processes that were killed or replaced by exec. */
 void reap_predecessors(void);

@@ -83,6 +83,10 @@ bool process_start(void)
             say(error, "; the program runs unprofiled");
         return false;
     }
+    if (process.run.arena.header->sandboxed && has_seccomp_filter()) {
+        process.run.arena.header->unwritten--;
+        return false;
+    }
     if (settings_find_misspelt(process_environment(), error))
         notice("%s", error);
     process.paused = process.run.arena.header->paused;

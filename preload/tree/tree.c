@@ -145,7 +145,7 @@ static void add_node(struct thread *thread, void *argument)
     *node = (struct node){.key = text ? text : key_of(target),
                           .parent = addition->parent,
                           .module = (uint16_t)module,
-                          .kind = (uint16_t)target->kind};
+                          .kind = (uint8_t)target->kind};
     tree->node_offset += (uint32_t)node_bytes(process.events.count);
     tree->branches[tree->count] = (struct branch){
         .node = node,
