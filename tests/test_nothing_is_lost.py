@@ -65,7 +65,7 @@ def test_a_dying_program_keeps_its_counts_and_open_frames(work, death, standalon
         ("kill", False),
         ("abort", False),
         ("_exit", True),
-        pytest.param("kill", True, marks=pytest.mark.xfail(reason="nobody sees how long it lived")),
+        ("kill", True),
     ],
 )
 def test_a_hung_thread_keeps_the_time_in_its_last_function(work, death, standalone):

@@ -80,9 +80,22 @@ static struct site *add_site(struct site site)
     return &sites[site_count++];
 }
 
+/* Start-up code has a few entries in the PLT all the same. */
+static bool was_built_without_plt(const struct module *module)
+{
+    const struct dynamic *dynamic = &module->dynamic;
+    for (size_t i = 0; i < dynamic->call_count; i++) {
+        const char *name = dynamic->strings + relocation_symbol(dynamic, &dynamic->calls[i])->st_name;
+        if (name[0] && strncmp(name, "__", 2) != 0 && strcmp(name, "abort") != 0)
+            return false;
+    }
+    return true;
+}
+
 /*
  * A pointer to a wrapped function is the stub's address in every module that imports it, but not in
- * the module that defines it, which may compare the two. So a glob leaves pointers alone.
+ * the module that defines it, which may compare the two. So a glob leaves pointers alone,
+ * except where every call goes through one.
  */
 static bool may_replace_pointer(const struct import *import, const struct module *definer, enum match match)
 {
@@ -91,7 +104,7 @@ static bool may_replace_pointer(const struct import *import, const struct module
     if (definer == all_modules)
         return false;
     return definer->is_runtime || match == MATCHES_NAME ||
-           (!import->is_data && !import->module->dynamic.call_count);
+           (!import->is_data && was_built_without_plt(import->module));
 }
 
 static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)

@@ -209,9 +209,9 @@ bool run_create(struct run *run, const char *directory, const struct settings *s
     run->arena_file.fd = run->files.run.fd = run->files.timeline.fd = -1;
     name_run(name, sizeof name, system.nodename, run->id);
 
-    int status = -ENAMETOOLONG;
+    int status = -ENAMETOOLONG, no_room = resource_limit(RLIMIT_FSIZE) < PAGE_BYTES ? -EFBIG : -ENOSPC;
     if (snprintf(run_path, sizeof run_path, "%s/%s", directory, name) < PATH_MAX - NAME_MAX) {
-        status = create_arena(run, run_path, lock) ? create_files(run, directory, name, settings) : -ENOSPC;
+        status = create_arena(run, run_path, lock) ? create_files(run, directory, name, settings) : no_room;
         if (status == 0 && (status = describe_run(run, &system, settings)) == 0)
             return true;
         SYS(unlinkat, AT_FDCWD, run->arena_path, 0);

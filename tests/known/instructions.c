@@ -1,0 +1,41 @@
+// Known instruction counts on the emulated PMU, with the shim's own share taken out.
+// guest: arm64
+// env: PMCB_EVENTS=instructions,page-faults
+// calls: tiny=400000 medium=200000 once=1
+#include "known.h"
+#include <sys/random.h>
+
+static char pool[1 << 20];
+
+FUNCTION void tiny(void)
+{
+    __asm__ volatile("");
+}
+FUNCTION void medium(void)
+{
+    retire(1000);
+}
+FUNCTION void once(void)
+{
+    retire(50000000);
+}
+FUNCTION long in_kernel(void)
+{
+    return getrandom(pool, sizeof pool, 0);
+}
+
+int main(void)
+{
+    for (int i = 0; i < 200000; i++) {
+        tiny();
+        medium();
+        tiny();
+        if (i == 70001)
+            once();
+    }
+    in_kernel(); /* takes some 20 ms, but next to no user instructions */
+    expect("total", "in_kernel", "instructions", 0, "500000");
+    expect("self", "medium", "instructions", 200000 * 1000L, "8%");
+    expect("self", "once", "instructions", 50000000, "1%");
+    expect("self", "tiny", "instructions", 0, "12000000"); /* 30 a call */
+}

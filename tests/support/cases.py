@@ -1,0 +1,80 @@
+"""Programs that say what their profile must be, in header comments and in what they print.
+
+    // build: COMPILER FLAGS     // plugin: NAME FLAGS     // env: NAME=VALUE     // status: N
+    // calls: f=3 g=1            entries over all threads and processes
+    // stack: main;f;g           the only path, in the program's own functions, on which g is seen
+    expect KIND SUBJECT DETAIL VALUE SLACK    printed by those that include known.h
+"""
+
+import re
+import shutil
+
+from .programs import compile_program
+from .recording import record
+
+
+class Case:
+    def __init__(self, source, work, guest=False):
+        self.source, self.work, self.guest = source, work, guest
+        self.text = source.read_text()
+        compiler, *flags = self.header("build", "gcc").split()
+        self.modules = {"prog"}
+        for name, *extra in map(str.split, self.headers("plugin")):
+            plugin = compile_program(source, "-shared", "-fPIC", *extra, compiler=compiler, name=name)
+            shutil.copy(plugin, work)
+            self.modules.add(name)
+            flags = [f"-L{plugin.parent}" if flag == "-L." else flag for flag in flags]
+        shutil.copy(compile_program(source, *flags, compiler=compiler, name="prog", guest=guest), work)
+
+    def headers(self, key):
+        return re.findall(rf"^// {key}: *(.*)$", self.text, re.M)
+
+    def header(self, key, default=""):
+        return " ".join(self.headers(key)) or default
+
+    def record(self, **options):
+        env = dict(setting.split("=", 1) for setting in self.header("env").split())
+        status = int(self.header("status", "0"))
+        return record(self.work, ["./prog"], env=env, status=status, guest=self.guest, **options)
+
+    def check_calls_and_paths(self, profile):
+        wanted = {name: int(count) for name, count in re.findall(r"(\S+)=(\d+)", self.header("calls"))}
+        assert {name: profile.calls(name) for name in wanted} == wanted
+        own = {f["name"] for f in profile["functions"] if f["module"] in self.modules}
+        for path in self.headers("stack"):
+            seen = profile.paths(path.split(";")[-1])
+            assert {";".join(name for name in each.split(";") if name in own) for each in seen} == {path}
+
+
+def leads_to(frames, path):
+    """True if the frames end in the path's last name, and hold its others in order."""
+    names, remaining = path.split(";"), iter(frames)
+    return frames[-1:] == names[-1:] and all(name in remaining for name in names)
+
+
+def measure(profile, kind, subject, detail):
+    if kind in ("self", "total"):
+        return sum(function[kind][detail] for function in profile.named(subject))
+    if kind == "calls":
+        return profile.calls(subject)
+    if kind == "region":
+        return profile.region(subject)["total"][detail]
+    if kind == "path":
+        return sum(s["self"][detail] for s in profile["stacks"] if leads_to(s["frames"], subject))
+    if kind == "marker":
+        found = [m for m in profile["markers"] if m["text"] == detail]
+        return sum(subject == "-" or leads_to(m["stack"], f"{subject};write") for m in found)
+    assert kind == "wait"
+    found = [w for w in profile["waits"] if w["kind"] == "blocked" and leads_to(w["frames"], subject)]
+    return sum(wait["time"] for wait in found if detail in ("-", wait.get("waker")))
+
+
+def unmet_expectations(recording):
+    lines = re.findall(r"^expect (\S+) (\S+) (\S+) (\S+) (\S+)$", recording.out, re.M)
+    assert lines, "the program printed no expectations"
+    unmet = []
+    for kind, subject, detail, value, slack in lines:
+        found, wanted = measure(recording.profile, kind, subject, detail), int(value)
+        if abs(found - wanted) > (wanted * float(slack[:-1]) / 100 if slack.endswith("%") else int(slack)):
+            unmet.append(f"{kind} {subject} {detail} is {found}, not {wanted} +-{slack}")
+    return unmet
