@@ -33,10 +33,14 @@ static bool find_fentry_header(char path[PATH_MAX])
 {
     char self[PATH_MAX];
     const char *directory = realpath("/proc/self/exe", self) ? dirname(self) : "/";
-    char *beside = xasprintf("%s/../include/" FENTRY_HEADER, directory);
-    bool found = realpath(beside, path) || realpath(PMCB_INCLUDEDIR "/" FENTRY_HEADER, path);
-    free(beside);
-    if (!found)
+    static const char *const places[] = {"../include", "../../include" /* from build/asan */};
+    bool found = false;
+    for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
+        char *candidate = xasprintf("%s/%s/" FENTRY_HEADER, directory, places[i]);
+        found = realpath(candidate, path);
+        free(candidate);
+    }
+    if (!found && !realpath(PMCB_INCLUDEDIR "/" FENTRY_HEADER, path))
         return fail("cannot find " FENTRY_HEADER ", so these are slower hooks; 'make install' installs it");
     if (strpbrk(path, " \t\n*?["))
         return fail("a shell would split %s, so these are slower hooks; 'make install' gives it a plain path",
