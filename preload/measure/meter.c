@@ -223,8 +223,11 @@ void meter_open(struct thread *thread)
     struct reading now;
     timeline_flush(thread);
     timeline_reserve(thread, LEAN_RECORD_BYTES);
-    if (lane->time - meter->refreshed > REFRESH_INTERVAL)
+    if (lane->time - meter->refreshed > REFRESH_INTERVAL) {
+        if (meter->refreshed)
+            process_sight_silent_threads(thread, lane->time - REFRESH_INTERVAL);
         meter_refresh(thread);
+    }
     plan(thread);
     lane->is_in_call = thread->tree.branches[thread->top->node].kind == NODE_CALL;
     meter->last_kind = meter->kind;
@@ -268,6 +271,7 @@ void meter_start(struct thread *thread)
     meter->timeline.node = meter->timeline.packet->header.node = thread->top->node;
     meter->boundaries = meter->bracket = meter->switched_out = meter->pace_start = meter->refreshed = 0;
     meter->opened = meter->switches = 0;
+    meter->last_sighted = NULL;
     meter->is_sparse = meter->wants_sparse = meter->probe_is_due = false;
     meter->kind = ON_REQUEST;
     control_begin(thread);

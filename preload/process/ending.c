@@ -3,6 +3,8 @@
 #include "process/process.h"
 #include "thread.h"
 
+enum { SIGHTED_AT_ONCE = 8 };
+
 /* Not so in a vfork child, which runs on its parent's memory. */
 static bool is_own_process(void)
 {
@@ -51,6 +53,31 @@ static void sight_threads(struct thread *self, void *unused)
     }
 }
 
+/* The number by which the kernel knows the CPU clock of a thread of this process. */
+static clockid_t cpu_clock_of(uint32_t tid)
+{
+    return (clockid_t)(~tid << 3 | 6);
+}
+
+void process_sight_silent_threads(struct thread *self, uint64_t silent_since)
+{
+    for (int i = 0; i < SIGHTED_AT_ONCE && (self->meter.last_sighted = thread_next(self->meter.last_sighted));
+         i++) {
+        const struct thread *thread = self->meter.last_sighted;
+        struct lane *lane = thread->lane;
+        uint32_t tid = thread->tid;
+        if (thread == self || !lane || most(lane->time, lane->sighted) > silent_since)
+            continue;
+        if (collector_is_draining())
+            return;
+        uint64_t cpu = read_clock(cpu_clock_of(tid));
+        if (cpu && lane->tid == tid) {
+            lane->sighted_cpu = cpu;
+            lane->sighted = self->lane->time;
+        }
+    }
+}
+
 static void write_out(struct thread *self, void *unused)
 {
     struct arena *arena = &process.run.arena;
@@ -64,7 +91,8 @@ static void write_out(struct thread *self, void *unused)
         if (thread->lane->state == LANE_ACTIVE)
             harvest_lane(OWN_HARVEST(buffer), thread->lane, LANE_ACTIVE, LANE_WRITTEN);
     }
-    if (arena->header->collector_seen)
+    /* What a sandboxed process executes must find the run, to learn that it has to stay out. */
+    if (arena->header->collector_seen || arena->header->sandboxed)
         return;
     reap(true);
     uint32_t none = 0;

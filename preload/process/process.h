@@ -38,7 +38,7 @@ struct process {
     char notices[MAX_NOTICES][MESSAGE_BYTES];
 };
 
-extern struct process process;
+extern struct process process __attribute__((visibility("hidden")));
 
 /* These run aside. The first says whether the process is to be profiled. */
 bool process_start(void);
@@ -75,6 +75,9 @@ void process_may_end(void);
 /* The last flush of stdio can still run the program's code, so its thread is stored again after each such
  * call. */
 void process_write_again(struct thread *thread);
+
+/* With no collector to watch them, notes for a few threads in turn how long they have hung, and how. */
+void process_sight_silent_threads(struct thread *self, uint64_t silent_since);
 
 /* Writes the process out, and makes no system call from then on. */
 void process_stop(void);

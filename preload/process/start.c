@@ -67,7 +67,7 @@ static bool read_settings(char *error)
     for (int i = 0; i < SETTING_COUNT; i++) {
         const char *text = process.settings.text[i];
         char *copy = text ? pool_allocate(strlen(text) + 1) : NULL;
-        process.settings.text[i] = copy ? memcpy(copy, text, strlen(text)) : NULL;
+        process.settings.text[i] = copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
     }
     return events_parse(&process.events, process.settings.text[SETTING_EVENTS], error);
 }
