@@ -77,12 +77,6 @@ static inline counter_page *tick_ring(const struct thread *thread)
     return (counter_page *)((const uint8_t *)thread + THREAD_TICK_RING);
 }
 
-/* Changes whenever the kernel notes a tick, a context switch or a page fault. */
-static inline uint64_t watched_words(const struct thread *thread)
-{
-    return fault_ring(thread)->data_head + tick_ring(thread)->data_head;
-}
-
 /* A function that is left out has its caller's node, as one that calls itself has, but is no call. */
 static inline bool is_skipped(const struct thread *thread, uintptr_t key, uint32_t node, uint32_t caller)
 {

@@ -4,46 +4,18 @@
 #include <string.h>
 #include <strings.h>
 
-#define IO(name)                        \
-    {                                   \
-#name, GROUP_IO, ALWAYS_READ, 0 \
-    }
-#define WRITER(name, how)                       \
-    {                                           \
-#name, GROUP_IO, ALWAYS_READ | (how), 0 \
-    }
-#define BUFFERED_IO(name)     \
-    {                         \
-#name, GROUP_IO, 0, 0 \
-    }
-#define LOCK(name)              \
-    {                           \
-#name, GROUP_LOCK, 0, 0 \
-    }
-#define LOCK_WAIT(name)                   \
-    {                                     \
-#name, GROUP_LOCK, ALWAYS_READ, 0 \
-    }
-#define SLEEP(name)                        \
-    {                                      \
-#name, GROUP_SLEEP, ALWAYS_READ, 0 \
-    }
-#define ALLOC(name)              \
-    {                            \
-#name, GROUP_ALLOC, 0, 0 \
-    }
-#define NOTE(name, escape)           \
-    {                                \
-#name, 0, 0, ESCAPE_##escape \
-    }
-#define DECLINE(name, escape)               \
-    {                                       \
-#name, 0, DECLINED, ESCAPE_##escape \
-    }
-
-/* Those in a group take at most six integers and return one. Twins such as pread64 and __read_chk are
- * implied. */
 /* clang-format off */
+#define IO(name)              {#name, GROUP_IO, ALWAYS_READ, 0}
+#define WRITER(name, how)     {#name, GROUP_IO, ALWAYS_READ | (how), 0}
+#define BUFFERED_IO(name)     {#name, GROUP_IO, 0, 0}
+#define LOCK(name)            {#name, GROUP_LOCK, 0, 0}
+#define LOCK_WAIT(name)       {#name, GROUP_LOCK, ALWAYS_READ, 0}
+#define SLEEP(name)           {#name, GROUP_SLEEP, ALWAYS_READ, 0}
+#define ALLOC(name)           {#name, GROUP_ALLOC, 0, 0}
+#define NOTE(name, escape)    {#name, 0, 0, ESCAPE_##escape}
+#define DECLINE(name, escape) {#name, 0, DECLINED, ESCAPE_##escape}
+
+/* Those in a group take at most six integers and return one. Twins such as pread64 are implied. */
 static const struct known_call table[] = {
     IO(read), IO(pread), IO(readv), IO(preadv), IO(preadv2),
     WRITER(write, WRITES), WRITER(pwrite, WRITES),

@@ -69,29 +69,29 @@ static __attribute__((noinline)) void call_entered(const struct site *site, uint
 
 static __attribute__((noinline)) void call_enter_slowly(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
-    struct thread *thread = this_thread;
-    uint64_t cycles = read_clock_if_wanted(thread);
+    struct place at = current_place();
+    uint64_t cycles = read_clock_if_wanted(at.thread);
     uintptr_t key =
-        thread->alive && !site->needs_reading && !is_thunk(ip) ? call_key(thread, site, ip, cfa) : 0;
-    struct frame *top = thread->top, frame = frame_of(site, cfa);
+        at.thread->alive && !site->needs_reading && !is_thunk(ip) ? call_key(at.thread, site, ip, cfa) : 0;
+    struct frame frame = frame_of(site, cfa);
     struct step_in step;
-    if (!key || !find_edge(thread, top, key, frame.sp, &step) ||
-        !enter_lightly(thread, top, step, frame, cycles))
+    if (!key || !find_edge(at.thread, at.top, key, frame.sp, &step) ||
+        !enter_lightly(at, step, frame, cycles))
         call_entered(site, ip, cfa);
 }
 
 static ALWAYS_INLINE void call_enter(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
-    struct thread *thread = this_thread;
-    struct frame *top = thread->top, frame = frame_of(site, cfa);
+    struct place at = current_place();
+    struct frame frame = frame_of(site, cfa);
     struct step_in step;
     uintptr_t key;
-    if (is_due(thread) || unlikely(site->needs_reading) ||
-        unlikely(!(key = call_key(thread, site, ip, cfa))) ||
-        !foretell_edge(thread, top, key, frame.sp, &step))
+    if (is_due(at) || unlikely(site->needs_reading) ||
+        unlikely(!(key = call_key(at.thread, site, ip, cfa))) ||
+        !foretell_edge(at.thread, at.top, key, frame.sp, &step))
         call_enter_slowly(site, ip, cfa);
     else
-        follow_edge(thread, top, step, frame);
+        follow_edge(at, step, frame);
 }
 
 /* What a write returned, for markers. */
@@ -122,20 +122,19 @@ static ALWAYS_INLINE bool is_plain_call(const struct frame *top, uintptr_t cfa)
 
 static __attribute__((noinline)) void call_leave_slowly(uintptr_t cfa)
 {
-    struct thread *thread = this_thread;
-    uint64_t cycles = read_clock_if_wanted(thread);
-    if (!thread->alive || !is_plain_call(thread->top, cfa) || !exit_lightly(thread, thread->top, cycles))
+    struct place at = current_place();
+    uint64_t cycles = read_clock_if_wanted(at.thread);
+    if (!at.thread->alive || !is_plain_call(at.top, cfa) || !exit_lightly(at, cycles))
         call_exited(cfa, NULL);
 }
 
 static ALWAYS_INLINE void call_leave(uintptr_t cfa)
 {
-    struct thread *thread = this_thread;
-    struct frame *top = thread->top;
-    if (is_due(thread) || unlikely(!is_plain_call(top, cfa)))
+    struct place at = current_place();
+    if (is_due(at) || unlikely(!is_plain_call(at.top, cfa)))
         call_leave_slowly(cfa);
     else
-        pop_frame(thread, top);
+        pop_frame(at);
 }
 
 #ifdef __x86_64__

@@ -92,11 +92,11 @@ static void follow_marker(struct thread *thread, const char *text, size_t size, 
  */
 void markers_written(struct thread *thread, const void *buffer, size_t size, bool is_vector)
 {
-    const struct iovec whole = {(void *)buffer, size};
     for (int pass = 0; pass < 2; pass++) {
-        size_t rest = size;
-        for (const struct iovec *part = is_vector ? buffer : &whole; rest;
-             rest -= least(rest, part++->iov_len))
+        size_t rest = is_vector ? size : 0;
+        if (!is_vector)
+            follow_marker(thread, buffer, size, pass);
+        for (const struct iovec *part = buffer; rest; rest -= least(rest, part++->iov_len))
             if (part->iov_len)
                 follow_marker(thread, part->iov_base, least(rest, part->iov_len), pass);
     }

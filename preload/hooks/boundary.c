@@ -107,7 +107,7 @@ void enter_node(struct thread *thread, struct frame frame, uintptr_t edge_key)
     *calls += thread->lane->recording;
     if (!stack_reserve(thread))
         return;
-    push_frame(thread, thread->top + 1, frame);
+    push_frame((struct place){thread, thread->lane, thread->top}, frame);
     if (is_call)
         timeline_step(thread, RECORD_ENTER, frame.node);
 }
@@ -115,7 +115,7 @@ void enter_node(struct thread *thread, struct frame frame, uintptr_t edge_key)
 void enter_by_edge(struct thread *thread, struct frame frame, struct step_in step)
 {
     frame.node = step.child;
-    frame.link = step.edge + (uint32_t)offsetof(struct edge, first);
-    thread->top->link = step.edge + (uint32_t)offsetof(struct edge, next);
+    frame.link = link_into(step.edge);
+    thread->top->link = link_after(step.edge);
     enter_node(thread, frame, 0);
 }

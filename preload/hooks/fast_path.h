@@ -5,15 +5,36 @@
 #include "measure/lean.h"
 #include "thread.h"
 
-static ALWAYS_INLINE bool kernel_has_news(const struct thread *thread)
+/* Compilers give a volatile or atomic load an instruction of its own; these three need only be fresh. */
+static ALWAYS_INLINE uint64_t word_at(const volatile void *address)
 {
-    return watched_words(thread) != atomic_load_explicit(&thread->lane->seen, memory_order_relaxed);
+    return *(const uint64_t __attribute__((may_alias)) *)address;
+}
+
+/* The rings' heads move whenever the kernel notes a tick, a context switch or a page fault. */
+static ALWAYS_INLINE bool kernel_has_news(const struct thread *thread, const struct lane *lane)
+{
+    return word_at(&fault_ring(thread)->data_head) + word_at(&tick_ring(thread)->data_head) !=
+           word_at(&lane->seen);
+}
+
+/* Where a hook stands. A signal handler leaves it all as it was. */
+struct place {
+    struct thread *thread;
+    struct lane *lane;
+    struct frame *top;
+};
+
+static ALWAYS_INLINE struct place current_place(void)
+{
+    struct thread *thread = this_thread;
+    return (struct place){thread, thread->lane, thread->top};
 }
 
 /* The countdown comes first: in a forked child it is zero, and the rings are gone. */
-static ALWAYS_INLINE bool is_due(struct thread *thread)
+static ALWAYS_INLINE bool is_due(struct place at)
 {
-    return unlikely(--thread->countdown < 0) || unlikely(kernel_has_news(thread));
+    return unlikely(--at.thread->countdown < 0) || unlikely(kernel_has_news(at.thread, at.lane));
 }
 
 /* A handler may make the arrays grow at any moment, so an offset is always read before its array. */
@@ -33,8 +54,8 @@ static ALWAYS_INLINE bool foretell_edge(const struct thread *thread, const struc
 {
     uint32_t link = top->link;
     compiler_barrier();
-    const uint8_t *edges = thread->edges.in_use;
-    return try_edge(edges, *(const uint32_t *)(edges + link), top, key, sp, step);
+    uint8_t *edges = thread->edges.in_use;
+    return try_edge(edges, *edge_guess(edges, link), top, key, sp, step);
 }
 
 /* Corrects the guess, too. */
@@ -52,7 +73,7 @@ static ALWAYS_INLINE bool look_up_edge(const struct thread *thread, const struct
             return false;
         if (likely(entry.parent == top->node) && try_edge(edges, entry.edge, top, key, sp, step)) {
             if (likely(link))
-                *(uint32_t *)(edges + link) = entry.edge;
+                *edge_guess(edges, link) = entry.edge;
             return true;
         }
     }
@@ -76,31 +97,31 @@ static ALWAYS_INLINE void write_frame(struct frame *slot, struct frame frame)
     compiler_barrier();
 }
 
-static ALWAYS_INLINE void push_frame(struct thread *thread, struct frame *slot, struct frame frame)
+static ALWAYS_INLINE void push_frame(struct place at, struct frame frame)
 {
+    struct frame *slot = at.top + 1;
     write_frame(slot, frame);
-    thread->top = slot;
+    at.thread->top = slot;
+    at.lane->current = frame.node;
     compiler_barrier();
     /* A handler that ran before `top` moved used the same slot, and left its own `sp` there. */
     if (unlikely(slot->sp != frame.sp))
         write_frame(slot, frame);
-    thread->lane->current = frame.node;
 }
 
-static ALWAYS_INLINE void follow_edge(struct thread *thread, struct frame *top, struct step_in step,
-                                      struct frame frame)
+static ALWAYS_INLINE void follow_edge(struct place at, struct step_in step, struct frame frame)
 {
     ++*step.calls;
-    top->link = step.edge + (uint32_t)offsetof(struct edge, next);
-    frame.link = step.edge + (uint32_t)offsetof(struct edge, first);
+    at.top->link = link_after(step.edge);
+    frame.link = link_into(step.edge);
     frame.node = step.child;
-    push_frame(thread, top + 1, frame);
+    push_frame(at, frame);
 }
 
-static ALWAYS_INLINE void pop_frame(struct thread *thread, struct frame *top)
+static ALWAYS_INLINE void pop_frame(struct place at)
 {
-    thread->top = top - 1;
-    thread->lane->current = top[-1].node;
+    at.thread->top = at.top - 1;
+    at.lane->current = at.top[-1].node;
 }
 
 /* The rest is for boundaries that the inline path turned down. */
@@ -126,7 +147,8 @@ enum lightness { NEEDS_FULL_READING, NEEDS_NOTHING, BEGINS_PROBE, ENDS_SEGMENT }
 static ALWAYS_INLINE enum lightness claim_light_boundary(struct thread *thread, uintptr_t sp, uint64_t cycles)
 {
     const struct meter *meter = &thread->meter;
-    if (unlikely(kernel_has_news(thread) || thread->busy))
+    compiler_barrier();
+    if (unlikely(kernel_has_news(thread, thread->lane) || thread->busy))
         return NEEDS_FULL_READING;
     if (thread->countdown >= 0)
         return NEEDS_NOTHING;
@@ -159,29 +181,30 @@ static ALWAYS_INLINE void finish_light_boundary(struct thread *thread, enum ligh
 }
 
 /* These two finish the boundary, unless it needs a full reading. */
-static ALWAYS_INLINE bool enter_lightly(struct thread *thread, struct frame *top, struct step_in step,
-                                        struct frame frame, uint64_t cycles)
+static ALWAYS_INLINE bool enter_lightly(struct place at, struct step_in step, struct frame frame,
+                                        uint64_t cycles)
 {
-    enum lightness lightness = claim_light_boundary(thread, frame.sp, cycles);
+    enum lightness lightness = claim_light_boundary(at.thread, frame.sp, cycles);
+    uint32_t from = at.top->node;
     if (lightness == NEEDS_FULL_READING)
         return false;
-    follow_edge(thread, top, step, frame);
-    finish_light_boundary(thread, lightness, cycles,
-                          is_skipped(thread, frame.key, step.child, top->node) ? RECORD_MOVE : RECORD_ENTER,
-                          top->node, step.child);
+    follow_edge(at, step, frame);
+    bool is_call = lightness != ENDS_SEGMENT || !is_skipped(at.thread, frame.key, step.child, from);
+    finish_light_boundary(at.thread, lightness, cycles, is_call ? RECORD_ENTER : RECORD_MOVE, from,
+                          step.child);
     return true;
 }
 
-static ALWAYS_INLINE bool exit_lightly(struct thread *thread, struct frame *top, uint64_t cycles)
+static ALWAYS_INLINE bool exit_lightly(struct place at, uint64_t cycles)
 {
-    uintptr_t key = top->key;
-    uint32_t from = top->node, to = top[-1].node;
-    enum lightness lightness = claim_light_boundary(thread, top->sp, cycles);
+    enum lightness lightness = claim_light_boundary(at.thread, at.top->sp, cycles);
+    uintptr_t key = at.top->key;
+    uint32_t from = at.top->node, to = at.top[-1].node;
     if (lightness == NEEDS_FULL_READING)
         return false;
-    pop_frame(thread, top);
-    finish_light_boundary(thread, lightness, cycles,
-                          is_skipped(thread, key, from, to) ? RECORD_MOVE : RECORD_EXIT, from, to);
+    pop_frame(at);
+    bool is_call = lightness != ENDS_SEGMENT || !is_skipped(at.thread, key, from, to);
+    finish_light_boundary(at.thread, lightness, cycles, is_call ? RECORD_EXIT : RECORD_MOVE, from, to);
     return true;
 }
 

@@ -15,68 +15,63 @@ static ALWAYS_INLINE struct frame frame_of(uintptr_t function, uintptr_t call_si
 static OUT_OF_LINE void enter_slowly(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip,
                                      uintptr_t cfa)
 {
-    struct thread *thread = this_thread;
-    uint64_t cycles = read_clock_if_wanted(thread);
-    struct frame *top = thread->top;
+    struct place at = current_place();
+    uint64_t cycles = read_clock_if_wanted(at.thread);
     struct step_in step, over_gap;
-    if (!thread->alive) {
+    if (!at.thread->alive) {
         function_entered(function, call_site, sp, ip, cfa);
         return;
     }
-    if (!find_edge(thread, top, function, sp, &step)) {
-        if (!thread->tree.has_gaps ||
-            !find_entry_edge(thread, &(struct entry){function, call_site, sp, ip, cfa}, &over_gap)) {
+    if (!find_edge(at.thread, at.top, function, sp, &step)) {
+        if (!at.thread->tree.has_gaps ||
+            !find_entry_edge(at.thread, &(struct entry){function, call_site, sp, ip, cfa}, &over_gap)) {
             function_entered(function, call_site, sp, ip, cfa);
             return;
         }
         step = over_gap;
     }
-    if (!enter_lightly(thread, top, step, frame_of(function, call_site, sp, ip), cycles))
+    if (!enter_lightly(at, step, frame_of(function, call_site, sp, ip), cycles))
         function_entered(function, call_site, sp, ip, cfa);
 }
 
 static OUT_OF_LINE void enter_unforeseen(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip)
 {
-    struct thread *thread = this_thread;
-    struct frame *top = thread->top;
+    struct place at = current_place();
     struct step_in step;
-    if (look_up_edge(thread, top, function, sp, &step))
-        follow_edge(thread, top, step, frame_of(function, call_site, sp, ip));
+    if (look_up_edge(at.thread, at.top, function, sp, &step))
+        follow_edge(at, step, frame_of(function, call_site, sp, ip));
     else
         enter_slowly(function, call_site, sp, ip, 0);
 }
 
 static OUT_OF_LINE void exit_slowly(uintptr_t function, uintptr_t sp)
 {
-    struct thread *thread = this_thread;
-    uint64_t cycles = read_clock_if_wanted(thread);
-    if (!thread->alive || thread->top->key != function || !exit_lightly(thread, thread->top, cycles))
+    struct place at = current_place();
+    uint64_t cycles = read_clock_if_wanted(at.thread);
+    if (!at.thread->alive || at.top->key != function || !exit_lightly(at, cycles))
         function_exited(function, sp);
 }
 
 HOT void hook_enter(void *function, void *call_site)
 {
-    struct thread *thread = this_thread;
-    struct frame *top = thread->top;
+    struct place at = current_place();
     struct step_in step;
-    if (is_due(thread))
+    if (is_due(at))
         enter_slowly((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP(), 0);
-    else if (!foretell_edge(thread, top, (uintptr_t)function, CALLER_SP(), &step))
+    else if (!foretell_edge(at.thread, at.top, (uintptr_t)function, CALLER_SP(), &step))
         enter_unforeseen((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
     else
-        follow_edge(thread, top, step,
-                    frame_of((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP()));
+        follow_edge(at, step, frame_of((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP()));
 }
 
 HOT void hook_exit(void *function, void *call_site)
 {
-    struct thread *thread = this_thread;
-    struct frame *top = thread->top;
+    struct place at = current_place();
     (void)call_site;
-    if (is_due(thread) || unlikely(top->key != (uintptr_t)function))
+    if (is_due(at) || unlikely(at.top->key != (uintptr_t)function))
         exit_slowly((uintptr_t)function, CALLER_SP());
     else
-        pop_frame(thread, top);
+        pop_frame(at);
 }
 
 EXPORTED void __cyg_profile_func_enter(void *, void *) __attribute__((alias("hook_enter")));
@@ -106,31 +101,29 @@ static ALWAYS_INLINE bool is_plain_frame_at(const struct frame *top, uintptr_t s
 
 void late_exit_slowly(uintptr_t sp)
 {
-    struct thread *thread = this_thread;
-    uint64_t cycles = read_clock_if_wanted(thread);
-    if (!thread->alive || !is_plain_frame_at(thread->top, sp) || !exit_lightly(thread, thread->top, cycles))
+    struct place at = current_place();
+    uint64_t cycles = read_clock_if_wanted(at.thread);
+    if (!at.thread->alive || !is_plain_frame_at(at.top, sp) || !exit_lightly(at, cycles))
         function_exited(0, sp);
 }
 
 EXPORTED HOT __attribute__((no_caller_saved_registers)) void __fentry__(void)
 {
-    struct thread *thread = this_thread;
-    struct frame *top = thread->top;
+    struct place at = current_place();
     uintptr_t ip = CALLER_IP(), sp = CALLER_SP();
     struct step_in step;
-    if (is_due(thread) || !foretell_edge(thread, top, ip, sp, &step))
+    if (is_due(at) || !foretell_edge(at.thread, at.top, ip, sp, &step))
         late_enter_keeping(ip, sp);
     else
-        follow_edge(thread, top, step, frame_of(ip, 0, sp, 0));
+        follow_edge(at, step, frame_of(ip, 0, sp, 0));
 }
 
 EXPORTED HOT __attribute__((no_caller_saved_registers)) void pmcb_return(void)
 {
-    struct thread *thread = this_thread;
-    struct frame *top = thread->top;
-    if (is_due(thread) || unlikely(!is_plain_frame_at(top, CALLER_SP())))
+    struct place at = current_place();
+    if (is_due(at) || unlikely(!is_plain_frame_at(at.top, CALLER_SP())))
         late_exit_keeping(CALLER_SP());
     else
-        pop_frame(thread, top);
+        pop_frame(at);
 }
 #endif

@@ -17,13 +17,13 @@ static void (*volatile exit_hook)(void *, void *) = hook_exit;
 static void (*volatile request)(int, const char *) = handle_request;
 static void (*volatile library_call)(void (*)(void));
 
-#define HOOKED(name, body)                                     \
-    static __attribute__((noinline)) void name(void)           \
-    {                                                          \
-        enter_hook((void *)name, __builtin_return_address(0)); \
-        body;                                                  \
-        exit_hook((void *)name, __builtin_return_address(0));  \
-        compiler_barrier();                                    \
+#define HOOKED(name, body)                                       \
+    static __attribute__((noinline)) void name(void)             \
+    {                                                            \
+        enter_hook((void *)(name), __builtin_return_address(0)); \
+        body;                                                    \
+        exit_hook((void *)(name), __builtin_return_address(0));  \
+        compiler_barrier();                                      \
     }
 
 static __attribute__((noinline)) void do_nothing(void)
@@ -79,7 +79,7 @@ static void calibrate_full(struct thread *thread)
         uint64_t start = clock_now(&thread->meter.clock), before = thread->meter.boundaries;
         pass_all_pairs();
         overheads->full = least(overheads->full, (clock_now(&thread->meter.clock) - start) /
-                                                     (thread->meter.boundaries - before));
+                                                     most(thread->meter.boundaries - before, 1));
     }
     for (int from = 0; from < BOUNDARY_KINDS; from++)
         for (int to = 0; to < BOUNDARY_KINDS; to++)

@@ -12,7 +12,7 @@ struct clock {
     int64_t rate; /* ns for a cycle, shifted */
 };
 
-extern bool clock_has_cycles;
+extern bool clock_has_cycles __attribute__((visibility("hidden")));
 
 uint64_t clock_monotonic(void);
 

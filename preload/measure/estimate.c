@@ -166,8 +166,8 @@ static struct reading take_out_shim(struct thread *thread, uint32_t node, const 
     const struct reading *unmeasured = &process.overheads.unmeasured;
     struct meter *meter = &thread->meter;
     struct lane *lane = thread->lane;
-    struct reading own;
-    own.time = excess(cpu, overhead->time + (meter->unobserved * unmeasured->time >> UNMEASURED_SHIFT));
+    struct reading own = {
+        .time = excess(cpu, overhead->time + (meter->unobserved * unmeasured->time >> UNMEASURED_SHIFT))};
     lane->shim_cpu += cpu - own.time;
     for (unsigned i = 0; i < process.events.count; i++) {
         uint64_t count = now->counts[i] - meter->last.counts[i], shim = 0;

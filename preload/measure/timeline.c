@@ -119,16 +119,15 @@ void timeline_interval(struct thread *thread, uint64_t now, const struct reading
 {
     struct meter *meter = &thread->meter;
     uint64_t waited = activity->waited[WAIT_BLOCKED] + activity->waited[WAIT_PREEMPTED], counts[MAX_EVENTS];
-    uint64_t shim = meter->bracket + excess(now - thread->lane->time, waited + own->time),
-             rest_cpu = own->time;
-    for (unsigned i = 0; i < process.events.count; i++)
+    uint64_t shim = meter->bracket + excess(now - thread->lane->time, waited + own->time);
+    for (unsigned i = 0; i < MAX_EVENTS; i++)
         counts[i] = own->counts[i];
     meter->bracket = 0;
 
     /* After unobserved boundaries, the segment is shown from when it is known to have been under way. */
     if (meter->unobserved) {
         uint64_t since = least(activity->known_since, now - waited), before[MAX_EVENTS];
-        rest_cpu = least(now - since - waited, own->time);
+        uint64_t rest_cpu = least(now - since - waited, own->time);
         for (unsigned i = 0; i < process.events.count; i++) {
             bool is_exact = meter->counters.each[i].method == READ_RING;
             before[i] = is_exact ? 0 : counts[i] - scale(counts[i], rest_cpu, own->time);

@@ -16,6 +16,19 @@ static inline void timeline_commit(struct thread *thread, uint8_t *end)
     packet_commit(timeline->packet, (uint32_t)(end - timeline->packet->records), ++timeline->records);
 }
 
+/* As put_varint(), with no branch on the length, which is hard to predict between probes. Writes up to 3
+ * bytes more. */
+static ALWAYS_INLINE uint8_t *put_erratic_varint(uint8_t *out, uint64_t value)
+{
+    if (unlikely(value >> 21))
+        return put_varint(out, value);
+    uint32_t second = value >= 1 << 7, third = value >= 1 << 14,
+             spread = (uint32_t)(value + (value & ~UINT64_C(0x7f)));
+    spread += (spread & ~UINT32_C(0x7fff)) + (second << 7) + (third << 15);
+    __builtin_memcpy(out, &spread, sizeof spread);
+    return out + 1 + second + third;
+}
+
 /* The caller has made sure of the room. */
 static inline void timeline_put_boundary(struct thread *thread, enum record_shape shape, uint32_t node,
                                          uint64_t time, uint64_t unobserved)

@@ -77,7 +77,7 @@ uint32_t edges_add(struct thread *thread, struct edge edge)
     edges->count++;
     enter_in_index(edges->index, edges->index_mask, edges->tables[ON],
                    (struct edge_entry){thread->top->node, offset});
-    return offset + (uint32_t)offsetof(struct edge, first);
+    return link_into(offset);
 }
 
 static void add_table_for_off(struct thread *thread, void *unused)

@@ -7,6 +7,7 @@
 #define PMCB_EDGES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct thread;
@@ -43,9 +44,27 @@ struct step_in {
     uint32_t edge, child;
 };
 
+/* A frame's link names the guess for its next call: an edge's `first` or, 4 bytes on, its `next`. */
+static inline uint32_t link_into(uint32_t edge)
+{
+    return edge;
+}
+
+static inline uint32_t link_after(uint32_t edge)
+{
+    return edge + sizeof(uint32_t);
+}
+
+static inline uint32_t *edge_guess(uint8_t *edges, uint32_t link)
+{
+    return (uint32_t *)(edges + link + offsetof(struct edge, first));
+}
+
 static inline uint32_t edge_distance(uintptr_t caller_sp, uintptr_t sp)
 {
-    return (uint32_t)(caller_sp - sp);
+    uintptr_t distance = caller_sp - sp;
+    __asm__("" : "+r"(distance)); /* or gcc truncates the stack pointer by way of memory */
+    return (uint32_t)distance;
 }
 
 static inline uint32_t edge_hash(uint32_t parent, uintptr_t key, uint32_t distance)
