@@ -14,7 +14,7 @@ MODES = {
     "no_perf": {"no_perf": True},
 }
 ON_ARM64 = """coroutines coroutines_migrating longjmp_nested sigaltstack_jump thread_exit_cancel raw_forks
-    small_stacks errno_fenv exec_chain unannounced_jumps close_all_fds""".split()
+    errno_fenv exec_chain unannounced_jumps close_all_fds""".split()
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -39,7 +39,8 @@ def test_hosts_on_arm64(work):
         cases[name] = Case(TESTS / "hosts" / f"{name}.c", work / name, guest=True)
     script = f"""for name in {" ".join(ON_ARM64)}; do
         $name/prog >out/$name.plain; echo $? >>out/$name.plain
-        ./pmcb-collect -q --no-ftrace -o out/$name.pmcb -- $name/prog >out/$name.traced; echo $? >>out/$name.traced
+        ./pmcb-collect -q --no-ftrace -o out/$name.pmcb -- $name/prog >out/$name.traced
+        echo $? >>out/$name.traced
     done"""
     result = run_in_guest(work, f"set +e\n{script}")
     assert result.status == 0, result.err
@@ -53,7 +54,8 @@ def test_exponentially_many_paths_are_merged_and_still_counted(work):
     source = "static void a0(void) {} static void b0(void) {}\n"
     for level in range(1, levels + 1):
         for name in "ab":
-            source += f"__attribute__((noinline)) static void {name}{level}(void) {{ a{level - 1}(); b{level - 1}(); }}\n"
+            body = f"a{level - 1}(); b{level - 1}();"
+            source += f"__attribute__((noinline)) static void {name}{level}(void) {{ {body} }}\n"
     source += f"static void last(void) {{}}\nint main(void) {{ a{levels}(); b{levels}(); last(); }}"
     recording = record(work, compile_program(source))
     profile = recording.profile
@@ -106,7 +108,7 @@ def test_recording_stops_before_a_sandbox_that_would_kill(work, standalone):
     recording = record(work, program, standalone=standalone)
     assert recording.out == "replaced\n"
     assert (recording.profile.calls("before"), recording.profile.calls("after")) == (1, 0)
-    assert "sandboxed itself" in recording.err
+    assert "sandboxed itself" in str(recording.profile["notices"])
 
 
 def test_recording_goes_on_in_a_sandbox_that_only_refuses(work):

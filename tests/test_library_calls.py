@@ -241,7 +241,8 @@ def test_unsafe_calls_are_declined_by_name(work):
 def test_cpu_time_without_hooks_is_placed_and_not_charged_to_the_next_call(work):
     source = """
     #include "known.h"
-    #define BURN(ms) for (long end = cpu_now() + ms * MS; cpu_now() < end;) for (volatile int i = 0; i < 99999; i++)
+    #define SPIN for (volatile int i = 0; i < 99999; i++)
+    #define BURN(ms) for (long end = cpu_now() + ms * MS; cpu_now() < end;) SPIN
     FUNCTION static void large(void) { BURN(30); }
     FUNCTION static void small(void) { BURN(10); }
     FUNCTION static void *worker(void *unused) { BURN(100); return unused; }
@@ -301,7 +302,7 @@ def test_the_unwinder_does_not_displace_libgcc(work):
     source = """
     #include <pthread.h>
     void *t_quit(void *);
-    int main(void) { pthread_t thread; pthread_create(&thread, 0, t_quit, 0); return pthread_join(thread, 0); }"""
+    int main(void) { pthread_t t; pthread_create(&t, 0, t_quit, 0); return pthread_join(t, 0); }"""
     built = plain(library, "-shared", "-fPIC", compiler="g++", name="libt.so")
     recording = record(work, plain(source, built))
     assert recording.out == "destroyed\n"

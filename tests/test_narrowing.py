@@ -46,13 +46,20 @@ def test_a_toggle_belongs_to_the_thread_that_hit_it(work):
     source = """
     FUNCTION static void go(void) {}
     FUNCTION static void *other(void *unused) { touch(7); return unused; }
-    MAIN pthread_t thread; go(); pthread_create(&thread, NULL, other, NULL); pthread_join(thread, NULL); touch(3); }"""
+    MAIN pthread_t thread; go(); pthread_create(&thread, NULL, other, NULL);
+        pthread_join(thread, NULL); touch(3); }"""
     profile = record(work, program(source), on="go").profile
-    assert (profile.calls("other"), profile.calls("touch"), profile.self_cost("touch", "page-faults")) == (0, 1, 3)
+    assert (profile.calls("other"), profile.calls("touch"), profile.self_cost("touch", "page-faults")) == (
+        0,
+        1,
+        3,
+    )
 
 
 def test_library_calls_and_marks_are_triggers(work):
-    source = """MAIN for (int i = 0; i < 10; i++) { getppid(); touch(4); pmcb_mark("stop here"); touch(9); } }"""
+    source = (
+        """MAIN for (int i = 0; i < 10; i++) { getppid(); touch(4); pmcb_mark("stop here"); touch(9); } }"""
+    )
     profile = record(work, program(source), on="getppid%return", off="marker:stop*").profile
     assert (profile.calls("touch"), profile.calls("getppid")) == (10, 0)
     assert faults(profile, "toggle") == pytest.approx(40, abs=2)
@@ -120,7 +127,8 @@ def test_a_scope_is_a_region_in_cxx(work):
 def test_pause_and_resume_apply_to_every_thread(work, paused, wanted):
     source = """
     FUNCTION static void *other(void *count) { touch((int)(long)count); return NULL; }
-    HELPER void in_thread(long count) { pthread_t t; pthread_create(&t, NULL, other, (void *)count); pthread_join(t, NULL); }
+    HELPER void in_thread(long count)
+    { pthread_t t; pthread_create(&t, NULL, other, (void *)count); pthread_join(t, NULL); }
     MAIN touch(5); pmcb_pause(); touch(100); in_thread(30); nap(200 * MS); pmcb_resume(); in_thread(2); }"""
     profile = record(work, program(source), paused=paused).profile
     assert profile.self_cost("touch", "page-faults") == wanted
@@ -147,7 +155,9 @@ def test_skipped_functions_leave_their_callees_to_the_caller(work):
 def test_exact_functions_have_every_call_measured(work):
     recording = record(work, compile_program(CXX, compiler="g++"), exact="geo::box::area")
     measured = [f for f in report(recording.path, "--distribution")["functions"] if f.get("distribution")]
-    assert [(f["name"].split("(")[0], f["distribution"]["wall"]["count"]) for f in measured] == [("geo::box<int>::area", 20000)]
+    assert [(f["name"].split("(")[0], f["distribution"]["wall"]["count"]) for f in measured] == [
+        ("geo::box<int>::area", 20000)
+    ]
 
 
 def test_a_region_that_never_ends_keeps_its_time(work):
@@ -198,7 +208,9 @@ def guest_profiles(module_work):
 
 @pytest.mark.guest
 @pytest.mark.parametrize("every", [1, 64])
-@pytest.mark.parametrize("run_name, region, instructions", [("toggle", "toggle", 20000), ("region", "work", 30000)])
+@pytest.mark.parametrize(
+    "run_name, region, instructions", [("toggle", "toggle", 20000), ("region", "work", 30000)]
+)
 def test_instructions_between_two_points_are_exact(guest_profiles, run_name, region, instructions, every):
     found = guest_profiles(f"{run_name}{every}").region(region)
     assert found["count"] == 100

@@ -1,10 +1,10 @@
-"""Programs straight from the distribution run unchanged, and their counts agree with strace's and ltrace's."""
+"""The distribution's programs run unchanged, and their counts agree with strace's and ltrace's."""
 
 import random
+import shutil
 import socket
 import subprocess
 
-import pytest
 from support import COLLECT, must, need, record, report, run, wait_until
 
 PYTHON = """
@@ -18,7 +18,8 @@ threads = [threading.Thread(target=work, args=(n,)) for n in range(3)]
 print(sum(i * i for i in range(10**6)))
 """
 SQL = """create table t(a, b); create index i on t(b);
-with recursive n(x) as (select 1 union all select x + 1 from n where x < 20000) insert into t select x, x * 7919 % 1000 from n;
+with recursive n(x) as (select 1 union all select x + 1 from n where x < 20000)
+  insert into t select x, x * 7919 % 1000 from n;
 select count(*), sum(b) from t where b < 500;"""
 
 
@@ -81,21 +82,29 @@ def test_xz_with_threads(work):
 
 
 def test_redis_under_load(work):
-    need("redis-server", "redis-benchmark", "redis-cli", "strace")
+    need("redis-check-rdb", "redis-benchmark", "redis-cli")
+    # All that the redis-server package adds is this link, and a service that it would start.
+    (work / "redis-server").symlink_to(shutil.which("redis-check-rdb"))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     client = ["redis-cli", "-h", "127.0.0.1", "-p", port]
-    server = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"]
+    server = ["./redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"]
     with subprocess.Popen([COLLECT, "-q", "-o", "redis.pmcb", "--", *server], cwd=work) as collector:
         try:
             wait_until(lambda: run([*client, "ping"]).out == "PONG\n")
             must(["redis-benchmark", *client[1:], "-q", "-n", "5000", "-c", "4", "-t", "incr"])
             assert must([*client, "get", "counter:__rand_int__"]) == "5000\n"
-            statistics = dict(line.split(":") for line in must([*client, "info", "stats"]).split() if ":" in line)
+            statistics = dict(
+                line.split(":") for line in must([*client, "info", "stats"]).split() if ":" in line
+            )
         finally:
             run([*client, "shutdown", "nosave"])
     assert collector.returncode == 0
     profile = report(work / "redis.pmcb")
     # Redis counts its own reads; the last two clients' came after it said so.
-    reads = sum(s["calls"] for s in profile["stacks"] if s["frames"][-1] == "read" and "readQueryFromClient" in s["frames"])
+    reads = sum(
+        s["calls"]
+        for s in profile["stacks"]
+        if s["frames"][-1] == "read" and "readQueryFromClient" in s["frames"]
+    )
     assert 0 <= reads - int(statistics["total_reads_processed"]) <= 3

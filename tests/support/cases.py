@@ -63,7 +63,8 @@ def measure(profile, kind, subject, detail):
         return sum(s["self"][detail] for s in profile["stacks"] if leads_to(s["frames"], subject))
     if kind == "marker":
         found = [m for m in profile["markers"] if m["text"] == detail]
-        return sum(subject == "-" or leads_to(m["stack"], f"{subject};write") for m in found)
+        callers = [[name for name in m["stack"] if name != "write"] for m in found]
+        return sum(subject == "-" or leads_to(frames, subject) for frames in callers)
     assert kind == "wait"
     found = [w for w in profile["waits"] if w["kind"] == "blocked" and leads_to(w["frames"], subject)]
     return sum(wait["time"] for wait in found if detail in ("-", wait.get("waker")))

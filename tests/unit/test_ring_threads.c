@@ -1,4 +1,5 @@
-/* The timeline ring: whatever the order of writing, reading and dropping, packets arrive whole and in order. */
+/* The timeline ring: whatever the order of writing, reading and dropping, packets arrive whole and in order.
+ */
 #include "common/ring.h"
 #include <pthread.h>
 #include <sched.h>
@@ -99,7 +100,8 @@ static void any_sequence_of_operations_keeps_order(void **state)
     struct fixture *fixture = *state;
     unsigned seed = 1;
     for (int step = 0; step < 20000; step++) {
-        uint32_t max_size = 2 + (uint32_t)step / 60, waiting = (uint32_t)(fixture->written - fixture->expected);
+        uint32_t max_size = 2 + (uint32_t)step / 60,
+                 waiting = (uint32_t)(fixture->written - fixture->expected);
         int choice = rand_r(&seed) % (step / 1000 % 2 ? 8 : 40);
         assert_int_equal(ring_sealed_packets(&fixture->ring), waiting);
         if (choice == 0) {
@@ -151,7 +153,8 @@ static void a_scribbled_ring_is_read_within_bounds(void **state)
         page->next = (page_t)rand_r(&seed) % 24 | (round % 50 ? 0 : PAGE_PRIVATE);
         page->header.size = (uint16_t)rand_r(&seed);
         fixture->ring.head = (uint64_t)rand_r(&seed) % 64 << (round % 100 ? 32 : 58);
-        struct ring_batch batch = {fixture->buffer, sizeof fixture->buffer, .from = (uint64_t)rand_r(&seed) % 24};
+        struct ring_batch batch = {fixture->buffer, sizeof fixture->buffer,
+                                   .from = (uint64_t)rand_r(&seed) % 24};
         ring_copy(&fixture->arena, &fixture->ring, &batch, true);
         assert_in_range(batch.size, 0, sizeof fixture->buffer);
     }
@@ -184,7 +187,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(any_sequence_of_operations_keeps_order, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_open_packet_is_copied_but_stays, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_reader_that_was_overtaken_is_told_and_releases_nothing, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_reader_that_was_overtaken_is_told_and_releases_nothing, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_scribbled_ring_is_read_within_bounds, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_writer_and_a_reader_run_at_once, set_up, tear_down),
     };
