@@ -6,7 +6,8 @@
 #ifndef PMCB_H
 #define PMCB_H
 
-#define PMCB_INLINE static __inline__ __attribute__((__always_inline__, __no_instrument_function__, __unused__))
+#define PMCB_INLINE \
+    static __inline__ __attribute__((__always_inline__, __no_instrument_function__, __unused__))
 
 /* What the shim's pmcb_request() is asked to do. It ignores requests that it does not know. */
 enum pmcb_request_kind { PMCB_REGION_BEGIN = 1, PMCB_REGION_END, PMCB_MARK, PMCB_PAUSE, PMCB_RESUME };
@@ -16,10 +17,12 @@ PMCB_INLINE void pmcb_send(enum pmcb_request_kind kind, const char *text)
     /* A weak function declared in C would be fixed as missing when a non-PIE program is linked. */
     void (*request)(int, const char *);
 #if defined(__x86_64__) && defined(__linux__)
-    __asm__(".weak pmcb_request\n\t{movq pmcb_request@GOTPCREL(%%rip), %0|mov %0, [rip + pmcb_request@GOTPCREL]}"
-            : "=r"(request));
+    __asm__(
+        ".weak pmcb_request\n\t{movq pmcb_request@GOTPCREL(%%rip), %0|mov %0, [rip + pmcb_request@GOTPCREL]}"
+        : "=r"(request));
 #elif defined(__aarch64__) && defined(__linux__)
-    __asm__(".weak pmcb_request\n\tadrp %0, :got:pmcb_request\n\tldr %0, [%0, :got_lo12:pmcb_request]" : "=r"(request));
+    __asm__(".weak pmcb_request\n\tadrp %0, :got:pmcb_request\n\tldr %0, [%0, :got_lo12:pmcb_request]"
+            : "=r"(request));
 #else
     request = 0;
 #endif
