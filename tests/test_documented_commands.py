@@ -42,7 +42,7 @@ def test_the_readme_and_its_demo(work):
     must(["gcc", "-O2", "-finstrument-functions", "app.c", "-o", "app"], cwd=checkout)
     assert "duk_" in follow("README.md", checkout)
     demo = report(checkout / "build/demo/profile.pmcb")
-    assert demo.calls("duk_js_execute_bytecode") > 1000 and demo["markers"]
+    assert demo.calls("duk_bi_string_prototype_replace") == 20_000 and demo["markers"]
     assert {region["name"] for region in demo["regions"]} == {"build", "sort", "serialise", "rewrite"}
 
 

@@ -42,7 +42,8 @@ struct figure format_percent(double share)
 {
     struct figure figure = {"-"};
     if (isfinite(share))
-        snprintf(figure.text, sizeof figure.text, "%.*f%%", fabs(share) >= 0.9995 ? 0 : 1, 100 * share);
+        snprintf(figure.text, sizeof figure.text, "%.*f%%", fabs(share) >= 0.9995 ? 0 : 1,
+                 fabs(share) < 0.0005 ? 0 : 100 * share); /* never "-0.0%" */
     return figure;
 }
 

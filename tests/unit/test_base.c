@@ -25,6 +25,7 @@ static void figures_have_three_digits_and_round_into_the_next_unit(void **state)
     assert_string_equal(format_count((double)UINT64_MAX).text, "18.4E");
     assert_string_equal(format_bytes(1536).text, "1.50 KiB");
     assert_string_equal(format_percent(0.9999).text, "100%");
+    assert_string_equal(format_percent(-0.0001).text, "0.0%");
     assert_string_equal(format_exact(UINT64_MAX).text, "18,446,744,073,709,551,615");
 }
 
