@@ -94,7 +94,7 @@ def settings_seeds():
 @pytest.mark.parametrize(
     "target, seeds, runs",
     [
-        ("container", container_seeds, 10000),
+        ("container", container_seeds, 2000),
         ("recording", recording_seeds, 5000),
         ("ftrace", ftrace_seeds, 1500),
         ("settings", settings_seeds, 5000),

@@ -89,6 +89,9 @@ KEEPS_REGISTERS void late_exit_keeping(uintptr_t sp);
 void late_enter_slowly(uintptr_t ip, uintptr_t sp);
 void late_exit_slowly(uintptr_t sp);
 
+/* clang would restore the saved registers over that call's arguments. */
+#define no_tail_call() compiler_barrier()
+
 void late_enter_slowly(uintptr_t ip, uintptr_t sp)
 {
     enter_slowly(ip, *(uintptr_t *)sp, sp, ip, sp + sizeof sp);
@@ -116,6 +119,7 @@ EXPORTED HOT __attribute__((no_caller_saved_registers)) void __fentry__(void)
         late_enter_keeping(ip, sp);
     else
         follow_edge(at, step, frame_of(ip, 0, sp, 0));
+    no_tail_call();
 }
 
 EXPORTED HOT __attribute__((no_caller_saved_registers)) void pmcb_return(void)
@@ -125,5 +129,6 @@ EXPORTED HOT __attribute__((no_caller_saved_registers)) void pmcb_return(void)
         late_exit_keeping(CALLER_SP());
     else
         pop_frame(at);
+    no_tail_call();
 }
 #endif
