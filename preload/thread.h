@@ -19,6 +19,7 @@
 #include "tree/tree.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define OUT_OF_LINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 struct thread {
@@ -51,7 +52,7 @@ struct thread {
         struct {
             uint8_t wiped_apart[192];
             int64_t countdown; /* of boundaries until the next reading */
-            bool lean;         /* that reading needs only the clock */
+            enum due due;
             bool watching;     /* there are no ticks, so every boundary looks at the clock */
             bool alive;
         };

@@ -12,6 +12,7 @@
 #define LOCK_WAIT(name)       {#name, GROUP_LOCK, ALWAYS_READ, 0}
 #define SLEEP(name)           {#name, GROUP_SLEEP, ALWAYS_READ, 0}
 #define ALLOC(name)           {#name, GROUP_ALLOC, 0, 0}
+#define NAMED(name)           {#name, GROUP_NAMED, 0, 0}
 #define NOTE(name, escape)    {#name, 0, 0, ESCAPE_##escape}
 #define DECLINE(name, escape) {#name, 0, DECLINED, ESCAPE_##escape}
 
@@ -37,6 +38,9 @@ static const struct known_call table[] = {
     LOCK_WAIT(cnd_wait), LOCK_WAIT(cnd_timedwait), LOCK_WAIT(pthread_barrier_wait),
     LOCK_WAIT(pthread_join), LOCK_WAIT(pthread_timedjoin_np), LOCK_WAIT(pthread_clockjoin_np), LOCK_WAIT(thrd_join),
     LOCK_WAIT(flock), LOCK_WAIT(lockf), LOCK_WAIT(semop), LOCK_WAIT(semtimedop),
+    NAMED(pthread_mutex_trylock), NAMED(pthread_mutex_unlock), NAMED(pthread_spin_trylock), NAMED(pthread_spin_unlock),
+    NAMED(pthread_rwlock_tryrdlock), NAMED(pthread_rwlock_trywrlock), NAMED(pthread_rwlock_unlock),
+    NAMED(pthread_cond_signal), NAMED(pthread_cond_broadcast), NAMED(sem_trywait), NAMED(sem_post),
 
     SLEEP(sleep), SLEEP(usleep), SLEEP(nanosleep), SLEEP(clock_nanosleep), SLEEP(thrd_sleep), SLEEP(pause),
     SLEEP(sigsuspend), SLEEP(sigwait), SLEEP(sigwaitinfo), SLEEP(sigtimedwait),

@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum call_group { GROUP_IO = 1, GROUP_LOCK = 2, GROUP_SLEEP = 4, GROUP_ALLOC = 8 };
+/* The last is counted only when named; it is in the table to get the faster wrapper. */
+enum call_group { GROUP_IO = 1, GROUP_LOCK = 2, GROUP_SLEEP = 4, GROUP_ALLOC = 8, GROUP_NAMED = 16 };
 
 enum call_trait {
     ALWAYS_READ =

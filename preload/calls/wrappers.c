@@ -1,8 +1,9 @@
 /* The boundaries around a library call. */
 #include "calls/calls.h"
 #include "hooks/boundary.h"
-#include "hooks/fast_path.h"
+#include "hooks/lean_path.h"
 #include "loader/chains.h"
+#include "process/process.h"
 #include <string.h>
 
 /* A call's frame lies this far below its caller's stack pointer. */
@@ -58,7 +59,7 @@ static void enter_call(struct thread *thread, const struct site *site, uintptr_t
     enter_node(thread, frame, chain_key(thread, (uintptr_t)site, ip, cfa, stack));
 }
 
-static __attribute__((noinline)) void call_entered(const struct site *site, uintptr_t ip, uintptr_t cfa)
+static OUT_OF_LINE void call_entered(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
     struct thread *thread = boundary_begin_counted(ON_CALL, cfa);
     if (thread) {
@@ -67,7 +68,7 @@ static __attribute__((noinline)) void call_entered(const struct site *site, uint
     }
 }
 
-static __attribute__((noinline)) void call_enter_slowly(const struct site *site, uintptr_t ip, uintptr_t cfa)
+static OUT_OF_LINE void call_enter_slowly(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
     struct place at = current_place();
     uint64_t cycles = read_clock_if_wanted(at.thread);
@@ -100,7 +101,7 @@ struct written {
     long fd, buffer, result;
 };
 
-static __attribute__((noinline)) void call_exited(uintptr_t cfa, const struct written *written)
+static OUT_OF_LINE void call_exited(uintptr_t cfa, const struct written *written)
 {
     struct thread *thread = boundary_begin_counted(ON_RETURN, cfa);
     if (!thread)
@@ -120,7 +121,7 @@ static ALWAYS_INLINE bool is_plain_call(const struct frame *top, uintptr_t cfa)
     return top->sp == cfa - CALL_DEPTH && !(top->key & KEY_FLAGS);
 }
 
-static __attribute__((noinline)) void call_leave_slowly(uintptr_t cfa)
+static OUT_OF_LINE void call_leave_slowly(uintptr_t cfa)
 {
     struct place at = current_place();
     uint64_t cycles = read_clock_if_wanted(at.thread);
@@ -147,7 +148,7 @@ long call_target(long a, long b, long c, long d, long e, long f, const struct si
 #endif
 
 /* A write to trace_marker is a boundary even where writes are not counted. */
-static __attribute__((noinline)) long call_writer(long a, long b, long c, long d, long e,
+static OUT_OF_LINE long call_writer(long a, long b, long c, long d, long e,
                                                   const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
     if (!site->is_counted && !(this_thread->alive && is_marker_file(this_thread, (int)a)))

@@ -16,6 +16,12 @@ static inline void packet_commit(struct packet_page *packet, uint32_t size, uint
     __atomic_store_n((packet_counts *)&packet->header.size, size | records << 16, __ATOMIC_RELEASE);
 }
 
+static inline void packet_add_record(struct packet_page *packet, uint32_t size)
+{
+    packet_counts *counts = (packet_counts *)&packet->header.size;
+    __atomic_store_n(counts, *counts + size + (1 << 16), __ATOMIC_RELEASE);
+}
+
 /* Makes a lane's ring empty, and returns its open packet, or NULL. */
 struct packet_page *ring_start(struct arena *arena, struct ring *ring);
 

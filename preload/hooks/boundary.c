@@ -1,6 +1,8 @@
 #include "hooks/boundary.h"
 #include "hooks/fast_path.h"
 #include "loader/modules.h"
+#include "measure/timeline.h"
+#include "process/process.h"
 #include <signal.h>
 
 static void abandon_reading(struct thread *thread)

@@ -1,8 +1,7 @@
-/* A boundary that takes no reading, or a lean one. Everything else is behind boundary.h. */
+/* A boundary that takes no reading. Lean readings are in lean_path.h, and everything else is behind boundary.h. */
 #ifndef PMCB_FAST_PATH_H
 #define PMCB_FAST_PATH_H
 
-#include "measure/lean.h"
 #include "thread.h"
 
 /* Compilers give a volatile or atomic load an instruction of its own; these three need only be fresh. */
@@ -122,90 +121,6 @@ static ALWAYS_INLINE void pop_frame(struct place at)
 {
     at.thread->top = at.top - 1;
     at.lane->current = at.top[-1].node;
-}
-
-/* The rest is for boundaries that the inline path turned down. */
-
-/* First of all, so that a segment which ends here includes little of the shim. 0 if none does. */
-static ALWAYS_INLINE uint64_t read_clock_if_wanted(const struct thread *thread)
-{
-    return thread->lean && (thread->meter.opened | thread->meter.weight) ? clock_cycles() : 0;
-}
-
-static ALWAYS_INLINE bool was_short_segment(struct thread *thread)
-{
-    uint64_t now = clock_now(&thread->meter.clock);
-    if (now - most(thread->meter.last_boundary, thread->lane->time) > PROBE_CAP)
-        return false;
-    thread->meter.last_boundary = now;
-    return true;
-}
-
-enum lightness { NEEDS_FULL_READING, NEEDS_NOTHING, BEGINS_PROBE, ENDS_SEGMENT };
-
-/* The rings are checked after the clock was read, so that a switch which it includes cannot be missed. */
-static ALWAYS_INLINE enum lightness claim_light_boundary(struct thread *thread, uintptr_t sp, uint64_t cycles)
-{
-    const struct meter *meter = &thread->meter;
-    compiler_barrier();
-    if (unlikely(kernel_has_news(thread, thread->lane) || thread->busy))
-        return NEEDS_FULL_READING;
-    if (thread->countdown >= 0)
-        return NEEDS_NOTHING;
-    if (!thread->lean)
-        return thread->watching && thread->countdown >= meter->floor && was_short_segment(thread)
-                   ? NEEDS_NOTHING
-                   : NEEDS_FULL_READING;
-    thread->busy = sp;
-    compiler_barrier();
-    /* A handler may have come since the clock was read, and changed the plan. */
-    if (likely(meter->timeline.next + LEAN_RECORD_BYTES <= meter->timeline.end &&
-               !cycles == !(meter->opened | meter->weight)))
-        return cycles ? ENDS_SEGMENT : BEGINS_PROBE;
-    thread->busy = 0;
-    return NEEDS_FULL_READING;
-}
-
-static ALWAYS_INLINE void finish_light_boundary(struct thread *thread, enum lightness lightness,
-                                                uint64_t cycles, enum record_shape shape, uint32_t from,
-                                                uint32_t to)
-{
-    if (lightness == NEEDS_NOTHING)
-        return;
-    if (lightness == BEGINS_PROBE)
-        lean_begin_probe(thread);
-    else
-        lean_end_segment(thread, cycles, shape, from, to);
-    compiler_barrier();
-    thread->busy = 0;
-}
-
-/* These two finish the boundary, unless it needs a full reading. */
-static ALWAYS_INLINE bool enter_lightly(struct place at, struct step_in step, struct frame frame,
-                                        uint64_t cycles)
-{
-    enum lightness lightness = claim_light_boundary(at.thread, frame.sp, cycles);
-    uint32_t from = at.top->node;
-    if (lightness == NEEDS_FULL_READING)
-        return false;
-    follow_edge(at, step, frame);
-    bool is_call = lightness != ENDS_SEGMENT || !is_skipped(at.thread, frame.key, step.child, from);
-    finish_light_boundary(at.thread, lightness, cycles, is_call ? RECORD_ENTER : RECORD_MOVE, from,
-                          step.child);
-    return true;
-}
-
-static ALWAYS_INLINE bool exit_lightly(struct place at, uint64_t cycles)
-{
-    enum lightness lightness = claim_light_boundary(at.thread, at.top->sp, cycles);
-    uintptr_t key = at.top->key;
-    uint32_t from = at.top->node, to = at.top[-1].node;
-    if (lightness == NEEDS_FULL_READING)
-        return false;
-    pop_frame(at);
-    bool is_call = lightness != ENDS_SEGMENT || !is_skipped(at.thread, key, from, to);
-    finish_light_boundary(at.thread, lightness, cycles, is_call ? RECORD_EXIT : RECORD_MOVE, from, to);
-    return true;
 }
 
 #endif

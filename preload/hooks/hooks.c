@@ -1,9 +1,8 @@
 /* The hooks that compilers call. This is the hot path. */
 #include "arch/arch.h"
 #include "hooks/boundary.h"
-#include "hooks/fast_path.h"
+#include "hooks/lean_path.h"
 
-#define OUT_OF_LINE __attribute__((noinline))
 #define HOT __attribute__((aligned(64)))
 
 static ALWAYS_INLINE struct frame frame_of(uintptr_t function, uintptr_t call_site, uintptr_t sp,
@@ -13,10 +12,10 @@ static ALWAYS_INLINE struct frame frame_of(uintptr_t function, uintptr_t call_si
 }
 
 static OUT_OF_LINE void enter_slowly(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip,
-                                     uintptr_t cfa)
+                                     uintptr_t cfa, uint64_t cycles)
 {
     struct place at = current_place();
-    uint64_t cycles = read_clock_if_wanted(at.thread);
+    cycles = cycles ?: read_clock_if_wanted(at.thread);
     struct step_in step, over_gap;
     if (!at.thread->alive) {
         function_entered(function, call_site, sp, ip, cfa);
@@ -34,6 +33,16 @@ static OUT_OF_LINE void enter_slowly(uintptr_t function, uintptr_t call_site, ui
         function_entered(function, call_site, sp, ip, cfa);
 }
 
+static OUT_OF_LINE void enter_when_due(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip)
+{
+    struct place at = current_place();
+    struct step_in step;
+    uint64_t cycles;
+    if (!is_lean_by_cycles(at.thread, &cycles) || !foretell_edge(at.thread, at.top, function, sp, &step) ||
+        !enter_leanly(at, step, frame_of(function, call_site, sp, ip), cycles))
+        enter_slowly(function, call_site, sp, ip, 0, cycles);
+}
+
 static OUT_OF_LINE void enter_unforeseen(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip)
 {
     struct place at = current_place();
@@ -41,15 +50,23 @@ static OUT_OF_LINE void enter_unforeseen(uintptr_t function, uintptr_t call_site
     if (look_up_edge(at.thread, at.top, function, sp, &step))
         follow_edge(at, step, frame_of(function, call_site, sp, ip));
     else
-        enter_slowly(function, call_site, sp, ip, 0);
+        enter_slowly(function, call_site, sp, ip, 0, 0);
 }
 
-static OUT_OF_LINE void exit_slowly(uintptr_t function, uintptr_t sp)
+static OUT_OF_LINE void exit_slowly(uintptr_t function, uintptr_t sp, uint64_t cycles)
 {
     struct place at = current_place();
-    uint64_t cycles = read_clock_if_wanted(at.thread);
+    cycles = cycles ?: read_clock_if_wanted(at.thread);
     if (!at.thread->alive || at.top->key != function || !exit_lightly(at, cycles))
         function_exited(function, sp);
+}
+
+static OUT_OF_LINE void exit_when_due(uintptr_t function, uintptr_t sp)
+{
+    struct place at = current_place();
+    uint64_t cycles;
+    if (!is_lean_by_cycles(at.thread, &cycles) || at.top->key != function || !exit_leanly(at, cycles))
+        exit_slowly(function, sp, cycles);
 }
 
 HOT void hook_enter(void *function, void *call_site)
@@ -57,7 +74,7 @@ HOT void hook_enter(void *function, void *call_site)
     struct place at = current_place();
     struct step_in step;
     if (is_due(at))
-        enter_slowly((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP(), 0);
+        enter_when_due((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
     else if (!foretell_edge(at.thread, at.top, (uintptr_t)function, CALLER_SP(), &step))
         enter_unforeseen((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
     else
@@ -69,7 +86,7 @@ HOT void hook_exit(void *function, void *call_site)
     struct place at = current_place();
     (void)call_site;
     if (is_due(at) || unlikely(at.top->key != (uintptr_t)function))
-        exit_slowly((uintptr_t)function, CALLER_SP());
+        exit_when_due((uintptr_t)function, CALLER_SP());
     else
         pop_frame(at);
 }
@@ -94,7 +111,7 @@ void late_exit_slowly(uintptr_t sp);
 
 void late_enter_slowly(uintptr_t ip, uintptr_t sp)
 {
-    enter_slowly(ip, *(uintptr_t *)sp, sp, ip, sp + sizeof sp);
+    enter_slowly(ip, *(uintptr_t *)sp, sp, ip, sp + sizeof sp, 0);
 }
 
 static ALWAYS_INLINE bool is_plain_frame_at(const struct frame *top, uintptr_t sp)

@@ -155,7 +155,7 @@ static void calibrate_lean(struct thread *thread, bool is_exact)
     thread->meter.calibration = CALIBRATING_LEAN;
     for (int batch = 0; batch < BATCHES; batch++) {
         replan(thread);
-        if (!thread->lean)
+        if (thread->due == DUE_FULL_READING)
             return;
         uint64_t time = 0, count = 0;
         for (uint64_t start = lane->records; lane->records - start < 2 * LEAN_READINGS;)

@@ -1,6 +1,7 @@
 /* The two halves of a full reading, and the plan for the next segment. */
 #include "aside.h"
 #include "measure/lean.h"
+#include "measure/timeline.h"
 #include "process/process.h"
 #include "thread.h"
 #include <string.h>
@@ -190,8 +191,9 @@ static void plan(struct thread *thread)
     meter->weight = gap ? UNREAD : needs_full ? EXACT : every;
     meter->armed = gap && !thread->watching ? (int64_t)gap - 1 : 0;
     meter->floor = gap && thread->watching ? 1 - (int64_t)gap : 0;
-    thread->lean = lane->recording && !needs_full && !meter->wants_sparse && !meter->counters.has_polled &&
+    bool is_lean = lane->recording && !needs_full && !meter->wants_sparse && !meter->counters.has_polled &&
                    !thread->watching;
+    thread->due = !is_lean ? DUE_FULL_READING : gap ? DUE_PROBE : DUE_SEGMENT_END;
 }
 
 static void account_bracket(struct thread *thread, const struct reading *now)

@@ -21,6 +21,9 @@ enum boundary_kind { ON_ENTRY, ON_EXIT, ON_CALL, ON_RETURN, ON_REQUEST, BOUNDARY
 
 enum { UNREAD = 0, EXACT = 1 }; /* weights; a probe's is N */
 
+/* What the boundary at which the countdown runs out must do. The last two need only the clock (lean.h). */
+enum __attribute__((packed)) due { DUE_FULL_READING, DUE_PROBE, DUE_SEGMENT_END };
+
 enum { GAP_CHOICES = 256, UNMEASURED_SHIFT = 10 };
 
 struct reading {
@@ -42,7 +45,7 @@ struct timeline {
     uint8_t *next, *end;
     struct packet_page *packet;
     uint64_t time; /* of the last boundary record */
-    uint32_t node, records;
+    uint32_t node;
     bool is_pending;     /* a reading waits for its boundary record */
     bool waited_in_vain; /* for the collector, which has made no room in the ring since */
 };

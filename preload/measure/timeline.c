@@ -19,7 +19,6 @@ static void begin_packet(struct thread *thread, struct packet_page *packet)
     packet->header.time = timeline->time;
     packet->header.node = timeline->node;
     timeline->packet = packet;
-    timeline->records = 0;
     timeline->next = packet->records;
     timeline->end = packet->records + sizeof packet->records;
 }
@@ -96,12 +95,6 @@ static void write_detail(struct thread *thread, enum detail_type type, const voi
     /* With room for a boundary record as well, so that costs stay with theirs. */
     timeline_reserve(thread, DETAIL_HEAD_BYTES + size + BOUNDARY_MAX_BYTES);
     put(thread, type, contents, size);
-}
-
-void timeline_put_shim_time(struct thread *thread, uint64_t shim)
-{
-    uint8_t contents[VARINT_MAX_BYTES];
-    put(thread, DETAIL_COSTS, contents, (size_t)(put_varint(contents, shim) - contents));
 }
 
 static void write_costs(struct thread *thread, uint64_t shim, uint64_t waited, const uint64_t *counts)

@@ -8,40 +8,47 @@
 /* The most that a lean reading writes. */
 enum { LEAN_RECORD_BYTES = 2 + VARINT_MAX_BYTES + 2 * BOUNDARY_MAX_BYTES };
 
-static inline void timeline_commit(struct thread *thread, uint8_t *end)
+static ALWAYS_INLINE void timeline_commit(struct thread *thread, uint8_t *end)
 {
     struct timeline *timeline = &thread->meter.timeline;
+    uint32_t size = (uint32_t)(end - timeline->next);
     timeline->next = end;
     thread->lane->records++;
-    packet_commit(timeline->packet, (uint32_t)(end - timeline->packet->records), ++timeline->records);
+    packet_add_record(timeline->packet, size);
 }
 
-/* As put_varint(), with no branch on the length, which is hard to predict between probes. Writes up to 3
- * bytes more. */
-static ALWAYS_INLINE uint8_t *put_erratic_varint(uint8_t *out, uint64_t value)
-{
-    if (unlikely(value >> 21))
-        return put_varint(out, value);
-    uint32_t second = value >= 1 << 7, third = value >= 1 << 14,
-             spread = (uint32_t)(value + (value & ~UINT64_C(0x7f)));
-    spread += (spread & ~UINT32_C(0x7fff)) + (second << 7) + (third << 15);
-    __builtin_memcpy(out, &spread, sizeof spread);
-    return out + 1 + second + third;
-}
-
-/* The caller has made sure of the room. */
-static inline void timeline_put_boundary(struct thread *thread, enum record_shape shape, uint32_t node,
-                                         uint64_t time, uint64_t unobserved)
+/* For these three, the caller has made sure of the room. */
+static ALWAYS_INLINE void timeline_put_boundary(struct thread *thread, enum record_shape shape, uint32_t node,
+                                                uint64_t time, uint64_t unobserved)
 {
     struct timeline *timeline = &thread->meter.timeline;
-    timeline_commit(thread, put_boundary(timeline->next, shape, (int64_t)node - timeline->node,
-                                         time - timeline->time, unobserved));
+    int64_t change = (int64_t)node - timeline->node;
+    uint64_t elapsed = time - timeline->time;
     timeline->node = node;
     timeline->time = time;
+    timeline_commit(thread, put_boundary(timeline->next, shape, change, elapsed, unobserved));
+}
+
+/* For probes, whose numbers are too erratic for the CPU to predict their lengths. */
+static ALWAYS_INLINE void timeline_put_padded(struct thread *thread, enum record_shape shape, uint32_t node,
+                                              uint64_t time, uint64_t unobserved)
+{
+    struct timeline *timeline = &thread->meter.timeline;
+    int64_t change = (int64_t)node - timeline->node;
+    uint64_t elapsed = time - timeline->time;
+    timeline->node = node;
+    timeline->time = time;
+    timeline_commit(thread, put_padded_boundary(timeline->next, shape, change, elapsed, unobserved));
 }
 
 /* For the first lean reading after a full one. */
-void timeline_put_shim_time(struct thread *thread, uint64_t shim);
+static ALWAYS_INLINE void timeline_put_shim_time(struct thread *thread, uint64_t shim)
+{
+    uint8_t *out = thread->meter.timeline.next, *end = put_varint(out + 2, shim);
+    out[0] = DETAIL_COSTS << 2 | RECORD_DETAIL;
+    out[1] = (uint8_t)(end - (out + 2));
+    timeline_commit(thread, end);
+}
 
 /* Runs aside. */
 bool timeline_start(struct thread *thread);

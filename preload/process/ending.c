@@ -153,7 +153,8 @@ static void stop_threads(struct thread *self, void *unused)
     write_out(self, unused);
     process.state = PROCESS_OFF;
     FOR_EACH_THREAD (thread) {
-        thread->alive = thread->lean = thread->watching = false;
+        thread->alive = thread->watching = false;
+        thread->due = DUE_FULL_READING;
         lane_alert(thread->lane);
     }
 }
