@@ -62,24 +62,6 @@ static inline uint8_t *put_boundary(uint8_t *out, enum record_shape shape, int64
     return shape == RECORD_MOVE ? put_varint(out, unobserved) : out;
 }
 
-/*
- * The same record, with its varints padded to 3, 3 and 2 bytes where they fit, which takes no branch on their
- * lengths. It may write 2 bytes past its end.
- */
-static inline uint8_t *put_padded_boundary(uint8_t *out, enum record_shape shape, int64_t node_change,
-                                           uint64_t elapsed, uint64_t unobserved)
-{
-    uint64_t head = zigzag(node_change) << 2 | shape;
-    if (__builtin_expect((head | elapsed) >> 21 || unobserved >> 14, 0))
-        return put_boundary(out, shape, node_change, elapsed, unobserved);
-    uint64_t bytes = head | elapsed << 24 | unobserved << 48;
-    bytes += bytes & UINT64_C(0x3f801fff801fff80); /* opens a gap after the first 7 bits of each */
-    bytes += bytes & UINT64_C(0x00003f80003f8000); /* and after the next 7 */
-    bytes |= UINT64_C(0x0080008080008080);
-    __builtin_memcpy(out, &bytes, sizeof bytes);
-    return out + (shape == RECORD_MOVE ? 8 : 6);
-}
-
 static inline uint8_t *put_detail(uint8_t *out, enum detail_type type, const void *contents, size_t size)
 {
     out = put_varint(put_varint(out, (uint64_t)type << 2 | RECORD_DETAIL), size);

@@ -53,7 +53,7 @@ struct thread {
             uint8_t wiped_apart[192];
             int64_t countdown; /* of boundaries until the next reading */
             enum due due;
-            bool watching;     /* there are no ticks, so every boundary looks at the clock */
+            bool watching; /* there are no ticks, so every boundary looks at the clock */
             bool alive;
         };
         uint8_t wiped_page[LARGEST_PAGE];

@@ -30,7 +30,7 @@ def test_a_call_with_hooks_after_inlining(work):
 
 
 def test_a_call_in_an_exact_trace(work):
-    assert 0 < instructions(work, HOOKS, every=1) <= 440
+    assert 0 < instructions(work, HOOKS, every=1) <= 390
 
 
 def test_a_library_call(work):

@@ -148,8 +148,8 @@ long call_target(long a, long b, long c, long d, long e, long f, const struct si
 #endif
 
 /* A write to trace_marker is a boundary even where writes are not counted. */
-static OUT_OF_LINE long call_writer(long a, long b, long c, long d, long e,
-                                                  const struct site *site, uintptr_t ip, uintptr_t cfa)
+static OUT_OF_LINE long call_writer(long a, long b, long c, long d, long e, const struct site *site,
+                                    uintptr_t ip, uintptr_t cfa)
 {
     if (!site->is_counted && !(this_thread->alive && is_marker_file(this_thread, (int)a)))
         return call_target(a, b, c, d, e, 0, site);

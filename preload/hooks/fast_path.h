@@ -1,4 +1,5 @@
-/* A boundary that takes no reading. Lean readings are in lean_path.h, and everything else is behind boundary.h. */
+/* A boundary that takes no reading. Lean readings are in lean_path.h, and everything else is behind
+ * boundary.h. */
 #ifndef PMCB_FAST_PATH_H
 #define PMCB_FAST_PATH_H
 

@@ -5,7 +5,8 @@
 #include "hooks/fast_path.h"
 #include "measure/lean.h"
 
-/* The clock is read first of all, so that a segment which ends here includes little of the shim. 0 if none does. */
+/* The clock is read first of all, so that a segment which ends here includes little of the shim. 0 if none
+ * does. */
 static ALWAYS_INLINE uint64_t read_clock_if_wanted(const struct thread *thread)
 {
     return thread->due == DUE_SEGMENT_END ? clock_cycles() : 0;
@@ -53,7 +54,8 @@ static ALWAYS_INLINE void take_lean_reading(struct thread *thread, uint64_t cycl
         lean_end_segment(thread, cycles, shape, from, to);
 }
 
-static ALWAYS_INLINE bool enter_leanly(struct place at, struct step_in step, struct frame frame, uint64_t cycles)
+static ALWAYS_INLINE bool enter_leanly(struct place at, struct step_in step, struct frame frame,
+                                       uint64_t cycles)
 {
     if (!claim_lean_reading(at, frame.sp, cycles))
         return false;
@@ -92,7 +94,8 @@ static ALWAYS_INLINE bool needs_no_reading(struct place at)
 }
 
 /* These two finish the boundary, unless it needs a full reading. */
-static ALWAYS_INLINE bool enter_lightly(struct place at, struct step_in step, struct frame frame, uint64_t cycles)
+static ALWAYS_INLINE bool enter_lightly(struct place at, struct step_in step, struct frame frame,
+                                        uint64_t cycles)
 {
     if (!needs_no_reading(at))
         return enter_leanly(at, step, frame, cycles);

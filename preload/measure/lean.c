@@ -50,7 +50,7 @@ static ALWAYS_INLINE void end_gap(struct thread *thread, uint32_t node)
     meter->weight = overheads->every;
     meter->opened = 0;
     meter->armed = 0;
-    timeline_put_padded(thread, RECORD_MOVE, node, now, unobserved);
+    timeline_put_gap(thread, node, now, unobserved);
 }
 
 void lean_end_gap(struct thread *thread, uint32_t node)
@@ -82,8 +82,8 @@ static OUT_OF_LINE void probe_again(struct thread *thread)
     finish(thread, DUE_SEGMENT_END);
 }
 
-static OUT_OF_LINE void end_probe(struct thread *thread, uint64_t cycles, enum record_shape shape, uint32_t from,
-                                  uint32_t to)
+static OUT_OF_LINE void end_probe(struct thread *thread, uint64_t cycles, enum record_shape shape,
+                                  uint32_t from, uint32_t to)
 {
     const struct overheads *overheads = &process.overheads;
     struct meter *meter = &thread->meter;
@@ -92,7 +92,7 @@ static OUT_OF_LINE void end_probe(struct thread *thread, uint64_t cycles, enum r
     uint64_t now = time_of(thread, cycles), own = least(own_time(thread, now, from), PROBE_CAP);
     estimate_add(cpu_of(thread, from), (int64_t)(own * overheads->every),
                  (unsigned __int128)(own * own) * overheads->variance_factor);
-    timeline_put_padded(thread, shape, to, now, 0);
+    timeline_put_boundary(thread, shape, to, now, 0);
     uint32_t gap = meter_draw_gap(meter, overheads);
     if (unlikely(!gap)) {
         probe_again(thread);

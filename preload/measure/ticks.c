@@ -62,8 +62,9 @@ static int open_ticks(const struct thread *thread, bool with_timer)
 
 int ticks_open(struct thread *thread)
 {
+    /* An exact trace needs ticks only for code without hooks. */
+    uint64_t period = (any_module_has_hooks && process.settings.every != 1 ? 300 : 900) * MICROSECOND;
     /* A round period would fall into step with round workloads. */
-    uint64_t period = (any_module_has_hooks ? 300 : 900) * MICROSECOND;
     thread->meter.random = random_number();
     thread->meter.tick_period = period + (thread->meter.random >> 8) % (period / 4);
     int fd = open_ticks(thread, true);

@@ -17,7 +17,7 @@ static ALWAYS_INLINE void timeline_commit(struct thread *thread, uint8_t *end)
     packet_add_record(timeline->packet, size);
 }
 
-/* For these three, the caller has made sure of the room. */
+/* Down to timeline_put_shim_time(), the caller has made sure of the room. */
 static ALWAYS_INLINE void timeline_put_boundary(struct thread *thread, enum record_shape shape, uint32_t node,
                                                 uint64_t time, uint64_t unobserved)
 {
@@ -29,16 +29,29 @@ static ALWAYS_INLINE void timeline_put_boundary(struct thread *thread, enum reco
     timeline_commit(thread, put_boundary(timeline->next, shape, change, elapsed, unobserved));
 }
 
-/* For probes, whose numbers are too erratic for the CPU to predict their lengths. */
-static ALWAYS_INLINE void timeline_put_padded(struct thread *thread, enum record_shape shape, uint32_t node,
-                                              uint64_t time, uint64_t unobserved)
+/* As put_varint(), with no branch on the length. Writes up to 3 bytes more. */
+static ALWAYS_INLINE uint8_t *put_erratic_varint(uint8_t *out, uint64_t value)
+{
+    if (unlikely(value >> 21))
+        return put_varint(out, value);
+    uint32_t second = value >= 1 << 7, third = value >= 1 << 14,
+             spread = (uint32_t)(value + (value & ~UINT64_C(0x7f)));
+    spread += (spread & ~UINT32_C(0x7fff)) + (second << 7) + (third << 15);
+    __builtin_memcpy(out, &spread, sizeof spread);
+    return out + 1 + second + third;
+}
+
+/* A MOVE over the gap before a probe, whose numbers are too erratic for the CPU to predict their lengths. */
+static ALWAYS_INLINE void timeline_put_gap(struct thread *thread, uint32_t node, uint64_t time,
+                                           uint64_t unobserved)
 {
     struct timeline *timeline = &thread->meter.timeline;
-    int64_t change = (int64_t)node - timeline->node;
-    uint64_t elapsed = time - timeline->time;
+    uint64_t head = zigzag((int64_t)node - timeline->node) << 2 | RECORD_MOVE,
+             elapsed = time - timeline->time;
     timeline->node = node;
     timeline->time = time;
-    timeline_commit(thread, put_padded_boundary(timeline->next, shape, change, elapsed, unobserved));
+    uint8_t *out = put_erratic_varint(put_erratic_varint(timeline->next, head), elapsed);
+    timeline_commit(thread, put_erratic_varint(out, unobserved));
 }
 
 /* For the first lean reading after a full one. */
