@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import COLLECT, compile_program, must, need, record, report, run, synthetic
+from support import COLLECT, PMCB, compile_program, must, need, record, report, run, synthetic
 
 pytestmark = pytest.mark.collector
 
@@ -381,3 +381,19 @@ def test_time_in_the_vdso_is_named(work):
     if any("perf_event_" in notice["text"] for notice in profile["notices"]):
         pytest.skip("without perf there are no samples of the instruction pointer")
     assert any(f["module"] == "[vdso]" and "clock_gettime" in f["name"] for f in profile["functions"])
+
+
+def test_tables_tell_long_overloads_apart_without_spelling_them_out(work):
+    source = """
+        #include <map>
+        #include <string>
+        __attribute__((noipa)) void take(int) {}
+        __attribute__((noipa)) void take(std::map<std::string, int> *) {}
+        __attribute__((noipa)) void take(std::map<int, std::string> *) {}
+        int main() { take(1), take((std::map<std::string, int> *)0), take((std::map<int, std::string> *)0); }
+    """
+    path = record(work, compile_program(source, compiler="g++")).path
+    table = must([PMCB, "report", "--filter", "take", path])
+    assert "take(int)" in table and "std::" not in table
+    assert len(set(re.findall(r"take #[0-9a-f]{4}\b", table))) == 2
+    assert must([PMCB, "report", "--filter", "take", "--full-names", path]).count("take(std::map<") == 2

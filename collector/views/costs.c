@@ -1,7 +1,10 @@
 #include "views/costs.h"
 #include "base/memory.h"
+#include "common/chunk.h"
 #include <inttypes.h>
 #include <string.h>
+
+enum { LONGEST_TELLING_NAME = 60 };
 
 uint64_t totals_shim_to_export(const struct totals *totals, unsigned event)
 {
@@ -30,9 +33,14 @@ char *path_text(const struct profile *profile, uint32_t path, char *const *label
     return text;
 }
 
-static char *with_parameters(const struct function *function)
+/* Templates can run to pages. The tag depends on the name alone, so it is the same in every view and
+ * recording. */
+static char *with_parameters_or_tag(const struct function *function)
 {
-    return xstrdup(function->name);
+    size_t length = strlen(function->name);
+    if (length <= LONGEST_TELLING_NAME)
+        return xstrdup(function->name);
+    return xasprintf("%s #%04x", function->short_name, crc32c(function->name, length) & 0xffff);
 }
 
 static char *with_place(const struct function *function)
@@ -77,7 +85,8 @@ char **labels_make(const struct profile *profile, enum label_length length)
         const struct function *function = &profile->functions[i];
         labels[i] = xstrdup(length == LABELS_FULL ? function->name : function->short_name);
     }
-    relabel_equals(profile, labels, with_parameters);
+    if (length == LABELS_SHORT)
+        relabel_equals(profile, labels, with_parameters_or_tag);
     relabel_equals(profile, labels, with_place);
     relabel_equals(profile, labels, with_address);
     return labels;
