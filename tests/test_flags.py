@@ -116,6 +116,22 @@ def test_cpp_names_work_in_both(work):
     assert most_calls[0] >= 1_000_000 and max(most_calls[1:]) < 10_000
 
 
+def test_cpp_names_work_with_gccs_hooks_after_inlining(work):
+    if os.uname().machine != "x86_64":
+        pytest.skip("gcc has such hooks only on x86-64")
+    source = """
+        #define APART __attribute__((noipa))
+        template <class T> struct Box { APART Box() {} APART ~Box() {} APART T area(T x) { return x * x; } };
+        APART void slow(int) { for (volatile int i = 0; i < 100000; i++); }
+        int main() { for (int i = 0; i < 100000; i++) Box<long>().area(i), i % 1000 ? (void)0 : slow(i); }
+    """
+    first = record(work, compile_program(source, compiler="g++", hooks=flags("g++")), output="first.pmcb")
+    second = record(work, compile_program(source, compiler="g++", hooks=flags("g++", first.path, *LIMIT)))
+    before, after = ({f["short_name"] for f in r.profile["functions"] if f["calls"]} for r in (first, second))
+    assert before - after == {"Box<>::Box", "Box<>::~Box", "Box<>::area"}
+    assert second.profile.calls("slow(int)") == 100
+
+
 def test_clang_has_no_exclusions_so_the_functions_are_named(recording):
     need("clang")
     status, out, err = pmcb("flags", "clang", recording, *LIMIT)

@@ -83,6 +83,7 @@ static struct function describe(const struct path_set *set, struct profile_sourc
     struct function function = {
         .name = named->name,
         .short_name = differs ? source_string(source, shortened)->text : named->name,
+        .mangled = named->mangled,
         .module = named->module->name,
         .module_path = named->module->identity.path,
         .file = named->file,

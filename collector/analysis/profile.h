@@ -62,6 +62,7 @@ enum function_flag {
 struct function {
     const char *name;       /* demangled */
     const char *short_name; /* for tables */
+    const char *mangled;    /* "" if `name` is its symbol */
     const char *module;     /* base name, or "" */
     const char *module_path;
     const char *file; /* "" if unknown */

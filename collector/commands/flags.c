@@ -98,7 +98,8 @@ static void print_exclusions(const struct profile *profile, const struct tiny_fu
     if (excluded < tiny->count)
         notice("%zu more keep their hooks, because %s; --skip lists them all for PMCB_SKIP",
                tiny->count - excluded,
-               kind == HOOKS_FENTRY ? "these flags take only C names" : "gcc would match other names too");
+               kind == HOOKS_FENTRY ? "their names have unusual characters"
+                                    : "gcc would match other names too");
 }
 
 /* As PMCB_SKIP reads them: globs, between commas. */

@@ -1,5 +1,6 @@
 #include "flags/tiny.h"
 #include "base/memory.h"
+#include "symbols/symbols.h"
 #include <ctype.h>
 #include <string.h>
 
@@ -77,8 +78,13 @@ char *tiny_function_gcc_word(const struct profile *profile, const struct functio
 
 char *tiny_function_label(const struct function *function)
 {
-    for (const char *c = function->name; *c; c++)
+    const char *symbol = *function->mangled ? function->mangled : function->name;
+    for (const char *c = symbol; *c; c++)
         if (!isalnum((unsigned char)*c) && *c != '_')
             return NULL;
-    return isdigit((unsigned char)*function->name) || !*function->name ? NULL : xstrdup(function->name);
+    if (isdigit((unsigned char)*symbol) || !*symbol)
+        return NULL;
+    char *label = xstrdup(symbol);
+    symbols_use_base_variant(label);
+    return label;
 }

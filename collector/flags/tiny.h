@@ -19,7 +19,7 @@ struct tiny_functions tiny_functions_find(const struct profile *profile, double 
  */
 char *tiny_function_gcc_word(const struct profile *profile, const struct function *function, double limit);
 
-/* Its label in the assembler's input, or NULL if that is not its name, as in C++. Free it. */
+/* Its label in the assembler's input, or NULL if that has other than letters, digits and _. Free it. */
 char *tiny_function_label(const struct function *function);
 
 #endif

@@ -64,6 +64,7 @@ void name_table_free(struct name_table *table)
     for (size_t i = 0; i < table->function_count; i++) {
         free((void *)table->functions[i]->function.name);
         free((void *)table->functions[i]->function.file);
+        free((void *)table->functions[i]->function.mangled);
         free(table->functions[i]);
     }
     free(table->functions);
@@ -150,6 +151,7 @@ static struct function_entry *new_function(struct name_table *table, const struc
     entry->function = *function;
     entry->function.name = xstrdup(function->name);
     entry->function.file = xstrdup(function->file ? function->file : "");
+    entry->function.mangled = xstrdup(function->mangled ? function->mangled : "");
     entry->function.index = table->function_count;
     entry->key = (struct place){entry_of(function->module)->index, function->start};
     *APPEND(table->functions, table->function_count) = entry;
@@ -226,7 +228,7 @@ bool name_table_has_unnamed(const struct name_table *table)
 static bool read_address(struct name_table *table, const struct named_module *module,
                          const struct field *list)
 {
-    struct field fields[ADDRESS_DEFINED_IN + 1] = {0};
+    struct field fields[ADDRESS_MANGLED + 1] = {0};
     struct wire_reader in = wire_reader(list->bytes, list->size);
     for (struct field field; get_field(&in, &field);)
         if (field.id < COUNT_OF(fields))
@@ -236,18 +238,21 @@ static bool read_address(struct name_table *table, const struct named_module *mo
 
     char *name = slice_text(field_slice(&fields[ADDRESS_NAME]));
     char *file = slice_text(field_slice(&fields[ADDRESS_FILE]));
+    char *mangled = slice_text(field_slice(&fields[ADDRESS_MANGLED]));
     struct slice definer = field_slice(&fields[ADDRESS_DEFINED_IN]);
     struct named_function function = {
         .module = definer.size ? name_table_module(table, definer) : module,
         .start = fields[ADDRESS_START].number,
         .name = name,
         .file = file,
+        .mangled = mangled,
         .line = fields[ADDRESS_LINE].number,
         .unnamed = fields[ADDRESS_UNNAMED].number != 0,
     };
     name_table_add(table, module, fields[ADDRESS_VALUE].number, &function);
     free(name);
     free(file);
+    free(mangled);
     return true;
 }
 
@@ -284,6 +289,8 @@ static void encode_address(struct byte_buffer *out, const struct address_entry *
     buffer_add_number(out, ADDRESS_UNNAMED, function->unnamed);
     if (function->module != entry->module)
         add_module_field(out, ADDRESS_DEFINED_IN, function->module);
+    if (*function->mangled)
+        buffer_add_text(out, ADDRESS_MANGLED, function->mangled);
 }
 
 static int compare_places(const struct address_entry *a, const struct address_entry *b)

@@ -24,6 +24,7 @@ enum address_field {
     ADDRESS_LINE,
     ADDRESS_UNNAMED,    /* 1 if the name is module+0xoffset */
     ADDRESS_DEFINED_IN, /* list of enum module_field, if the function is in another module */
+    ADDRESS_MANGLED,    /* its name in the symbol table, if that is not ADDRESS_NAME */
 };
 
 enum { MAX_NAMED_ADDRESSES = 1 << 22 };
@@ -38,6 +39,7 @@ struct named_function {
     const struct named_module *module;
     uint64_t start;
     const char *name, *file;
+    const char *mangled; /* "" if `name` is its symbol */
     uint32_t line;
     bool unnamed;
     uint32_t index; /* set by the table: counts from 0 */

@@ -1,5 +1,6 @@
 #include "merge/naming.h"
 #include "base/memory.h"
+#include <string.h>
 
 struct thread_module {
     const struct named_module *named;
@@ -50,6 +51,12 @@ static const struct symbol *find_definition(struct naming *naming, const struct 
     return import;
 }
 
+static bool is_mangled(const struct symbol *symbol)
+{
+    const char *stored = symbol->linkage_name;
+    return stored && strcmp(stored, symbol->name) != 0 && strlen(stored) <= MAX_SYMBOL_BYTES;
+}
+
 static void name_address(struct naming *naming, size_t module, uint64_t address)
 {
     const struct named_function *known =
@@ -65,6 +72,7 @@ static void name_address(struct naming *naming, size_t module, uint64_t address)
         .start = symbol->start,
         .name = symbol->name,
         .file = symbol->file,
+        .mangled = is_mangled(symbol) ? symbol->linkage_name : "",
         .line = symbol->line,
         .unnamed = !symbol->linkage_name,
     };

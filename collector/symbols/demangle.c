@@ -153,3 +153,17 @@ char *symbols_shorten(const char *name)
     *out = '\0';
     return shortened;
 }
+
+void symbols_use_base_variant(char *linkage_name)
+{
+    if (is_gnu_v3_mangled_ctor(linkage_name) != gnu_v3_complete_object_ctor &&
+        is_gnu_v3_mangled_dtor(linkage_name) != gnu_v3_complete_object_dtor)
+        return;
+    for (char *digit = strchr(linkage_name, '1'); digit; digit = strchr(digit + 1, '1')) {
+        *digit = '2';
+        if (is_gnu_v3_mangled_ctor(linkage_name) == gnu_v3_base_object_ctor ||
+            is_gnu_v3_mangled_dtor(linkage_name) == gnu_v3_base_object_dtor)
+            return;
+        *digit = '1';
+    }
+}

@@ -70,4 +70,7 @@ char *symbols_demangle(const char *linkage_name);
 /* A demangled name without template arguments, parameters and return type. The caller frees it. */
 char *symbols_shorten(const char *name);
 
+/* gcc puts a constructor's or destructor's code under its C2 or D2 name, and makes C1 or D1 an alias. */
+void symbols_use_base_variant(char *linkage_name);
+
 #endif
