@@ -232,7 +232,7 @@ def test_a_setuid_binary_explains_its_empty_profile(work):
 
 def test_without_permission_for_ftrace_it_says_so_once_and_records_the_rest(work):
     recording = record(work, shutil.copy(puppet_program(), work), user=True)
-    assert sum("ftrace" in line or "tracefs" in line for line in recording.err.splitlines()) == 1
+    assert recording.err.count("recording without kernel events") == 1
     assert recording.profile.calls("main") == 1
 
 
