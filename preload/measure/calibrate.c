@@ -18,7 +18,7 @@ static void (*volatile request)(int, const char *) = handle_request;
 static void (*volatile library_call)(void (*)(void));
 
 #define HOOKED(name, body)                                       \
-    static __attribute__((noinline)) void name(void)             \
+    static OUT_OF_LINE void name(void)                           \
     {                                                            \
         enter_hook((void *)(name), __builtin_return_address(0)); \
         body;                                                    \
@@ -26,12 +26,12 @@ static void (*volatile library_call)(void (*)(void));
         compiler_barrier();                                      \
     }
 
-static __attribute__((noinline)) void do_nothing(void)
+static OUT_OF_LINE void do_nothing(void)
 {
     compiler_barrier();
 }
 
-static __attribute__((noinline)) void do_request(void)
+static OUT_OF_LINE void do_request(void)
 {
     request(0, "");
 }

@@ -10,7 +10,7 @@ bool event_file_is_ours(const struct event_file *file)
     return SYS(ioctl, file->fd, PERF_EVENT_IOC_ID, &id) == 0 && id == file->id;
 }
 
-static __attribute__((noinline)) uint64_t read_by_system_call(struct thread *thread, unsigned index)
+static OUT_OF_LINE uint64_t read_by_system_call(struct thread *thread, unsigned index)
 {
     struct counter *counter = &thread->meter.counters.each[index];
     uint64_t count = counter->base;

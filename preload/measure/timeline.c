@@ -42,7 +42,7 @@ static void wait_for_collector(struct ring *ring)
         SYS(nanosleep, (&(struct timespec){.tv_nsec = 200 * MICROSECOND}), NULL);
 }
 
-static __attribute__((noinline)) void empty_ring(struct lane *lane, struct timeline *timeline)
+static OUT_OF_LINE void empty_ring(struct lane *lane, struct timeline *timeline)
 {
     uint8_t buffer[OWN_HARVEST_BYTES];
     struct arena *arena = &process.run.arena;

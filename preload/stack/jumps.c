@@ -10,7 +10,7 @@ static uintptr_t stored_sp(const void *buffer)
 }
 
 /* Found by storing a stack pointer that we know. */
-static __attribute__((noinline)) uintptr_t find_pointer_guard(void)
+static OUT_OF_LINE uintptr_t find_pointer_guard(void)
 {
     jmp_buf buffer;
     _setjmp(buffer);
