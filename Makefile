@@ -17,10 +17,10 @@ else ifeq ($(VARIANT),tsan)
 endif
 
 # CI sets WERROR=-Werror. A newer compiler's warnings must not stop a user's build.
-PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Iinclude -Ipreload
+PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Iinclude -iquote .
 
 # The shim leaves floating-point and vector registers alone, so its hooks need not save them.
-SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -mgeneral-regs-only -fno-stack-protector \
+SHIM_CFLAGS := -Ipreload -fPIC -fvisibility=hidden -ftls-model=initial-exec -mgeneral-regs-only -fno-stack-protector \
 	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE
 SHIM_LDFLAGS := -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,noexecstack -Wl,--version-script=preload/exports.map
 SHIM_LIBS := -liberty
@@ -30,8 +30,8 @@ TOOL_CFLAGS := -Icollector -isystem $(SYSROOT)/usr/include/traceevent $(SANITIZE
 TOOL_LIBS := -ldw -lelf -lzstd -lz -ltracefs -ltraceevent -liberty -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
-SHIM_SOURCES := $(sort $(shell find preload -name '*.c' -o -name '$(ARCH).S'))
-TOOL_SOURCES := $(sort $(shell find collector preload/common -name '*.c'))
+SHIM_SOURCES := $(sort $(shell find preload common -name '*.c' -o -name '$(ARCH).S'))
+TOOL_SOURCES := $(sort $(shell find collector common -name '*.c'))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/shim/%.o)
 TOOL_OBJECTS := $(TOOL_SOURCES:%=$(BUILD)/tool/%.o)
 

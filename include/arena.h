@@ -130,8 +130,8 @@ struct lane {
     uint32_t pid, tid;
     uint64_t id, process, pid_namespace;
     struct pause_window window;
-    _Atomic uint32_t exiting;      /* the last reading, or sighting, was taken as it ended */
-    uint64_t sighted, sighted_cpu; /* when another last saw it alive, and its CPU clock then */
+    _Atomic uint32_t exiting;            /* the last reading, or sign of life, was taken as it ended */
+    uint64_t seen_alive, seen_alive_cpu; /* when another last saw it alive, and its CPU clock then */
     char name[16];
 };
 _Static_assert(sizeof(struct lane) <= PAGE_BYTES, "a lane is one page");

@@ -33,6 +33,6 @@ endif
 
 # For clang-tidy. The shallow analysis follows few calls, which keeps a run over the whole tree short.
 lint-flags:
-	@echo $(PROJECT_CFLAGS) $(TOOL_CFLAGS) $(PLACES) -isystem /usr/share/duktape -Xclang -analyzer-config -Xclang mode=shallow
+	@echo $(PROJECT_CFLAGS) -Ipreload $(TOOL_CFLAGS) $(PLACES) -isystem /usr/share/duktape -Xclang -analyzer-config -Xclang mode=shallow
 
 .PHONY: lint-flags

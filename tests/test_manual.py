@@ -38,7 +38,7 @@ def test_every_command_has_a_man_page_with_all_its_options(manual):
 
 def test_the_main_page_has_every_variable(manual):
     need("man")
-    names = re.findall(r"\bX\(([A-Z]+),", (ROOT / "preload/common/settings.h").read_text())
+    names = re.findall(r"\bX\(([A-Z]+),", (ROOT / "common/settings.h").read_text())
     page = must(["man", "-l", manual / "pmcb.1"])
     assert len(names) >= 8 and all(f"PMCB_{name}=" in page for name in names)
 

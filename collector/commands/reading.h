@@ -2,7 +2,7 @@
 #ifndef PMCB_READING_H
 #define PMCB_READING_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "commands/command.h"
 
 /* The options that choose threads. List SELECTION_OPTIONS in a table from index `first`. */

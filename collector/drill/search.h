@@ -6,7 +6,7 @@
 #ifndef PMCB_DRILL_SEARCH_H
 #define PMCB_DRILL_SEARCH_H
 
-#include "analysis/distribution.h"
+#include "analysis/timeline/distribution.h"
 
 enum { MAX_ROUNDS = 20, MAX_SUSPECTS = 5 };
 

@@ -2,7 +2,7 @@
 #ifndef PMCB_TINY_H
 #define PMCB_TINY_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 
 struct tiny_functions {
     const struct function **items; /* most called first */

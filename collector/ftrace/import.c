@@ -47,7 +47,7 @@ static bool parse_clock(const char *text, struct stream_origin *origin, char err
     return false;
 }
 
-static void note_task(struct import *import, uint32_t tid, struct slice comm, uint32_t tgid)
+static void note_task(struct import *import, uint32_t tid, struct substring comm, uint32_t tgid)
 {
     if (!tid)
         return;

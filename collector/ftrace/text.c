@@ -109,11 +109,11 @@ static bool parse_columns(const char *text, struct trace_line *line)
 }
 
 /* The name is aligned right in a column of its own, after the instance that trace-cmd may name. */
-static struct slice comm_before(const char *text, const char *dash)
+static struct substring comm_before(const char *text, const char *dash)
 {
     const char *start = dash - text > COMM_WIDTH ? dash - COMM_WIDTH : text;
     start = spaces(start);
-    struct slice comm = {start, (size_t)(dash - start)};
+    struct substring comm = {start, (size_t)(dash - start)};
     if (literal(start, "<...>") == dash)
         comm.size = 0;
     return comm;
@@ -206,7 +206,7 @@ static const char *task(const char *text, const char *separator, const char *fol
     for (size_t size = strnlen(text, COMM_WIDTH) + 1; size-- > 0;) {
         const char *end = literal(id(literal(text + size, separator), &task->tid), follows);
         if (end) {
-            task->comm = (struct slice){text, size};
+            task->comm = (struct substring){text, size};
             return end;
         }
     }

@@ -7,14 +7,14 @@
 enum { MAX_LINE_BYTES = 2 * MAX_TEXT_BYTES };
 
 /* Part of a line. */
-struct slice {
+struct substring {
     const char *text;
     size_t size;
 };
 
 /* [instance:] comm-tid [(tgid)] [cpu] [flags] time: rest */
 struct trace_line {
-    struct slice comm; /* empty if the kernel did not know it */
+    struct substring comm; /* empty if the kernel did not know it */
     uint32_t tid, tgid, cpu;
     bool has_flags;
     enum kernel_context context;
@@ -43,7 +43,7 @@ struct trace_event_text {
 bool trace_line_event(const struct trace_line *line, struct trace_event_text *event);
 
 struct task_text {
-    struct slice comm;
+    struct substring comm;
     uint32_t tid;
 };
 bool trace_switch_parse(const char *fields, struct task_text *previous, char *state, struct task_text *next);

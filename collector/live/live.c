@@ -16,7 +16,7 @@ enum { BUFFER_BYTES = 256 << 10, BUSY_PAUSE_US = 500, IDLE_PAUSE_US = 4000 };
 #define EXEC_GRACE (2 * SECOND)
 
 struct live_run {
-    struct run run;
+    struct run_handle run;
     struct harvest harvest;
     uint64_t pid_namespace, next_round;
     bool is_collector; /* we hold LOCK_COLLECTOR */
@@ -54,7 +54,7 @@ struct live_run *live_run_create(const char *directory, const struct settings *s
 {
     char absolute[PATH_MAX];
     struct live_run *live = allocate();
-    struct run *run = &live->run;
+    struct run_handle *run = &live->run;
     if (!run_create(run, realpath(directory, absolute) ? absolute : directory, settings, LOCK_COLLECTOR,
                     error)) {
         live_run_close(live);
@@ -179,13 +179,13 @@ static bool always_dead(const struct lane *lane, void *context)
 }
 
 /* A thread that takes no readings may be hung, and if it is killed only we can tell for how long. */
-static void sight_quiet_threads(struct live_run *live, uint64_t now, uint64_t quiet_for)
+static void check_quiet_threads(struct live_run *live, uint64_t now, uint64_t quiet_for)
 {
     struct lane *lane;
     FOR_EACH_LANE (lane, &live->run.arena) {
         if (lane->state == LANE_ACTIVE && !lane->exiting && is_visible(live, lane) &&
             excess(now, lane->time) > quiet_for)
-            lane_sight(lane, read_clock(CLOCK_MONOTONIC));
+            lane_note_alive(lane, read_clock(CLOCK_MONOTONIC));
     }
 }
 
@@ -210,7 +210,7 @@ unsigned live_run_drain(struct live_run *live)
     uint64_t now = read_clock(CLOCK_MONOTONIC);
     if (now >= live->next_round) {
         harvest_dead(&live->harvest, process_is_dead, &(struct liveness){live, 0, true});
-        sight_quiet_threads(live, now, ROUND_INTERVAL / 2);
+        check_quiet_threads(live, now, ROUND_INTERVAL / 2);
         /* With thousands of threads a round is slow, and gets a twentieth of our time. */
         live->next_round = now + most(ROUND_INTERVAL, 20 * (read_clock(CLOCK_MONOTONIC) - now));
     }
@@ -224,7 +224,7 @@ void live_run_process_ended(struct live_run *live, pid_t pid)
     FOR_EACH_LANE (lane, &live->run.arena) {
         /* If we were stopped meanwhile, it may have died long ago. */
         if (lane->state == LANE_ACTIVE && !lane->exiting && lane->pid == (uint32_t)pid &&
-            is_visible(live, lane) && excess(now, lane->sighted) < 10 * ROUND_INTERVAL)
+            is_visible(live, lane) && excess(now, lane->seen_alive) < 10 * ROUND_INTERVAL)
             lane_extend_life(lane, now);
     }
 }
@@ -316,7 +316,7 @@ bool live_run_snapshot(struct live_run *live, const char *directory, char error[
     struct harvest harvest = {&live->run, &files, live->buffer, sizeof live->buffer};
     bool going = live_run_is_going(live);
     if (going)
-        sight_quiet_threads(live, read_clock(CLOCK_MONOTONIC), MILLISECOND);
+        check_quiet_threads(live, read_clock(CLOCK_MONOTONIC), MILLISECOND);
     const char *slash = strrchr(live_run_path(live), '/');
     int status = run_files_create(&files, directory, slash ? slash + 1 : live_run_path(live));
     if (status == 0)

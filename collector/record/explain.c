@@ -1,6 +1,6 @@
 #include "record/explain.h"
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "base/memory.h"
 #include "record/binary.h"
 #include <stdio.h>

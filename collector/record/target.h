@@ -2,7 +2,7 @@
 #ifndef PMCB_TARGET_H
 #define PMCB_TARGET_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "live/live.h"
 
 struct target {

@@ -19,7 +19,7 @@ enum module_gap {
 
 struct module {
     struct elf_file binary, debug; /* either may be absent */
-    struct table table;
+    struct symbol_table table;
     struct unwind_ranges unwind_ranges;
     struct lines *lines;
     enum module_gap gap;

@@ -89,7 +89,7 @@ static uint64_t arm64_slot_of_stub(const uint8_t *code, size_t size, uint64_t ad
     return ((address + at) & ~UINT64_C(0xfff)) + (pages << 12) + (uint64_t)(load >> 10 & 0xfff) * 8;
 }
 
-static void add_stubs(struct table *table, const struct elf_file *file, const struct slots *slots,
+static void add_stubs(struct symbol_table *table, const struct elf_file *file, const struct slots *slots,
                       const char *section_name)
 {
     GElf_Ehdr file_header;
@@ -130,7 +130,7 @@ static void add_stubs(struct table *table, const struct elf_file *file, const st
                   .start = header.sh_addr, .end = header.sh_addr + data->d_size, .has_size = true});
 }
 
-void stubs_add_plt(struct table *table, const struct elf_file *file)
+void stubs_add_plt(struct symbol_table *table, const struct elf_file *file)
 {
     struct slots slots = {0};
     add_slots(&slots, file, ".rela.plt");
@@ -159,7 +159,7 @@ static uint64_t target_of_jump(const uint8_t *code, size_t size, uint64_t addres
     return 0;
 }
 
-void stubs_add_vdso_bodies(struct table *table, const struct elf_file *vdso)
+void stubs_add_vdso_bodies(struct symbol_table *table, const struct elf_file *vdso)
 {
     GElf_Shdr header;
     const Elf_Data *text = elf_file_contents(vdso, ".text", &header);

@@ -5,9 +5,9 @@
 #include "symbols/table.h"
 
 /* Adds each PLT entry under the name of the function that it jumps to. */
-void stubs_add_plt(struct table *table, const struct elf_file *file);
+void stubs_add_plt(struct symbol_table *table, const struct elf_file *file);
 
 /* Some exports of the vdso are one jump to a body with no name. Adds each body as a piece of its export. */
-void stubs_add_vdso_bodies(struct table *table, const struct elf_file *vdso);
+void stubs_add_vdso_bodies(struct symbol_table *table, const struct elf_file *vdso);
 
 #endif

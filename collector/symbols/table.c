@@ -24,7 +24,7 @@ static size_t size_without_piece_suffix(const char *name, size_t size)
     return size;
 }
 
-void table_add(struct table *table, const char *name, struct table_entry entry)
+void table_add(struct symbol_table *table, const char *name, struct table_entry entry)
 {
     size_t size = name ? strnlen(name, MAX_SYMBOL_BYTES) : 0;
     if (size == 0 || entry.end <= entry.start)
@@ -59,7 +59,7 @@ static uint64_t end_of_code_section(Elf *elf, const GElf_Sym *symbol)
     return header.sh_addr + header.sh_size;
 }
 
-static void add_section(struct table *table, const struct elf_file *file, const char *section_name)
+static void add_section(struct symbol_table *table, const struct elf_file *file, const char *section_name)
 {
     GElf_Shdr header;
     GElf_Sym symbol;
@@ -89,7 +89,7 @@ static void add_section(struct table *table, const struct elf_file *file, const 
     }
 }
 
-void table_add_symbols(struct table *table, const struct elf_file *file)
+void table_add_symbols(struct symbol_table *table, const struct elf_file *file)
 {
     add_section(table, file, ".symtab");
     add_section(table, file, ".dynsym");
@@ -123,7 +123,7 @@ static int compare_by_address(const void *left, const void *right)
     return a->name_size != b->name_size ? COMPARE(b->name_size, a->name_size) : compare_names(b, a);
 }
 
-void table_sort(struct table *table)
+void table_sort(struct symbol_table *table)
 {
     struct table_entry *entries = table->entries;
     if (!entries)
@@ -142,14 +142,14 @@ void table_sort(struct table *table)
     }
 }
 
-void table_free(struct table *table)
+void table_free(struct symbol_table *table)
 {
     free(table->entries);
     free(table->by_name);
-    *table = (struct table){0};
+    *table = (struct symbol_table){0};
 }
 
-const struct table_entry *table_find_address(const struct table *table, uint64_t address)
+const struct table_entry *table_find_address(const struct symbol_table *table, uint64_t address)
 {
     size_t low = 0, high = table->count;
     while (low < high) {
@@ -182,7 +182,7 @@ static int compare_by_name(const void *left, const void *right)
 typedef bool entry_test(const struct table_entry *entry, const struct table_entry *key);
 
 /* Of the entries that have the name of `key` and pass the test, the one with the highest address. */
-static const struct table_entry *find_name(struct table *table, const struct table_entry *key,
+static const struct table_entry *find_name(struct symbol_table *table, const struct table_entry *key,
                                            entry_test *test)
 {
     if (!table->by_name && table->count > 0) {
@@ -227,19 +227,20 @@ static bool is_piece_of_same_file(const struct table_entry *entry, const struct 
     return entry->kind == ENTRY_PIECE && entry->source_file == key->source_file;
 }
 
-const struct table_entry *table_find_export(struct table *table, const char *name)
+const struct table_entry *table_find_export(struct symbol_table *table, const char *name)
 {
     struct table_entry key = {.name = name, .name_size = (uint16_t)strnlen(name, MAX_SYMBOL_BYTES)};
     return find_name(table, &key, is_export);
 }
 
-const struct table_entry *table_find_whole(struct table *table, const struct table_entry *piece)
+const struct table_entry *table_find_whole(struct symbol_table *table, const struct table_entry *piece)
 {
     const struct table_entry *whole = find_name(table, piece, is_function_of_same_file);
     return whole ? whole : find_name(table, piece, is_global_function);
 }
 
-const struct table_entry *table_find_leading_piece(struct table *table, const struct table_entry *piece)
+const struct table_entry *table_find_leading_piece(struct symbol_table *table,
+                                                   const struct table_entry *piece)
 {
     return find_name(table, piece, is_piece_of_same_file); /* linkers put .cold pieces lowest */
 }

@@ -23,25 +23,26 @@ struct table_entry {
     uint32_t source_file; /* counts STT_FILE symbols; 0 unless the symbol is static */
 };
 
-struct table {
+struct symbol_table {
     struct table_entry *entries; /* by address; of aliases, the preferred name comes last */
     size_t count;
     const struct table_entry **by_name; /* made when first needed */
 };
 
 /* The file must outlive the table. */
-void table_add_symbols(struct table *table, const struct elf_file *file);
-void table_add(struct table *table, const char *name, struct table_entry entry);
-void table_sort(struct table *table); /* after adding and before looking up */
-void table_free(struct table *table);
+void table_add_symbols(struct symbol_table *table, const struct elf_file *file);
+void table_add(struct symbol_table *table, const char *name, struct table_entry entry);
+void table_sort(struct symbol_table *table); /* after adding and before looking up */
+void table_free(struct symbol_table *table);
 
-const struct table_entry *table_find_address(const struct table *table, uint64_t address);
-const struct table_entry *table_find_export(struct table *table, const char *name);
+const struct table_entry *table_find_address(const struct symbol_table *table, uint64_t address);
+const struct table_entry *table_find_export(struct symbol_table *table, const char *name);
 
 /* The function that `piece` is part of, or NULL. A static one of its source file comes before a global. */
-const struct table_entry *table_find_whole(struct table *table, const struct table_entry *piece);
+const struct table_entry *table_find_whole(struct symbol_table *table, const struct table_entry *piece);
 
 /* Where the compiler left only pieces of a function, the one that stands for them all. */
-const struct table_entry *table_find_leading_piece(struct table *table, const struct table_entry *piece);
+const struct table_entry *table_find_leading_piece(struct symbol_table *table,
+                                                   const struct table_entry *piece);
 
 #endif

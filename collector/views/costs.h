@@ -2,7 +2,7 @@
 #ifndef PMCB_VIEWS_COSTS_H
 #define PMCB_VIEWS_COSTS_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "base/json.h"
 #include "base/units.h"
 

@@ -2,7 +2,7 @@
 #ifndef PMCB_RATIOS_H
 #define PMCB_RATIOS_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "base/units.h"
 
 enum ratio_kind { RATIO_PLAIN, RATIO_SHARE, RATIO_PER_THOUSAND };

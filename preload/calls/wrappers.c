@@ -89,7 +89,7 @@ static ALWAYS_INLINE void call_enter(const struct site *site, uintptr_t ip, uint
     uintptr_t key;
     if (is_due(at) || unlikely(site->needs_reading) ||
         unlikely(!(key = call_key(at.thread, site, ip, cfa))) ||
-        !foretell_edge(at.thread, at.top, key, frame.sp, &step))
+        !predict_edge(at.thread, at.top, key, frame.sp, &step))
         call_enter_slowly(site, ip, cfa);
     else
         follow_edge(at, step, frame);

@@ -49,8 +49,8 @@ static ALWAYS_INLINE bool try_edge(const uint8_t *edges, uint32_t offset, const 
     return true;
 }
 
-static ALWAYS_INLINE bool foretell_edge(const struct thread *thread, const struct frame *top, uintptr_t key,
-                                        uintptr_t sp, struct step_in *step)
+static ALWAYS_INLINE bool predict_edge(const struct thread *thread, const struct frame *top, uintptr_t key,
+                                       uintptr_t sp, struct step_in *step)
 {
     uint32_t link = top->link;
     compiler_barrier();
@@ -82,7 +82,7 @@ static ALWAYS_INLINE bool look_up_edge(const struct thread *thread, const struct
 static ALWAYS_INLINE bool find_edge(const struct thread *thread, const struct frame *top, uintptr_t key,
                                     uintptr_t sp, struct step_in *step)
 {
-    return foretell_edge(thread, top, key, sp, step) || look_up_edge(thread, top, key, sp, step);
+    return predict_edge(thread, top, key, sp, step) || look_up_edge(thread, top, key, sp, step);
 }
 
 static ALWAYS_INLINE void write_frame(struct frame *slot, struct frame frame)

@@ -38,7 +38,7 @@ static OUT_OF_LINE void enter_when_due(uintptr_t function, uintptr_t call_site, 
     struct place at = current_place();
     struct step_in step;
     uint64_t cycles;
-    if (!is_lean_by_cycles(at.thread, &cycles) || !foretell_edge(at.thread, at.top, function, sp, &step) ||
+    if (!is_lean_by_cycles(at.thread, &cycles) || !predict_edge(at.thread, at.top, function, sp, &step) ||
         !enter_leanly(at, step, frame_of(function, call_site, sp, ip), cycles))
         enter_slowly(function, call_site, sp, ip, 0, cycles);
 }
@@ -75,7 +75,7 @@ HOT void hook_enter(void *function, void *call_site)
     struct step_in step;
     if (is_due(at))
         enter_when_due((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
-    else if (!foretell_edge(at.thread, at.top, (uintptr_t)function, CALLER_SP(), &step))
+    else if (!predict_edge(at.thread, at.top, (uintptr_t)function, CALLER_SP(), &step))
         enter_unforeseen((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
     else
         follow_edge(at, step, frame_of((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP()));
@@ -132,7 +132,7 @@ EXPORTED HOT __attribute__((no_caller_saved_registers)) void __fentry__(void)
     struct place at = current_place();
     uintptr_t ip = CALLER_IP(), sp = CALLER_SP();
     struct step_in step;
-    if (is_due(at) || !foretell_edge(at.thread, at.top, ip, sp, &step))
+    if (is_due(at) || !predict_edge(at.thread, at.top, ip, sp, &step))
         late_enter_keeping(ip, sp);
     else
         follow_edge(at, step, frame_of(ip, 0, sp, 0));

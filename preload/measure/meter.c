@@ -227,7 +227,7 @@ void meter_open(struct thread *thread)
     timeline_reserve(thread, LEAN_RECORD_BYTES);
     if (lane->time - meter->refreshed > REFRESH_INTERVAL) {
         if (meter->refreshed)
-            process_sight_silent_threads(thread, lane->time - REFRESH_INTERVAL);
+            process_check_silent_threads(thread, lane->time - REFRESH_INTERVAL);
         meter_refresh(thread);
     }
     plan(thread);
@@ -273,7 +273,7 @@ void meter_start(struct thread *thread)
     meter->timeline.node = meter->timeline.packet->header.node = thread->top->node;
     meter->boundaries = meter->bracket = meter->switched_out = meter->pace_start = meter->refreshed = 0;
     meter->opened = meter->switches = 0;
-    meter->last_sighted = NULL;
+    meter->last_checked = NULL;
     meter->is_sparse = meter->wants_sparse = meter->probe_is_due = false;
     meter->kind = ON_REQUEST;
     control_begin(thread);

@@ -76,7 +76,7 @@ struct meter {
     uint64_t noted_switches[2]; /* by enum wait_kind */
     uint64_t net_waited[2];     /* the program's own, while recording */
     uint64_t refreshed;
-    const struct thread *last_sighted;
+    const struct thread *last_checked;
 
     uint64_t pace_start; /* CPU time when `boundaries` was 0 */
     uint64_t switches;   /* since then */

@@ -3,7 +3,7 @@
 #include "process/process.h"
 #include "thread.h"
 
-enum { SIGHTED_AT_ONCE = 8 };
+enum { CHECKED_AT_ONCE = 8 };
 
 /* Not so in a vfork child, which runs on its parent's memory. */
 static bool is_own_process(void)
@@ -39,7 +39,7 @@ void reap_predecessors(void)
         reap(thorough);
 }
 
-static void sight_threads(struct thread *self, void *unused)
+static void note_threads_alive(struct thread *self, void *unused)
 {
     struct thread *thread;
     (void)unused;
@@ -47,7 +47,7 @@ static void sight_threads(struct thread *self, void *unused)
         if (thread == self)
             meter_refresh(self);
         else if (thread->use == THREAD_IN_USE)
-            lane_sight(thread->lane, read_clock(CLOCK_MONOTONIC));
+            lane_note_alive(thread->lane, read_clock(CLOCK_MONOTONIC));
         thread->lane->exiting = 1;
         lane_alert(thread->lane); /* if it goes on after all, its next reading says so */
     }
@@ -59,21 +59,21 @@ static clockid_t cpu_clock_of(uint32_t tid)
     return (clockid_t)(~tid << 3 | 6);
 }
 
-void process_sight_silent_threads(struct thread *self, uint64_t silent_since)
+void process_check_silent_threads(struct thread *self, uint64_t silent_since)
 {
-    for (int i = 0; i < SIGHTED_AT_ONCE && (self->meter.last_sighted = thread_next(self->meter.last_sighted));
+    for (int i = 0; i < CHECKED_AT_ONCE && (self->meter.last_checked = thread_next(self->meter.last_checked));
          i++) {
-        const struct thread *thread = self->meter.last_sighted;
+        const struct thread *thread = self->meter.last_checked;
         struct lane *lane = thread->lane;
         uint32_t tid = thread->tid;
-        if (thread == self || !lane || most(lane->time, lane->sighted) > silent_since)
+        if (thread == self || !lane || most(lane->time, lane->seen_alive) > silent_since)
             continue;
         if (collector_is_draining())
             return;
         uint64_t cpu = read_clock(cpu_clock_of(tid));
         if (cpu && lane->tid == tid) {
-            lane->sighted_cpu = cpu;
-            lane->sighted = self->lane->time;
+            lane->seen_alive_cpu = cpu;
+            lane->seen_alive = self->lane->time;
         }
     }
 }
@@ -127,7 +127,7 @@ static struct thread *take_last_readings(void)
     struct thread *thread = is_own_process() ? boundary_begin(ON_REQUEST, CALLER_SP()) : NULL;
     if (thread) {
         boundary_end(thread);
-        run_aside(thread, sight_threads, NULL);
+        run_aside(thread, note_threads_alive, NULL);
     }
     return thread;
 }

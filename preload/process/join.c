@@ -118,7 +118,7 @@ static void prepare_directory(char directory[PATH_MAX], const char *named)
 
 static bool join_existing(const char *run_path)
 {
-    struct run *run = &process.run;
+    struct run_handle *run = &process.run;
     if (run_open(run, run_path) < 0)
         return false;
     /* Counted before the check, so that the last process to leave cannot close the run under us. */
@@ -162,7 +162,7 @@ static bool find_run(char *error)
 
 bool run_join(char error[MESSAGE_BYTES])
 {
-    struct run *run = &process.run;
+    struct run_handle *run = &process.run;
     if (!find_run(error))
         return false;
     if (run->arena_file.fd >= 0)

@@ -31,7 +31,7 @@ struct process {
     struct settings settings;
     struct event_list events;
     struct overheads overheads;
-    struct run run;
+    struct run_handle run;
 
     int explained_error; /* why perf events do not open, once that has been said */
     _Atomic uint32_t notice_count, notices_stored;
@@ -77,7 +77,7 @@ void process_may_end(void);
 void process_write_again(struct thread *thread);
 
 /* With no collector to watch them, notes for a few threads in turn how long they have hung, and how. */
-void process_sight_silent_threads(struct thread *self, uint64_t silent_since);
+void process_check_silent_threads(struct thread *self, uint64_t silent_since);
 
 /* Writes the process out, and makes no system call from then on. */
 void process_stop(void);

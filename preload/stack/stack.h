@@ -24,7 +24,7 @@ struct frame {
     uintptr_t key; /* the function's address, or the site of a library call */
     uintptr_t sp;  /* inside the call's own part of the stack; frames inlined into it have the same */
     uint32_t node;
-    uint32_t link;             /* the place among the edges that foretells its next call, or 0 */
+    uint32_t link;             /* the place among the edges that predicts its next call, or 0 */
     uint32_t call_site, entry; /* the low halves of its return address and of its hook's */
 };
 

@@ -2,9 +2,9 @@
  * The text of a trace or, after a zero byte, the payload of a KERNEL chunk, through the analysis of
  * kernel events and both timeline exports.
  */
-#include "analysis/kernel_calls.h"
-#include "analysis/markers.h"
-#include "analysis/waits.h"
+#include "analysis/kernel/calls.h"
+#include "analysis/kernel/markers.h"
+#include "analysis/kernel/waits.h"
 #include "base/memory.h"
 #include "common/chunk.h"
 #include "format/fields.h"

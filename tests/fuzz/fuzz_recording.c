@@ -2,8 +2,8 @@
  * What RUN, SYMBOLS, THREAD, TIMELINE and END chunks hold, through every analysis. An input is a
  * series of chunks, each a byte for its type, two for its size, and its payload.
  */
-#include "analysis/distribution.h"
-#include "analysis/groups.h"
+#include "analysis/profile/groups.h"
+#include "analysis/timeline/distribution.h"
 #include "base/memory.h"
 #include "common/chunk.h"
 #include "format/fields.h"

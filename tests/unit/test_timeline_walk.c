@@ -2,7 +2,7 @@
  * Feeds records to the walk and compares what it reports with a line of text. A span shows as
  * name[start,end]=wall; a round bracket marks an edge that was not observed, and ! an exact span.
  */
-#include "analysis/timeline.h"
+#include "analysis/timeline/timeline.h"
 #include "format/ending.h"
 #include "format/writer.h"
 #include <inttypes.h>

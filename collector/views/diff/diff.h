@@ -2,7 +2,7 @@
 #ifndef PMCB_DIFF_H
 #define PMCB_DIFF_H
 
-#include "analysis/comparison.h"
+#include "analysis/comparison/comparison.h"
 #include <stdio.h>
 
 struct diff {

@@ -2,9 +2,9 @@
 #ifndef PMCB_HTML_SOURCES_H
 #define PMCB_HTML_SOURCES_H
 
-#include "analysis/distribution.h"
-#include "analysis/markers.h"
-#include "analysis/waits.h"
+#include "analysis/kernel/markers.h"
+#include "analysis/kernel/waits.h"
+#include "analysis/timeline/distribution.h"
 #include "base/json.h"
 #include "base/progress.h"
 

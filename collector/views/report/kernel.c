@@ -1,5 +1,5 @@
 /* `pmcb report --kernel` */
-#include "analysis/kernel_calls.h"
+#include "analysis/kernel/calls.h"
 #include "base/csv.h"
 #include "base/memory.h"
 #include "base/table.h"

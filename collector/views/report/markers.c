@@ -1,5 +1,5 @@
 /* `pmcb report --markers` */
-#include "analysis/markers.h"
+#include "analysis/kernel/markers.h"
 #include "base/csv.h"
 #include "base/memory.h"
 #include "base/table.h"

@@ -2,9 +2,9 @@
 #ifndef PMCB_REPORT_H
 #define PMCB_REPORT_H
 
-#include "analysis/distribution.h"
-#include "analysis/groups.h"
-#include "analysis/markers.h"
+#include "analysis/kernel/markers.h"
+#include "analysis/profile/groups.h"
+#include "analysis/timeline/distribution.h"
 #include "views/costs.h"
 #include "views/ratios.h"
 

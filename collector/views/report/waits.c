@@ -1,5 +1,5 @@
 /* `pmcb report --waits` */
-#include "analysis/waits.h"
+#include "analysis/kernel/waits.h"
 #include "base/csv.h"
 #include "base/memory.h"
 #include "base/table.h"

@@ -76,18 +76,19 @@ void activity_free(struct activity *activity)
     free(activity->earlier_path);
 }
 
-struct change activity_of_function(const struct activity *activity, uint32_t function)
+struct function_activity activity_of_function(const struct activity *activity, uint32_t function)
 {
     uint32_t earlier = activity->earlier_function[function];
-    return (struct change){&activity->now->functions[function].costs,
-                           earlier == NO_INDEX ? NULL : &activity->before->functions[earlier].costs};
+    return (struct function_activity){&activity->now->functions[function].costs,
+                                      earlier == NO_INDEX ? NULL
+                                                          : &activity->before->functions[earlier].costs};
 }
 
-struct change activity_of_path(const struct activity *activity, uint32_t path)
+struct function_activity activity_of_path(const struct activity *activity, uint32_t path)
 {
     uint32_t earlier = activity->earlier_path[path];
-    return (struct change){&activity->now->paths[path].costs,
-                           earlier == NO_INDEX ? NULL : &activity->before->paths[earlier].costs};
+    return (struct function_activity){&activity->now->paths[path].costs,
+                                      earlier == NO_INDEX ? NULL : &activity->before->paths[earlier].costs};
 }
 
 static double rate(const struct activity *activity, uint64_t now, uint64_t before)
@@ -102,17 +103,17 @@ static double event_rate(const struct activity *activity, const uint64_t *now, c
     return rate(activity, now[event], before && earlier != NO_INDEX ? before[earlier] : 0);
 }
 
-double activity_calls(const struct activity *activity, struct change change)
+double activity_calls(const struct activity *activity, struct function_activity change)
 {
     return rate(activity, change.now->calls, change.before ? change.before->calls : 0);
 }
 
-double activity_self(const struct activity *activity, struct change change, unsigned event)
+double activity_self(const struct activity *activity, struct function_activity change, unsigned event)
 {
     return event_rate(activity, change.now->self, change.before ? change.before->self : NULL, event);
 }
 
-double activity_total(const struct activity *activity, struct change change, unsigned event)
+double activity_total(const struct activity *activity, struct function_activity change, unsigned event)
 {
     return event_rate(activity, change.now->total, change.before ? change.before->total : NULL, event);
 }

@@ -2,7 +2,7 @@
 #ifndef PMCB_TOP_ACTIVITY_H
 #define PMCB_TOP_ACTIVITY_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 
 struct activity {
     const struct profile *now, *before;
@@ -14,20 +14,20 @@ struct activity {
 };
 
 /* A function or a path, at both moments. */
-struct change {
+struct function_activity {
     const struct costs *now, *before; /* `before` is NULL if it is new */
 };
 
 struct activity activity_between(const struct profile *before, const struct profile *now, double seconds);
 void activity_free(struct activity *activity);
 
-struct change activity_of_function(const struct activity *activity, uint32_t function);
-struct change activity_of_path(const struct activity *activity, uint32_t path);
+struct function_activity activity_of_function(const struct activity *activity, uint32_t function);
+struct function_activity activity_of_path(const struct activity *activity, uint32_t path);
 
 /* These are per second. An estimate that was corrected downwards gives 0. */
-double activity_calls(const struct activity *activity, struct change change);
-double activity_self(const struct activity *activity, struct change change, unsigned event);
-double activity_total(const struct activity *activity, struct change change, unsigned event);
+double activity_calls(const struct activity *activity, struct function_activity change);
+double activity_self(const struct activity *activity, struct function_activity change, unsigned event);
+double activity_total(const struct activity *activity, struct function_activity change, unsigned event);
 double activity_all_calls(const struct activity *activity);
 double activity_all(const struct activity *activity, unsigned event);
 

@@ -11,7 +11,7 @@ enum { FIGURE_WIDTH = 7 /* so that columns keep still */, DEEPEST_INDENT = 24 };
 static const double NS_IN_SECOND = 1e9;
 
 struct entry {
-    struct change change;
+    struct function_activity change;
     uint32_t function, path, depth;
     double weight;
 };
@@ -22,7 +22,7 @@ struct entries {
 };
 
 /* Rows that did nothing in the interval are left out. */
-static bool is_active(const struct activity *activity, struct change change)
+static bool is_active(const struct activity *activity, struct function_activity change)
 {
     bool active = activity_calls(activity, change) > 0;
     for (unsigned event = 0; !active && event < activity->now->event_count; event++)
@@ -30,7 +30,7 @@ static bool is_active(const struct activity *activity, struct change change)
     return active;
 }
 
-static double weigh(const struct page *page, const struct activity *activity, struct change change)
+static double weigh(const struct page *page, const struct activity *activity, struct function_activity change)
 {
     if (page->sort == SORT_BY_CALLS)
         return activity_calls(activity, change);
@@ -55,7 +55,7 @@ static void sort_entries(struct entries *entries)
 static void list_functions(const struct page *page, const struct activity *activity, struct entries *entries)
 {
     for (uint32_t i = 0; i < activity->now->function_count; i++) {
-        struct change change = activity_of_function(activity, i);
+        struct function_activity change = activity_of_function(activity, i);
         if (is_active(activity, change))
             *APPEND(entries->all, entries->count) =
                 (struct entry){.change = change, .function = i, .weight = weigh(page, activity, change)};
@@ -69,7 +69,7 @@ static void list_below(const struct page *page, const struct activity *activity,
     const struct path *paths = activity->now->paths;
     struct entries children = {0};
     for (uint32_t i = paths[parent].first_child; i != NO_INDEX; i = paths[i].next_sibling) {
-        struct change change = activity_of_path(activity, i);
+        struct function_activity change = activity_of_path(activity, i);
         *APPEND(children.all, children.count) =
             (struct entry){change, paths[i].function, i, paths[i].depth - 1, weigh(page, activity, change)};
     }

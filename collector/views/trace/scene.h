@@ -2,7 +2,7 @@
 #ifndef PMCB_VIEWS_TRACE_SCENE_H
 #define PMCB_VIEWS_TRACE_SCENE_H
 
-#include "analysis/markers.h"
+#include "analysis/kernel/markers.h"
 #include "views/trace/tracks.h"
 
 struct scene {

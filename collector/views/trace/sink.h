@@ -2,7 +2,7 @@
 #ifndef PMCB_VIEWS_TRACE_SINK_H
 #define PMCB_VIEWS_TRACE_SINK_H
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include <stdio.h>
 
 enum track_kind {

@@ -1,8 +1,8 @@
 /* What the shim recorded of each thread: calls, counters, regions and waits. */
 #include "views/trace/scene.h"
 
-#include "analysis/timeline.h"
-#include "analysis/waits.h"
+#include "analysis/kernel/waits.h"
+#include "analysis/timeline/timeline.h"
 #include "base/memory.h"
 #include "base/progress.h"
 

@@ -2,7 +2,7 @@
 #ifndef PMCB_VIEWS_TRACE_TRACKS_H
 #define PMCB_VIEWS_TRACE_TRACKS_H
 
-#include "analysis/kernel.h"
+#include "analysis/kernel/kernel.h"
 #include "views/trace/sink.h"
 
 struct tracks;

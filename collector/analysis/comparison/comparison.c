@@ -1,0 +1,358 @@
+/* Matches functions by name, never by address or by the name of the binary, which rebuilding changes. */
+#include "analysis/comparison/comparison.h"
+#include "base/tables.h"
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+/* How far off the shim's calibrated share may be, and how much a wait varies on an idle machine. */
+static const double SHIM_UNCERTAINTY = 0.3, WAIT_UNCERTAINTY = 0.02;
+
+struct entry {
+    UT_hash_handle hh;
+    uint32_t index;
+    char key[];
+};
+
+struct matcher {
+    struct comparison *comparison;
+    unsigned recordings;
+    struct entry *shared_names, *functions, *paths;
+    struct sample *path_rows, *whole;
+};
+
+static struct entry *find_entry(struct entry *table, const void *key, size_t size)
+{
+    struct entry *entry;
+    HASH_FIND(hh, table, key, size, entry);
+    return entry;
+}
+
+/* A new entry gets `index`. */
+static uint32_t intern(struct entry **table, const void *key, size_t size, uint32_t index)
+{
+    struct entry *entry = find_entry(*table, key, size);
+    if (!entry) {
+        entry = xcalloc(1, sizeof *entry + size);
+        entry->index = index;
+        memcpy(entry->key, key, size);
+        HASH_ADD(hh, *table, key, size, entry);
+    }
+    return entry->index;
+}
+
+/* Link-time optimisation numbers static functions anew in each build. */
+static size_t stable_length(const char *name)
+{
+    static const char *const marks[] = {".lto_priv.", ".llvm.", ".__uniq.", " [clone "};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *mark = strstr(name, marks[i]);
+        if (mark && (size_t)(mark - name) < length)
+            length = (size_t)(mark - name);
+    }
+    return length;
+}
+
+static const char *place_of(const struct function *function)
+{
+    return *function->file ? basename(function->file) : function->module;
+}
+
+static void note_shared_names(struct matcher *matcher, const struct profile *profile)
+{
+    struct entry *seen = NULL;
+    for (uint32_t i = 0; i < profile->function_count; i++) {
+        const struct function *function = &profile->functions[i];
+        size_t length = stable_length(function->name);
+        uint32_t first = intern(&seen, function->name, length, i);
+        if (strcmp(place_of(&profile->functions[first]), place_of(function)) != 0)
+            intern(&matcher->shared_names, function->name, length, 0);
+    }
+    FREE_HASH(seen);
+}
+
+static uint32_t match_function(struct matcher *matcher, const struct function *function)
+{
+    struct comparison *comparison = matcher->comparison;
+    size_t length = stable_length(function->name);
+    bool shares_name = find_entry(matcher->shared_names, function->name, length);
+    char *key =
+        xasprintf("%zu %.*s%s", length, (int)length, function->name, shares_name ? place_of(function) : "");
+    uint32_t index = intern(&matcher->functions, key, strlen(key), (uint32_t)comparison->function_count);
+    free(key);
+    if (index == comparison->function_count)
+        APPEND(comparison->functions, comparison->function_count)->name = xstrndup(function->name, length);
+    struct compared_function *compared = &comparison->functions[index];
+    compared->short_name =
+        strcmp(function->short_name, function->name) ? function->short_name : compared->name;
+    compared->module = function->module;
+    compared->file = function->file;
+    compared->line = function->line;
+    compared->shares_name = shares_name;
+    compared->counts_calls |= (function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY)) != 0;
+    return index;
+}
+
+static uint32_t match_path(struct matcher *matcher, uint32_t parent, uint32_t function)
+{
+    struct comparison *comparison = matcher->comparison;
+    uint64_t key = (uint64_t)parent << 32 | function;
+    uint32_t index = intern(&matcher->paths, &key, sizeof key, (uint32_t)comparison->path_count);
+    if (index == comparison->path_count) {
+        matcher->path_rows =
+            grow_for_append(matcher->path_rows, index, matcher->recordings * sizeof(struct sample));
+        *APPEND(comparison->paths, comparison->path_count) =
+            (struct compared_path){.parent = parent, .function = function};
+    }
+    return index;
+}
+
+static void add_sample(struct sample *sum, struct sample part)
+{
+    sum->cost += part.cost;
+    sum->calls += part.calls;
+    sum->waiting += part.waiting;
+    sum->variance += part.variance;
+    sum->uncertainty += part.uncertainty;
+}
+
+/* Time spent preempted says how busy the machine was, not what the program costs. */
+static double own_cost(unsigned event, uint64_t cost, uint64_t preempted)
+{
+    return fmax((double)cost - (event == EVENT_WALL ? (double)preempted : 0), 0);
+}
+
+static double busy_share(const struct totals *totals)
+{
+    return (double)totals->preempted / fmax((double)totals->preempted + (double)totals->all[EVENT_CPU], 1);
+}
+
+/* On a busy machine, whatever a thread waits for is held up too. */
+static double wait_uncertainty(const struct totals *totals)
+{
+    return WAIT_UNCERTAINTY + busy_share(totals);
+}
+
+/* How far the estimates and the shim's share are from adding up to what was measured. */
+static double discrepancy(const struct totals *totals, unsigned event)
+{
+    return fabs((double)totals->all[event] - (double)totals->shim[event] - (double)totals->placed[event]);
+}
+
+/* If the estimates come to more than was measured, any of them may be too high by that share. */
+static double overshoot(const struct totals *totals, unsigned event)
+{
+    return totals->unplaced[event]
+               ? 0
+               : fmin(discrepancy(totals, event) / fmax((double)totals->placed[event], 1), 1);
+}
+
+static struct sample sample_of_path(const struct profile *profile, const struct path *path, unsigned event)
+{
+    const struct totals *totals = &profile->totals;
+    unsigned on_cpu = event == EVENT_WALL ? EVENT_CPU : event;
+    double segments = (double)path->costs.calls, error = (double)path->costs.error[event];
+    for (uint32_t child = path->first_child; child != NO_INDEX; child = profile->paths[child].next_sibling)
+        segments += (double)profile->paths[child].costs.calls;
+    double shim = (double)totals->shim[on_cpu] * segments / fmax(2 * (double)totals->calls, 1);
+    double waiting = event == EVENT_WALL ? (double)path->costs.blocked : 0;
+    return (struct sample){
+        .cost = own_cost(event, path->costs.self[event], path->costs.preempted),
+        .calls = (double)path->costs.calls,
+        .waiting = waiting,
+        .variance = error * error,
+        .uncertainty = SHIM_UNCERTAINTY * shim +
+                       overshoot(totals, on_cpu) / 2 * (double)path->costs.self[on_cpu] +
+                       wait_uncertainty(totals) * waiting,
+    };
+}
+
+static double whole_cost(const struct profile *profile, unsigned event)
+{
+    const struct totals *totals = &profile->totals;
+    uint64_t all = totals->all[event], shim = totals->shim[event];
+    return own_cost(event, all > shim ? all - shim : 0, totals->preempted);
+}
+
+static void add_totals(struct matcher *matcher, enum side side, const struct profile *profile,
+                       const uint32_t *functions, const double *self)
+{
+    struct comparison *comparison = matcher->comparison;
+    double *below = xcalloc(profile->path_count, sizeof *below);
+    for (size_t i = profile->path_count; i-- > 1;) {
+        const struct path *path = &profile->paths[i];
+        below[path->parent] += below[i] + self[i];
+        if (path->outermost)
+            comparison->functions[functions[path->function]].total[side] +=
+                (below[i] + self[i]) / comparison->request.count[side];
+    }
+    free(below);
+}
+
+static void add_recording(struct matcher *matcher, unsigned recording)
+{
+    struct comparison *comparison = matcher->comparison;
+    const struct profile *profile = comparison->request.profiles[recording];
+    enum side side = recording < comparison->request.count[OLD] ? OLD : NEW;
+    unsigned event = (unsigned)profile_find_event(profile, comparison->request.event);
+    uint32_t *functions = xcalloc(profile->function_count, sizeof *functions),
+             *paths = xcalloc(profile->path_count, sizeof *paths);
+    double *self = xcalloc(profile->path_count, sizeof *self);
+    for (size_t i = 0; i < profile->function_count; i++) {
+        functions[i] = match_function(matcher, &profile->functions[i]);
+        comparison->functions[functions[i]].present[side] = true;
+    }
+    for (size_t i = 1; i < profile->path_count; i++) {
+        const struct path *path = &profile->paths[i];
+        struct sample sample = sample_of_path(profile, path, event);
+        paths[i] = match_path(matcher, paths[path->parent], functions[path->function]);
+        comparison->paths[paths[i]].present[side] = true;
+        add_sample(&matcher->path_rows[(size_t)paths[i] * matcher->recordings + recording], sample);
+        add_sample(&matcher->whole[recording], sample);
+        self[i] = sample.cost;
+    }
+    add_totals(matcher, side, profile, functions, self);
+    /* The whole is measured, not sampled, but what is unplaced may be the machine's doing. */
+    matcher->whole[recording].cost = whole_cost(profile, event);
+    matcher->whole[recording].variance = 0;
+    matcher->whole[recording].uncertainty += discrepancy(&profile->totals, event) / 2;
+    free(self);
+    free(paths);
+    free(functions);
+}
+
+/* A row for each function, and one more: the sum of the paths that `owners` gives to it. */
+static struct sample *sum_paths(const struct matcher *matcher, const uint32_t *owners)
+{
+    size_t recordings = matcher->recordings;
+    struct sample *rows = xcalloc(matcher->comparison->function_count + 1, recordings * sizeof *rows);
+    for (size_t path = 1; path < matcher->comparison->path_count; path++)
+        for (size_t i = 0; i < recordings; i++)
+            add_sample(&rows[owners[path] * recordings + i], matcher->path_rows[path * recordings + i]);
+    return rows;
+}
+
+static bool exceeds_limit(const struct comparison *comparison, const struct change *change)
+{
+    return change->verdict == VERDICT_MORE && change_growth(change) > comparison->request.fail_above;
+}
+
+/*
+ * Renaming, splitting or inlining a function only moves cost. So what a function that is on one side only
+ * costs is given to its nearest caller that is on both, and that sum must have grown too.
+ */
+static void find_regressions(const struct matcher *matcher, const struct judge *judge)
+{
+    struct comparison *comparison = matcher->comparison;
+    uint32_t *owners = xcalloc(comparison->path_count, sizeof *owners);
+    owners[ROOT_PATH] = (uint32_t)comparison->function_count;
+    for (size_t i = 1; i < comparison->path_count; i++) {
+        const struct compared_path *path = &comparison->paths[i];
+        const bool *present = comparison->functions[path->function].present;
+        owners[i] = present[OLD] && present[NEW] ? path->function : owners[path->parent];
+    }
+    struct sample *rows = sum_paths(matcher, owners);
+    for (size_t i = 1; i < comparison->path_count; i++) {
+        struct compared_function *function = &comparison->functions[comparison->paths[i].function];
+        if (function->is_regression || !exceeds_limit(comparison, &function->change))
+            continue;
+        struct change sum = judge_row(judge, &rows[(size_t)owners[i] * matcher->recordings]);
+        function->is_regression = exceeds_limit(comparison, &sum);
+        comparison->regression_count += function->is_regression;
+    }
+    comparison->whole_is_regression = exceeds_limit(comparison, &comparison->whole);
+    comparison->regression_count += comparison->whole_is_regression;
+    free(rows);
+    free(owners);
+}
+
+static bool is_steady(const char *event)
+{
+    static const char *const names[] = {"instructions", "branches", "branch-instructions",
+                                        "page-faults",  "faults",   "minor-faults"};
+    size_t length = strcspn(event, ":");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strlen(names[i]) == length && strncasecmp(event, names[i], length) == 0)
+            return true;
+    return false;
+}
+
+static void judge_all(const struct matcher *matcher)
+{
+    struct comparison *comparison = matcher->comparison;
+    const struct comparison_request *request = &comparison->request;
+    struct judge judge = {
+        .count = {request->count[OLD], request->count[NEW]},
+        .is_time = comparison->event->is_time,
+        .is_steady = is_steady(request->event),
+    };
+    comparison_mean_total(request, OLD, request->event, &judge.least_cost);
+    judge.least_cost *= request->least_share;
+    for (unsigned i = 0; i < matcher->recordings; i++)
+        judge.busy_share = fmax(judge.busy_share, busy_share(&request->profiles[i]->totals));
+    uint32_t *owners = xcalloc(comparison->path_count, sizeof *owners);
+    for (size_t i = 1; i < comparison->path_count; i++)
+        owners[i] = comparison->paths[i].function;
+    struct sample *rows = sum_paths(matcher, owners);
+    judge_find_drift(&judge, rows, comparison->function_count);
+    comparison->drift = judge.drift;
+
+    judge_count_tests(&judge, matcher->path_rows, comparison->path_count);
+    for (size_t i = 1; i < comparison->path_count; i++)
+        comparison->paths[i].change = judge_row(&judge, &matcher->path_rows[i * matcher->recordings]);
+    judge_count_tests(&judge, rows, comparison->function_count);
+    for (size_t i = 0; i < comparison->function_count; i++)
+        comparison->functions[i].change = judge_row(&judge, &rows[i * matcher->recordings]);
+    comparison->whole = judge_row(&judge, matcher->whole);
+    if (request->fail_above >= 0)
+        find_regressions(matcher, &judge);
+    free(rows);
+    free(owners);
+}
+
+struct comparison *comparison_make(const struct comparison_request *request)
+{
+    struct comparison *comparison = xcalloc(1, sizeof *comparison);
+    const struct profile *first = request->profiles[0];
+    comparison->request = *request;
+    comparison->event = &first->events[profile_find_event(first, request->event)];
+    struct matcher matcher = {.comparison = comparison,
+                              .recordings = request->count[OLD] + request->count[NEW]};
+    matcher.whole = xcalloc(matcher.recordings, sizeof *matcher.whole);
+    match_path(&matcher, NO_INDEX, NO_INDEX);
+    for (unsigned i = 0; i < matcher.recordings; i++)
+        note_shared_names(&matcher, request->profiles[i]);
+    for (unsigned i = 0; i < matcher.recordings; i++)
+        add_recording(&matcher, i);
+    judge_all(&matcher);
+    FREE_HASH(matcher.shared_names);
+    FREE_HASH(matcher.functions);
+    FREE_HASH(matcher.paths);
+    free(matcher.path_rows);
+    free(matcher.whole);
+    return comparison;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->function_count; i++)
+        free(comparison->functions[i].name);
+    free(comparison->functions);
+    free(comparison->paths);
+    free(comparison);
+}
+
+bool comparison_mean_total(const struct comparison_request *request, enum side side, const char *name,
+                           double *mean)
+{
+    struct profile *const *profiles = request->profiles + (side == OLD ? 0 : request->count[OLD]);
+    *mean = 0;
+    for (unsigned i = 0; i < request->count[side]; i++) {
+        int event = profile_find_event(profiles[i], name);
+        if (event < 0 || !event_set_has(profiles[i]->totals.counted, (unsigned)event))
+            return false;
+        *mean += whole_cost(profiles[i], (unsigned)event) / request->count[side];
+    }
+    return true;
+}

@@ -1,0 +1,53 @@
+/* Two sets of recordings, matched by function and by call path, with change told apart from noise. */
+#ifndef PMCB_COMPARISON_H
+#define PMCB_COMPARISON_H
+
+#include "analysis/comparison/change.h"
+#include "analysis/profile/profile.h"
+
+struct compared_function {
+    char *name;
+    const char *short_name, *module, *file; /* as on the new side, if it is there */
+    uint32_t line;
+    bool shares_name; /* with another function, from which its file or module tells it apart */
+    bool counts_calls;
+    bool present[SIDES];
+    bool is_regression;
+    double total[SIDES];  /* with callees */
+    struct change change; /* of its self cost */
+};
+
+/* Path 0 is the root, and a parent precedes its children. */
+struct compared_path {
+    uint32_t parent, function;
+    bool present[SIDES];
+    struct change change;
+};
+
+struct comparison_request {
+    struct profile **profiles; /* the old ones, then the new; they must outlive the comparison */
+    unsigned count[SIDES];
+    const char *event;  /* which each of them must have */
+    double least_share; /* a change smaller than this share of the whole is never called one */
+    double fail_above;  /* growth that makes a regression; negative if there is no such limit */
+};
+
+struct comparison {
+    struct comparison_request request;
+    const struct profile_event *event;
+    struct drift drift;
+    struct change whole; /* all but the shim's own share */
+    bool whole_is_regression;
+    struct compared_function *functions;
+    struct compared_path *paths;
+    size_t function_count, path_count, regression_count; /* the last includes the whole */
+};
+
+struct comparison *comparison_make(const struct comparison_request *request);
+void comparison_free(struct comparison *comparison);
+
+/* The mean cost of an event on one side, as it is compared. False unless every recording has it. */
+bool comparison_mean_total(const struct comparison_request *request, enum side side, const char *event,
+                           double *mean);
+
+#endif

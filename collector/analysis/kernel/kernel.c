@@ -1,0 +1,204 @@
+#include "analysis/kernel/steps.h"
+
+#include "analysis/profile/source.h"
+#include "base/memory.h"
+#include <string.h>
+
+enum { TEXT_BLOCK_BYTES = 64 << 10 };
+
+/* The newest of a list of blocks. */
+struct kernel_texts {
+    struct kernel_texts *older;
+    size_t used;
+    char bytes[TEXT_BLOCK_BYTES];
+};
+
+const char *kernel_texts_add(struct kernel_texts **texts, const void *bytes, size_t size)
+{
+    size = size < MAX_TEXT_BYTES ? size : MAX_TEXT_BYTES;
+    if (!*texts || (*texts)->used + size >= TEXT_BLOCK_BYTES) {
+        struct kernel_texts *block = xcalloc(1, sizeof *block);
+        block->older = *texts;
+        *texts = block;
+    }
+    char *text = (*texts)->bytes + (*texts)->used;
+    (*texts)->used += size + 1;
+    return size ? memcpy(text, bytes, size) : text;
+}
+
+void kernel_texts_free(struct kernel_texts *texts)
+{
+    for (struct kernel_texts *older; texts; texts = older) {
+        older = texts->older;
+        free(texts);
+    }
+}
+
+size_t first_at_or_after(const void *items, size_t count, size_t size, uint64_t time)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (*(const uint64_t *)((const char *)items + middle * size) < time)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+int compare_leading_times(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+bool marker_texts_match(const struct timeline_marker *copy, const char *kernel_text)
+{
+    enum { LEAST_KERNEL_LIMIT = 1000 }; /* some kernels cut a marker at 1 KiB, others near 4 */
+    size_t size = strlen(kernel_text);
+    if (strncmp(copy->text, kernel_text, size) != 0)
+        return false;
+    const char *rest = copy->text + size;
+    return !*rest || strcmp(rest, "\n") == 0 || size >= LEAST_KERNEL_LIMIT;
+}
+
+static uint32_t *no_indexes(size_t count)
+{
+    return memset(xcalloc(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
+}
+
+/* The others remain as wakers. */
+static void keep_chosen_threads(struct kernel_trace *kernel)
+{
+    for (size_t i = 0; i < kernel->task_count; i++) {
+        struct kernel_task *task = &kernel->tasks[i];
+        if (task->first_thread == NO_INDEX)
+            task->wait_count = task->point_count = 0;
+    }
+}
+
+struct kernel_trace *kernel_trace_load(struct profile *profile)
+{
+    struct kernel_trace *kernel = xcalloc(1, sizeof *kernel);
+    kernel->task_of_thread = no_indexes(profile->thread_count);
+    kernel->next_thread = no_indexes(profile->thread_count);
+    if (!profile->has_kernel_events)
+        return kernel;
+
+    kernel_read(kernel, profile);
+    for (uint32_t source = 0; source < kernel->source_count; source++)
+        if (*kernel->sources[source].file)
+            kernel_align(kernel, profile, source);
+    kernel_join(kernel, profile);
+    if (profile->source->filtered)
+        keep_chosen_threads(kernel);
+    return kernel;
+}
+
+void kernel_trace_free(struct kernel_trace *kernel)
+{
+    if (!kernel)
+        return;
+    for (size_t i = 0; i < kernel->task_count; i++) {
+        free(kernel->tasks[i].waits);
+        free(kernel->tasks[i].points);
+    }
+    free(kernel->tasks);
+    free(kernel->sources);
+    free(kernel->task_of_thread);
+    free(kernel->next_thread);
+    kernel_texts_free(kernel->texts);
+    free(kernel);
+}
+
+struct placing {
+    struct kernel_trace *kernel;
+    size_t *next_point; /* for each thread */
+};
+
+static bool begin_placing(void *context, uint32_t thread)
+{
+    const struct kernel_trace *kernel = ((struct placing *)context)->kernel;
+    uint32_t task = kernel->task_of_thread[thread];
+    return task != NO_INDEX && kernel->tasks[task].point_count;
+}
+
+static void place_in_interval(void *context, const struct timeline_interval *interval)
+{
+    struct placing *placing = context;
+    const struct kernel_trace *kernel = placing->kernel;
+    const struct kernel_task *task = &kernel->tasks[kernel->task_of_thread[interval->thread]];
+    size_t *next = &placing->next_point[interval->thread];
+    if (!*next)
+        *next = first_at_or_after(task->points, task->point_count, sizeof *task->points, interval->start);
+
+    for (; *next < task->point_count && task->points[*next].time < interval->end; ++*next) {
+        struct kernel_point *point = &task->points[*next];
+        uint64_t doubt = point->uncertainty + kernel->sources[task->source].uncertainty;
+        if (!interval->unobserved && interval->path != ROOT_PATH &&
+            time_before(point->time, doubt) >= interval->start && interval->end - point->time >= doubt)
+            point->path = interval->path;
+    }
+}
+
+void kernel_trace_place(struct kernel_trace *kernel, const struct profile *profile)
+{
+    if (kernel->placed || !(kernel->markers + kernel->tracepoints + kernel->functions))
+        return;
+    kernel->placed = true;
+    struct placing placing = {kernel, xcalloc(profile->thread_count, sizeof(size_t))};
+    timeline_walk(profile, &(struct timeline_visitor){.context = &placing,
+                                                      .thread_begin = begin_placing,
+                                                      .interval = place_in_interval});
+    free(placing.next_point);
+}
+
+uint32_t kernel_thread_at(const struct kernel_trace *kernel, const struct profile *profile, uint32_t task,
+                          uint64_t time)
+{
+    uint32_t thread = task < kernel->task_count ? kernel->tasks[task].first_thread : NO_INDEX;
+    while (thread != NO_INDEX && kernel->next_thread[thread] != NO_INDEX &&
+           profile->threads[kernel->next_thread[thread]].start <= time)
+        thread = kernel->next_thread[thread];
+    return thread;
+}
+
+const struct kernel_wait *kernel_find_wait(const struct kernel_trace *kernel, uint32_t thread, uint64_t start,
+                                           uint64_t end)
+{
+    if (kernel->task_of_thread[thread] == NO_INDEX || end < start)
+        return NULL;
+    const struct kernel_task *task = &kernel->tasks[kernel->task_of_thread[thread]];
+
+    /* A task's waits do not overlap, so one that is mostly this one holds its middle or lies next to it. */
+    size_t after =
+        first_at_or_after(task->waits, task->wait_count, sizeof *task->waits, start + (end - start) / 2);
+    uint64_t tolerance = 2 * (SWITCH_TOLERANCE_NS + kernel->sources[task->source].uncertainty);
+    uint64_t least = (end - start) / 2 > tolerance ? (end - start) / 2 : tolerance;
+    const struct kernel_wait *best = NULL;
+    for (size_t i = after ? after - 1 : 0; i <= after && i < task->wait_count; i++) {
+        uint64_t misfit = time_apart(task->waits[i].start, start) + time_apart(task->waits[i].end, end);
+        if (misfit < least) {
+            least = misfit;
+            best = &task->waits[i];
+        }
+    }
+    return best;
+}
+
+const char *kernel_waker_name(const struct kernel_trace *kernel, uint32_t by)
+{
+    if (by < kernel->task_count)
+        return *kernel->tasks[by].name ? kernel->tasks[by].name : NULL;
+    return by == BY_INTERRUPT ? "[interrupt]" : by == BY_SOFTIRQ ? "[softirq]" : NULL;
+}
+
+const char *wait_state_name(enum wait_state state)
+{
+    static const char *const names[] = {[STATE_RUNNABLE] = "runnable",
+                                        [STATE_SLEEP] = "sleep",
+                                        [STATE_DISK] = "disk",
+                                        [STATE_STOPPED] = "stopped"};
+    return state < COUNT_OF(names) ? names[state] : NULL;
+}

@@ -1,0 +1,148 @@
+/* What the triggers and globs of a run's settings matched. Those that matched nothing get a notice. */
+#include "analysis/profile/source.h"
+#include "common/suggest.h"
+#include <fnmatch.h>
+
+/* As the shim does, which also takes a C++ name without its return type and parameters. */
+static bool glob_matches_function(const char *glob, const char *name, const char *short_name)
+{
+    char *signature = xasprintf("* %s(*", glob);
+    bool matches = strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0 ||
+                   fnmatch(glob, short_name, 0) == 0 || fnmatch(signature, name, 0) == 0 ||
+                   fnmatch(signature + 2, name, 0) == 0;
+    free(signature);
+    return matches;
+}
+
+static bool list_matches_function(const char *list, const struct function *function)
+{
+    for (char glob[MAX_TEXT_BYTES]; list && list_next(&list, glob, sizeof glob);)
+        if (glob_matches_function(glob, function->name, function->short_name))
+            return true;
+    return false;
+}
+
+/* The shim reads both ends of every such call, but keeps no NODE_EXACT to say so. */
+void mark_exact_library_calls(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->function_count; i++) {
+        struct function *function = &profile->functions[i];
+        bool exact = (function->flags & (FUNCTION_LIBRARY | FUNCTION_HOOKED)) == FUNCTION_LIBRARY;
+        for (size_t run = 0; exact && run < profile->run_count; run++)
+            exact = list_matches_function(run_setting(&profile->runs[run], "PMCB_EXACT"), function);
+        function->flags |= exact ? FUNCTION_EXACT : 0;
+    }
+}
+
+/* Looks at every function that ran, whether or not recording was on. */
+static bool some_function_matches(const struct profile *profile, const char *glob, char **similar)
+{
+    const struct name_table *names = profile->source->names;
+    char *bare = xstrdup(glob), *end = bare;
+    for (const char *next = glob; *next; next++)
+        if (*next != '*')
+            *end++ = *next;
+    *end = '\0';
+
+    struct suggestion suggestion = {.typed = bare};
+    const char *containing = NULL;
+    bool matches = false;
+    for (size_t i = 0; i < name_table_count(names) && !matches; i++) {
+        const struct named_function *function = name_table_function(names, i);
+        char *short_name = symbols_shorten(function->name);
+        matches = glob_matches_function(glob, function->name, short_name);
+        if (!function->unnamed && *function->name != '[') {
+            const char *kept = source_string(profile->source, short_name)->text;
+            suggestion_offer(&suggestion, kept);
+            if (*bare && strcasestr(kept, bare) && (!containing || strlen(kept) < strlen(containing)))
+                containing = kept;
+        }
+        free(short_name);
+    }
+    const char *best = suggestion.best ? suggestion.best : containing;
+    bool two = containing && containing != best;
+    *similar = best ? xasprintf("; did you mean %s%s%s?", best, two ? " or " : "", two ? containing : "")
+                    : xstrdup("");
+    free(bare);
+    return matches;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static void check_trigger(struct profile *profile, const char *variable, const char *trigger)
+{
+    if (starts_with(trigger, TRIGGER_MARKER) || starts_with(trigger, TRIGGER_TRACEPOINT)) {
+        profile_add_notice(profile, NOTICE_WARNING, "%s: %s never fired", variable, trigger);
+        return;
+    }
+    const char *suffix = strstr(trigger, TRIGGER_RETURN);
+    char *glob = xstrndup(trigger, suffix ? (size_t)(suffix - trigger) : strlen(trigger)), *similar;
+    if (some_function_matches(profile, glob, &similar))
+        profile_add_notice(profile, NOTICE_WARNING, "%s: %s never fired, although such a function was seen",
+                           variable, trigger);
+    else
+        profile_add_notice(profile, NOTICE_WARNING,
+                           "%s: %s never fired: no such function ran with hooks or in PMCB_CALLS%s", variable,
+                           trigger, similar);
+    free(similar);
+    free(glob);
+}
+
+static void check_glob(struct profile *profile, const char *variable, const char *glob)
+{
+    if (starts_with(glob, "_Z") || starts_with(glob, "_R"))
+        return; /* mangled names are not kept */
+    char *similar;
+    if (!some_function_matches(profile, glob, &similar))
+        profile_add_notice(profile, NOTICE_WARNING, "%s: %s matched no function that ran%s", variable, glob,
+                           similar);
+    free(similar);
+}
+
+static void check_call(struct profile *profile, const char *variable, const char *glob)
+{
+    static const char *const groups[] = {"io", "lock", "sleep", "alloc", "none"};
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (strcasecmp(glob, groups[i]) == 0)
+            return;
+    /* 64-bit and fortified twins are recorded under their plain names. */
+    if (!strstr(glob, "64") && !starts_with(glob, "__"))
+        check_glob(profile, variable, glob);
+}
+
+/* Each check reads every name, and the runs of a cluster repeat the same settings. */
+static void check_setting(struct profile *profile, const char *variable,
+                          void (*check)(struct profile *, const char *variable, const char *item))
+{
+    enum { MAX_CHECKS = 64 };
+    const struct text_entry *checked[MAX_CHECKS];
+    size_t count = 0;
+    for (size_t i = 0; i < profile->run_count; i++) {
+        const char *list = run_setting(&profile->runs[i], variable);
+        for (char item[MAX_TEXT_BYTES]; list && count < MAX_CHECKS && list_next(&list, item, sizeof item);) {
+            const struct text_entry *entry = source_string(profile->source, item);
+            bool done = entry->fired || !*item;
+            for (size_t k = 0; k < count; k++)
+                done |= checked[k] == entry;
+            if (!done) {
+                checked[count++] = entry;
+                check(profile, variable, item);
+            }
+        }
+    }
+}
+
+void find_unmatched_settings(struct profile *profile)
+{
+    /* What matched may be in a thread that is missing. */
+    if (!profile->thread_count || profile->source->filtered || profile->damaged)
+        return;
+    check_setting(profile, "PMCB_ON", check_trigger);
+    check_setting(profile, "PMCB_OFF", check_trigger);
+    check_setting(profile, "PMCB_EXACT", check_glob);
+    check_setting(profile, "PMCB_SKIP", check_glob);
+    check_setting(profile, "PMCB_CALLS", check_call);
+}

@@ -1,0 +1,116 @@
+#include "analysis/profile/thread_reader.h"
+#include <inttypes.h>
+
+void thread_reader_match_events(struct thread_reader *reader)
+{
+    reader->counted = 1U << EVENT_WALL | 1U << EVENT_CPU;
+    for (unsigned i = 0; i < reader->stored.event_count; i++) {
+        const struct stored_event *stored = &reader->stored.events[i];
+        char *name = slice_text(stored->name);
+        int event = event_was_counted(stored) ? profile_find_event(reader->profile, name) : -1;
+        free(name);
+        if (event >= 0 && event_set_has(reader->counted, event))
+            event = -1; /* named twice */
+        if (event >= 0)
+            reader->counted |= 1U << event;
+        bool multiplexed = event >= 0 && stored->running < stored->enabled;
+        reader->events[i] =
+            (struct column_use){event, multiplexed ? (double)stored->enabled / (double)stored->running : 1};
+    }
+}
+
+void thread_reader_free(struct thread_reader *reader)
+{
+    stored_thread_free(&reader->stored);
+    free(reader->nodes);
+    free(reader->modules);
+    *reader = (struct thread_reader){.profile = reader->profile};
+}
+
+bool thread_reader_start(struct thread_reader *reader, const struct chunk *chunk)
+{
+    thread_reader_free(reader);
+    if (!stored_thread_parse(&reader->stored, chunk))
+        return false;
+    reader->rows = node_reader(&reader->stored);
+    reader->modules = xcalloc(reader->stored.module_count + 1, sizeof *reader->modules);
+    thread_reader_match_events(reader);
+    return true;
+}
+
+bool thread_reader_open(struct thread_reader *reader, uint32_t thread)
+{
+    const struct profile_source *source = reader->profile->source;
+    struct chunk chunk;
+    return chunk_reader_at(source->reader, source->thread_entries[thread]->offset, &chunk) &&
+           thread_reader_start(reader, &chunk);
+}
+
+static const struct named_module *module_of(struct thread_reader *reader, uint32_t number)
+{
+    if (!reader->modules[number])
+        reader->modules[number] = name_table_module(
+            reader->profile->source->names, number ? reader->stored.modules[number - 1] : (struct slice){0});
+    return reader->modules[number];
+}
+
+static const struct named_function *function_at(struct thread_reader *reader, const struct stored_node *row)
+{
+    struct name_table *names = reader->profile->source->names;
+    const struct named_module *module = module_of(reader, row->module);
+    const struct named_function *function = name_table_find(names, module, row->key);
+    if (function)
+        return function;
+    /* Only damage leaves an address out of the table. */
+    char *name = xasprintf("%s+0x%" PRIx64, row->module ? module->name : "[unknown]", row->key);
+    function = name_table_add(
+        names, module, row->key,
+        &(struct named_function){.module = module, .start = row->key, .name = name, .unnamed = true});
+    free(name);
+    return function;
+}
+
+static const struct named_function *library_call(struct thread_reader *reader, const struct stored_node *row)
+{
+    char *symbol = slice_text(reader->stored.texts[row->key - 1]), *name = symbols_demangle(symbol);
+    const struct named_function *function =
+        name_table_by_name(reader->profile->source->names, module_of(reader, row->module), name);
+    free(symbol);
+    free(name);
+    return function;
+}
+
+const struct thread_node *thread_reader_next(struct thread_reader *reader, struct stored_node *row)
+{
+    if (!node_reader_next(&reader->rows, row))
+        return NULL;
+    struct profile_source *source = reader->profile->source;
+    struct path_set *set = source->path_set;
+    struct thread_node *node = APPEND(reader->nodes, reader->node_count);
+    *node = (struct thread_node){.kind = row->kind, .draft = &set->root};
+
+    if (node_has_address(row))
+        node->function = function_at(reader, row);
+    else if (row->kind == NODE_CALL)
+        node->function = library_call(reader, row);
+    else if (row->kind == NODE_MERGED)
+        node->function = set->merged_paths;
+    else if (row->kind == NODE_REGION)
+        node->region = source_text(source, reader->stored.texts[row->key - 1]);
+
+    if (node->function && row->kind != NODE_EXACT) {
+        struct draft_path *parent = reader->nodes[row->parent].draft;
+        if (row->kind == NODE_SAMPLE && parent == &set->root)
+            parent = path_set_child(set, parent, set->unknown_callers);
+        node->draft = path_set_child(set, parent, node->function);
+    }
+    return node;
+}
+
+bool node_holds_anything(const struct thread_reader *reader, const struct stored_node *row)
+{
+    bool any = row->calls || row->blocked || row->preempted || row->sum[0];
+    for (unsigned i = 0; i < reader->stored.event_count; i++)
+        any |= reader->events[i].event >= 0 && row->sum[1 + i];
+    return any;
+}
