@@ -27,7 +27,7 @@ SHIM_LIBS := -liberty
 
 # tracefs.h expects the headers of libtraceevent on the path.
 TOOL_CFLAGS := -Icollector -isystem $(SYSROOT)/usr/include/traceevent $(SANITIZE)
-TOOL_LIBS := -ldw -lelf -lzstd -lz -ltracefs -ltraceevent -liberty -lm
+TOOL_LIBS := -ldw -lelf -lzstd -lz -ltracefs -ltraceevent -liberty -lncursesw -ltinfo -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 SHIM_SOURCES := $(sort $(shell find preload common -name '*.c' -o -name '$(ARCH).S'))
@@ -66,12 +66,15 @@ bench: all
 	scripts/install-packages bench
 	PMCB_BUILD=$(BUILD) scripts/bench $(BENCH)
 
+soak: all
+	PMCB_BUILD=$(BUILD) scripts/soak $(SOAK)
+
 $(BUILD)/tool/collector/views/html/page.c.o: $(wildcard collector/views/html/page/*)
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all arm64 asan bench clean
+.PHONY: all arm64 asan bench soak clean
 .DELETE_ON_ERROR:
 
 include scripts/packaging/rules.mk tests/rules.mk

@@ -35,6 +35,7 @@ struct arena_header {
     _Atomic uint32_t unwritten; /* lanes in use and forks under way, or ARENA_CLOSED */
     _Atomic uint32_t paused;    /* how new processes start */
     _Atomic uint32_t sandboxed; /* some process has a seccomp filter that would kill the shim */
+    _Atomic uint32_t sampled;   /* the collector samples every thread, so code without hooks needs no ticks */
     _Atomic uint64_t said;      /* hashes of the warnings that were already printed */
     _Atomic uint64_t next_id;
     _Atomic uint64_t timeline_position;

@@ -173,9 +173,14 @@ enum node_kind {
     NODE_FRAME,    /* key: an address in the call instruction of an unwound frame; never counted */
     NODE_SAMPLE,   /* key: the instruction pointer of ticks in code without hooks; callers unknown */
     NODE_MERGED,   /* stands for any frames between its parent and its children */
-    /* The last two are outside the tree. Their costs are exact totals, over `calls` spans. */
+    /* The rest are outside the tree. The costs of these two are exact totals, over `calls` spans. */
     NODE_REGION, /* key: its THREAD_TEXT. "toggle" is what lies between PMCB_ON and PMCB_OFF */
     NODE_EXACT,  /* key and module as NODE_FUNCTION: the outermost calls of a PMCB_EXACT function */
+    /* These have no costs. */
+    NODE_COUNTED,      /* key and module as NODE_FUNCTION: calls that were counted, but on no path */
+    NODE_COUNTED_CALL, /* likewise, with key and module as NODE_CALL */
+    NODE_REASON,       /* key: a THREAD_TEXT that says why its children were declined */
+    NODE_DECLINED,     /* key and module as NODE_FUNCTION: it was to be hooked, and could not be */
 };
 
 /*

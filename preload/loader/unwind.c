@@ -45,16 +45,22 @@ static int tame_pipe2(int ends[2], int flags)
     return 0;
 }
 
+/* The library reads again for as long as errno is EINTR, whatever the call returned. */
 static ssize_t tame_read(int fd, void *buffer, size_t size)
 {
-    return is_aside ? 1 : read(fd, buffer, size);
+    if (!is_aside)
+        return read(fd, buffer, size);
+    errno = 0;
+    return 1;
 }
 
 static long probe(uintptr_t address)
 {
     enum { NO_SUCH_REQUEST = -1 };
-    if (SYS(rt_sigprocmask, NO_SUCH_REQUEST, address & -sizeof(uint64_t), NULL, sizeof(uint64_t)) == -EINVAL)
+    if (SYS(rt_sigprocmask, NO_SUCH_REQUEST, address & -sizeof(uint64_t), NULL, sizeof(uint64_t)) == -EINVAL) {
+        errno = 0;
         return 1;
+    }
     errno = EFAULT;
     return -1;
 }
