@@ -5,9 +5,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { LINE_BYTES = 8192 };
 
+static unsigned holders;
+static char held[LINE_BYTES];
 static int status_on_failure = STATUS_ERROR;
 
 /* Allocates nothing, so that it can report a lack of memory. */
@@ -28,6 +31,30 @@ void notice(const char *format, ...)
     va_start(arguments, format);
     print_line(format, arguments);
     va_end(arguments);
+}
+
+void print_failure(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char line[LINE_BYTES]; /* an argument may be the line that is held */
+    if (holders && vsnprintf(line, sizeof line, format, arguments) >= 0)
+        memcpy(held, line, sizeof held);
+    else
+        print_line(format, arguments);
+    va_end(arguments);
+}
+
+void failures_hold(void)
+{
+    holders++;
+    *held = '\0';
+}
+
+const char *failures_release(void)
+{
+    holders--;
+    return held;
 }
 
 void die(const char *format, ...)

@@ -20,14 +20,22 @@ enum exit_status {
 void notice(const char *format, ...) PRINTF_LIKE(1);
 
 /* The same for an error, which names the cause and the fix. Its value is false, for `return fail(...)`. */
-#define fail(...) (notice(__VA_ARGS__), failed())
+#define fail(...) (print_failure(__VA_ARGS__), failed())
+void print_failure(const char *format, ...) PRINTF_LIKE(1);
+
+/*
+ * For a caller that expects a failure, or shows it in its own way: fail() prints nothing between these two,
+ * which may nest. The second gives the last line that was held, or ""; it lasts until the next hold.
+ */
+void failures_hold(void);
+const char *failures_release(void);
 
 static inline bool failed(void)
 {
     return false;
 }
 
-/* Prints the line and exits with failure_status(). */
+/* Prints the line and exits with failure_status(). Only for a lack of memory or descriptors. */
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
 
 /* STATUS_ERROR, unless that could be mistaken for the status of a command that we run. */

@@ -93,10 +93,9 @@ static bool run_round(struct drill *drill)
     struct launch_result result = record_round(drill);
     if (!result.stored)
         return false;
-    char error[MESSAGE_BYTES];
-    struct profile *profile = profile_load(drill->recording, error);
+    struct profile *profile = profile_read(drill->recording, NULL);
     if (!profile)
-        return fail("%s", error);
+        return false;
     while (signals_wait(0).si_signo)
         continue;
     if (signals_asked_to_stop()) {

@@ -37,16 +37,13 @@ struct profile *reading_open(const char *path, const char *const selection[SELEC
     bool selects = false;
     for (unsigned i = 0; selection && i < SELECTION_COUNT; i++)
         selects |= selection[i] != NULL;
-    char error[MESSAGE_BYTES];
     path = path ?: DEFAULT_RECORDING;
     struct stat status;
     progress_begin("reading", stat(path, &status) == 0 ? (uint64_t)status.st_size : 0);
-    struct profile *profile = selects ? profile_load_threads(path, is_selected, (void *)selection, error)
-                                      : profile_load(path, error);
+    struct profile_scope scope = {.keep = selects ? is_selected : NULL, .context = (void *)selection};
+    struct profile *profile = profile_read(path, &scope);
     progress_end();
-    if (!profile) {
-        notice("%s", error);
-    } else if (selects && profile->thread_count == 0) {
+    if (profile && selects && profile->thread_count == 0) {
         notice("no thread of %s is among those chosen; 'pmcb report --by thread' lists them", path);
         profile_free(profile);
         return NULL;

@@ -117,14 +117,17 @@ static void count_hosts_and_ranks(struct profile *profile)
     free(ranks);
 }
 
-struct profile *profile_load_threads(const char *file, thread_filter *keep, void *context,
-                                     char error[MESSAGE_BYTES])
+struct profile *profile_read(const char *file, const struct profile_scope *scope)
 {
+    char error[MESSAGE_BYTES];
     struct chunk_reader *reader = chunk_reader_open(file, FILE_RECORDING, error);
-    if (!reader)
+    if (!reader) {
+        fail("%s", error);
         return NULL;
+    }
     struct profile_source *source = xcalloc(1, sizeof *source);
     source->reader = reader;
+    source->scope = scope ? *scope : (struct profile_scope){0};
     source->names = name_table_new();
     source->path_set = path_set_new(source->names);
 
@@ -133,7 +136,7 @@ struct profile *profile_load_threads(const char *file, thread_filter *keep, void
     profile->file = source_string(source, file)->text;
     profile->events[profile->event_count++] = (struct profile_event){.name = "wall", .is_time = true};
     profile->events[profile->event_count++] = (struct profile_event){.name = "cpu", .is_time = true};
-    if (!scan_recording(profile, keep, context, error)) {
+    if (!scan_recording(profile)) {
         profile_free(profile);
         return NULL;
     }
@@ -143,6 +146,15 @@ struct profile *profile_load_threads(const char *file, thread_filter *keep, void
     mark_exact_library_calls(profile);
     find_unmatched_settings(profile);
     diagnose_profile(profile);
+    return profile;
+}
+
+struct profile *profile_load_threads(const char *file, thread_filter *keep, void *context,
+                                     char error[MESSAGE_BYTES])
+{
+    failures_hold();
+    struct profile *profile = profile_read(file, &(struct profile_scope){.keep = keep, .context = context});
+    snprintf(error, MESSAGE_BYTES, "%s", failures_release());
     return profile;
 }
 

@@ -177,7 +177,16 @@ struct thread_identity {
 };
 typedef bool thread_filter(void *context, const struct thread_identity *thread);
 
-/* Returns NULL with one line in `error`. A damaged file gives what is intact, and a notice. */
+/* The part of a recording to read. */
+struct profile_scope {
+    thread_filter *keep; /* NULL keeps every thread */
+    void *context;
+};
+
+/* A NULL scope is all of it. Fails with NULL; a damaged file gives what is intact, and a notice. */
+struct profile *profile_read(const char *file, const struct profile_scope *scope);
+
+/* The same, with the line in `error`. To go with their last callers. */
 struct profile *profile_load(const char *file, char error[MESSAGE_BYTES]);
 struct profile *profile_load_threads(const char *file, thread_filter *keep, void *context,
                                      char error[MESSAGE_BYTES]);

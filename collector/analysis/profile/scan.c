@@ -2,7 +2,6 @@
 #include "analysis/profile/thread_reader.h"
 #include "base/progress.h"
 #include "base/units.h"
-#include "format/explain.h"
 
 enum { MAX_SETTINGS = 64, MAX_NAME_HINTS = 16 };
 
@@ -21,8 +20,6 @@ struct found_thread {
 struct scan {
     struct profile *profile;
     struct profile_source *source;
-    thread_filter *keep;
-    void *context;
     struct thread_reader reader;
     struct process_entry *processes;
     struct found_thread *threads;
@@ -194,7 +191,8 @@ static bool scan_thread(struct scan *scan, const struct chunk *chunk)
         .tid = stored->number[THREAD_TID],
         .rank = stored->number[THREAD_RANK] <= INT32_MAX ? (int32_t)stored->number[THREAD_RANK] - 1 : -1,
     };
-    if (scan->keep && !scan->keep(scan->context, &identity)) {
+    const struct profile_scope *scope = &scan->source->scope;
+    if (scope->keep && !scope->keep(scope->context, &identity)) {
         scan->source->filtered = true;
         return true;
     }
@@ -271,7 +269,7 @@ static void recount_records(struct scan *scan)
     chunk_reader_close(reader);
 }
 
-static bool check_wholeness(struct scan *scan, char error[MESSAGE_BYTES])
+static bool check_wholeness(struct scan *scan)
 {
     struct profile *profile = scan->profile;
     const struct read_status *status = chunk_reader_status(scan->source->reader);
@@ -280,8 +278,7 @@ static bool check_wholeness(struct scan *scan, char error[MESSAGE_BYTES])
         return true;
     const char *how = status->damaged_bytes || scan->malformed ? "damaged" : "cut short";
     if (!scan->thread_count && !scan->source->filtered && !profile->has_kernel_events)
-        return explain(error, "%s is %s, and no thread in it is intact; copy or record it again",
-                       profile->file, how);
+        return fail("%s is %s, and no thread in it is intact; copy or record it again", profile->file, how);
     profile_add_notice(
         profile, NOTICE_DAMAGE,
         "%s is %s: this is what is intact, and threads or parts of the timeline may be missing",
@@ -354,23 +351,23 @@ static void number_regions(struct profile *profile)
         source_string(profile->source, profile->regions[i].name)->region = i + 1;
 }
 
-static bool read_chunks(struct scan *scan, char error[MESSAGE_BYTES])
+static bool read_chunks(struct scan *scan)
 {
     chunk_reader_check_all(scan->source->reader);
     for (struct chunk chunk; chunk_reader_next(scan->source->reader, chunks_to_scan(scan), &chunk);) {
         scan->malformed |= !scan_chunk(scan, &chunk);
         progress_update(chunk.offset); /* shown only if the caller began it, with the file's size */
         if (scan->thread_count > MAX_THREADS || scan->profile->run_count > MAX_RUNS)
-            return explain(error, "%s has more than %d threads or %d runs, which pmcb does not write",
-                           scan->profile->file, MAX_THREADS, MAX_RUNS);
+            return fail("%s has more than %d threads or %d runs, which pmcb does not write",
+                        scan->profile->file, MAX_THREADS, MAX_RUNS);
     }
-    return check_wholeness(scan, error);
+    return check_wholeness(scan);
 }
 
-bool scan_recording(struct profile *profile, thread_filter *keep, void *context, char error[MESSAGE_BYTES])
+bool scan_recording(struct profile *profile)
 {
-    struct scan scan = {profile, profile->source, keep, context, .reader = {.profile = profile}};
-    bool readable = read_chunks(&scan, error);
+    struct scan scan = {profile, profile->source, .reader = {.profile = profile}};
+    bool readable = read_chunks(&scan);
     if (readable) {
         /* Every thread has a run, even if damage took its chunk. */
         for (size_t i = 0; i < scan.thread_count; i++)

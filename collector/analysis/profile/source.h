@@ -31,6 +31,7 @@ struct run_entry {
 
 struct profile_source {
     struct chunk_reader *reader;
+    struct profile_scope scope;
     struct name_table *names;
     struct path_set *path_set;
     struct tally *tally; /* holds the costs of paths and functions */
@@ -50,7 +51,7 @@ struct text_entry *source_string(struct profile_source *source, const char *text
 struct thread_entry *source_thread(const struct profile_source *source, uint64_t id);
 
 /* Steps of loading: scan.c, align.c, globs.c and diagnose.c. */
-bool scan_recording(struct profile *profile, thread_filter *keep, void *context, char error[MESSAGE_BYTES]);
+bool scan_recording(struct profile *profile);
 void align_runs(struct profile *profile);
 void mark_exact_library_calls(struct profile *profile);
 void find_unmatched_settings(struct profile *profile);

@@ -85,7 +85,7 @@ struct timeline_visitor {
     bool (*progress)(void *context, uint64_t done, uint64_t total); /* once a chunk; false stops */
 };
 
-/* Returns false if `progress` stopped it. Damage is stepped over: profile_load() has reported it. */
+/* Returns false if `progress` stopped it. Damage is stepped over: profile_read() has reported it. */
 bool timeline_walk(const struct profile *profile, const struct timeline_visitor *visitor);
 
 #endif

@@ -34,10 +34,9 @@ static void print_costliest(const struct report *report, FILE *out)
 
 bool summary_print(const char *path, FILE *out)
 {
-    char error[MESSAGE_BYTES];
-    struct report report = {.profile = profile_load(path, error)};
+    struct report report = {.profile = profile_read(path, NULL)};
     if (!report.profile)
-        return fail("%s", error);
+        return false;
     report_prepare(&report);
     report_load_kernel(&report); /* for its notices */
     if (report.profile->function_count > 0) {
@@ -56,8 +55,7 @@ bool summary_print(const char *path, FILE *out)
 
 void summary_print_kernel(const char *path)
 {
-    char error[MESSAGE_BYTES];
-    struct profile *profile = profile_load(path, error);
+    struct profile *profile = profile_read(path, NULL);
     if (!profile)
         return;
     size_t first = profile->notice_count;
