@@ -7,7 +7,7 @@
 
 #include "views/html/tracks.h"
 
-static void add(struct track *track, size_t depth, uint64_t start, uint64_t end, uint32_t path)
+static void add(struct page_track *track, size_t depth, uint64_t start, uint64_t end, uint32_t path)
 {
     const uint64_t cost = 3;
     track_add(track, depth, (struct item){.start = start, .end = end, .path = path}, &cost);
@@ -17,7 +17,7 @@ static void keeps_every_item_while_there_is_room(void **state)
 {
     (void)state;
     struct pool pool = {.limit = 100, .cost_count = 1};
-    struct track *track = pool_add_track(&pool);
+    struct page_track *track = pool_add_track(&pool);
     for (uint32_t i = 0; i < 100; i++)
         add(track, 0, i, i, i);
     assert_int_equal(pool.resolution, 0);
@@ -31,7 +31,7 @@ static void merging_keeps_sums_and_long_items(void **state)
     (void)state;
     enum { CALLS = 1000000, LONG_PATH = 7, LONG_LENGTH = 5000000 };
     struct pool pool = {.limit = 1000, .cost_count = 1};
-    struct track *track = pool_add_track(&pool);
+    struct page_track *track = pool_add_track(&pool);
     uint64_t time = 0;
     for (uint32_t i = 0; i < CALLS; i++) {
         uint64_t length = i == CALLS / 3 ? LONG_LENGTH : 40;
@@ -39,7 +39,7 @@ static void merging_keeps_sums_and_long_items(void **state)
         time += length + 10;
     }
 
-    const struct lane *lane = &track->lanes[0];
+    const struct item_row *lane = &track->lanes[0];
     uint64_t count = 0, busy = 0, cost = 0, long_ones = 0;
     assert_in_range(lane->count, pool.limit / 4, pool.limit);
     for (size_t i = 0; i < lane->count; i++) {
@@ -62,7 +62,7 @@ static void overlapping_items_take_the_next_lane(void **state)
 {
     (void)state;
     struct pool pool = {.limit = 10, .cost_count = 1};
-    struct track *track = pool_add_track(&pool);
+    struct page_track *track = pool_add_track(&pool);
     for (uint32_t i = 0; i < MAX_LANES + 2; i++)
         add(track, 0, i, 1000, i);
     assert_int_equal(track->lane_count, MAX_LANES);

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "views/diff/diff.h"
+
 /* A call path of either side. Node 0 is the root, and a parent precedes its children. */
 struct html_diff_node {
     uint32_t parent;
@@ -24,5 +26,6 @@ struct html_diff {
 };
 
 void html_write_diff(const struct html_diff *diff, FILE *out);
+void diff_page_write(const struct diff *diff, FILE *out);
 
 #endif

@@ -14,7 +14,7 @@ enum item_column { ITEM_AFTER, ITEM_LENGTH, ITEM_COUNT, ITEM_IDLE, ITEM_FLAGS, I
 
 static const char *const column_names[ITEM_COLUMNS] = {"after", "length", "count", "idle", "flags", "value"};
 
-static int64_t number_in(const struct lane *lane, size_t index, enum item_column column)
+static int64_t number_in(const struct item_row *lane, size_t index, enum item_column column)
 {
     const struct item *item = &lane->items[index];
     switch (column) {
@@ -34,7 +34,7 @@ static int64_t number_in(const struct lane *lane, size_t index, enum item_column
 }
 
 /* A column is left out if it would hold nothing but zeros, or no path, or no text. */
-static void write_numbers(struct json *json, const struct lane *lane, enum item_column column)
+static void write_numbers(struct json *json, const struct item_row *lane, enum item_column column)
 {
     size_t first = 0;
     while (first < lane->count && number_in(lane, first, column) == 0)
@@ -47,7 +47,8 @@ static void write_numbers(struct json *json, const struct lane *lane, enum item_
     json_end_array(json);
 }
 
-static void write_paths_and_texts(const struct sources *sources, struct json *json, const struct lane *lane)
+static void write_paths_and_texts(const struct sources *sources, struct json *json,
+                                  const struct item_row *lane)
 {
     bool has_paths = false, has_texts = false;
     for (size_t i = 0; i < lane->count; i++) {
@@ -68,7 +69,7 @@ static void write_paths_and_texts(const struct sources *sources, struct json *js
     }
 }
 
-static void write_lane(const struct sources *sources, struct json *json, const struct lane *lane,
+static void write_lane(const struct sources *sources, struct json *json, const struct item_row *lane,
                        unsigned cost_count, event_set counted)
 {
     json_begin_object(json, NULL);
@@ -104,8 +105,8 @@ static void write_group(const struct sources *sources, struct json *json, const 
     json_uint(json, "start", group->start);
     json_uint(json, "end", group->end);
     json_begin_array(json, "tracks");
-    for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++) {
-        const struct track *track = group->tracks[kind];
+    for (enum page_track_kind kind = 0; kind < TRACK_KINDS; kind++) {
+        const struct page_track *track = group->tracks[kind];
         if (!track)
             continue;
         json_begin_object(json, NULL);

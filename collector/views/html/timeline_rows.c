@@ -27,7 +27,8 @@ static struct row_group *add_group(struct timeline_rows *rows, struct row_group 
     return added;
 }
 
-static struct track *track_of(struct timeline_rows *rows, struct row_group *group, enum track_kind kind)
+static struct page_track *track_of(struct timeline_rows *rows, struct row_group *group,
+                                   enum page_track_kind kind)
 {
     if (!group->tracks[kind])
         group->tracks[kind] = pool_add_track(&rows->pools[kind]);
@@ -80,7 +81,8 @@ static struct item thread_item(const struct gathering *gathering, uint32_t threa
     return item_between(gathering, gathering->sources->profile->threads[thread].run, start, end);
 }
 
-static struct track *thread_track(struct gathering *gathering, uint32_t thread, enum track_kind kind)
+static struct page_track *thread_track(struct gathering *gathering, uint32_t thread,
+                                       enum page_track_kind kind)
 {
     return track_of(gathering->rows, gathering->of_thread[thread], kind);
 }
@@ -132,7 +134,7 @@ static void on_wait(void *context, const struct timeline_wait *wait)
     item.path = wait->path;
     if (seen)
         describe_wait(&item, kernel, seen);
-    enum track_kind kind = wait->kind == WAIT_BLOCKED ? TRACK_BLOCKED : TRACK_PREEMPTED;
+    enum page_track_kind kind = wait->kind == WAIT_BLOCKED ? TRACK_BLOCKED : TRACK_PREEMPTED;
     track_add(thread_track(gathering, wait->thread, kind), 0, item, NULL);
 }
 
@@ -161,7 +163,7 @@ static void add_task_group(struct gathering *gathering, uint32_t index, const st
         const struct kernel_wait *wait = &task->waits[i];
         struct item item = item_between(gathering, source->run, wait->start, wait->end);
         describe_wait(&item, kernel, wait);
-        enum track_kind kind = wait->state == STATE_RUNNABLE ? TRACK_PREEMPTED : TRACK_BLOCKED;
+        enum page_track_kind kind = wait->state == STATE_RUNNABLE ? TRACK_PREEMPTED : TRACK_BLOCKED;
         track_add(track_of(gathering->rows, group, kind), 0, item, NULL);
         group->start = i == 0 ? item.start : group->start;
         group->end = item.end;
@@ -245,16 +247,16 @@ static void add_marker(struct gathering *gathering, const struct marker *marker)
     item.path = marker->path;
     item.text = is_paired || marker->form == MARKER_INSTANT ? marker->name : marker->text;
     item.value = marker->value;
-    enum track_kind kind = is_paired                        ? TRACK_SPANS
-                           : marker->form == MARKER_COUNTER ? TRACK_VALUES
-                                                            : TRACK_MARKERS;
+    enum page_track_kind kind = is_paired                        ? TRACK_SPANS
+                                : marker->form == MARKER_COUNTER ? TRACK_VALUES
+                                                                 : TRACK_MARKERS;
     track_add(track_of(gathering->rows, group, kind), 0, item, NULL);
 }
 
 struct timeline_rows *timeline_rows_gather(const struct sources *sources)
 {
     struct timeline_rows *rows = xcalloc(1, sizeof *rows);
-    for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++) {
+    for (enum page_track_kind kind = 0; kind < TRACK_KINDS; kind++) {
         bool has_costs = kind == TRACK_CALLS || kind == TRACK_REGIONS || kind == TRACK_READINGS;
         rows->pools[kind] = (struct pool){.limit = budgets[kind],
                                           .cost_count = has_costs ? sources->profile->event_count : 0};
@@ -289,7 +291,7 @@ struct timeline_rows *timeline_rows_gather(const struct sources *sources)
 
 void timeline_rows_free(struct timeline_rows *rows)
 {
-    for (enum track_kind kind = 0; kind < TRACK_KINDS; kind++)
+    for (enum page_track_kind kind = 0; kind < TRACK_KINDS; kind++)
         pool_free(&rows->pools[kind]);
     for (size_t i = 0; i < rows->group_count; i++)
         free(rows->groups[i]);

@@ -6,7 +6,7 @@
 #include "views/html/tracks.h"
 
 /* Each kind has its own budget, so that a flood of calls does not blur the few markers. */
-enum track_kind {
+enum page_track_kind {
     TRACK_GAPS, /* flags: enum gap_kind */
     TRACK_BLOCKED,
     TRACK_PREEMPTED, /* of both, text: by whom; flags: enum wait_state; value: ns in the run queue */
@@ -25,8 +25,8 @@ struct row_group {
     const char *name;
     uint32_t thread; /* or NO_INDEX */
     uint32_t pid, tid;
-    uint64_t start, end;               /* of its life, if it is a thread or a task */
-    struct track *tracks[TRACK_KINDS]; /* NULL where it has nothing */
+    uint64_t start, end;                    /* of its life, if it is a thread or a task */
+    struct page_track *tracks[TRACK_KINDS]; /* NULL where it has nothing */
 };
 
 struct timeline_rows {

@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 
-struct track *pool_add_track(struct pool *pool)
+struct page_track *pool_add_track(struct pool *pool)
 {
-    struct track *track = xcalloc(1, sizeof *track);
+    struct page_track *track = xcalloc(1, sizeof *track);
     track->pool = pool;
     *APPEND(pool->tracks, pool->track_count) = track;
     return track;
@@ -15,7 +15,7 @@ struct track *pool_add_track(struct pool *pool)
 void pool_free(struct pool *pool)
 {
     for (size_t t = 0; t < pool->track_count; t++) {
-        struct track *track = pool->tracks[t];
+        struct page_track *track = pool->tracks[t];
         for (size_t l = 0; l < track->lane_count; l++) {
             free(track->lanes[l].items);
             free(track->lanes[l].costs);
@@ -26,7 +26,7 @@ void pool_free(struct pool *pool)
     free(pool->tracks);
 }
 
-static bool merge_into_last(const struct pool *pool, struct lane *lane, const struct item *item,
+static bool merge_into_last(const struct pool *pool, struct item_row *lane, const struct item *item,
                             const uint64_t *costs)
 {
     if (lane->count == 0 || item->end - lane->items[lane->count - 1].start >= pool->resolution)
@@ -44,14 +44,14 @@ static bool merge_into_last(const struct pool *pool, struct lane *lane, const st
     return true;
 }
 
-static void resize(const struct pool *pool, struct lane *lane)
+static void resize(const struct pool *pool, struct item_row *lane)
 {
     lane->capacity = lane->count + lane->count / 2 + 4;
     lane->items = xreallocarray(lane->items, lane->capacity, sizeof *lane->items);
     lane->costs = xreallocarray(lane->costs, lane->capacity * pool->cost_count + 1, sizeof *lane->costs);
 }
 
-static void append(struct pool *pool, struct lane *lane, const struct item *item, const uint64_t *costs)
+static void append(struct pool *pool, struct item_row *lane, const struct item *item, const uint64_t *costs)
 {
     for (unsigned i = 0; i < pool->cost_count; i++)
         lane->costs[lane->count * pool->cost_count + i] = costs[i];
@@ -59,7 +59,7 @@ static void append(struct pool *pool, struct lane *lane, const struct item *item
     pool->count++;
 }
 
-static void merge_lane_again(struct pool *pool, struct lane *lane)
+static void merge_lane_again(struct pool *pool, struct item_row *lane)
 {
     size_t count = lane->count;
     pool->count -= count;
@@ -89,22 +89,22 @@ static void coarsen(struct pool *pool)
     }
 }
 
-static struct lane *free_lane(struct track *track, size_t depth, uint64_t start)
+static struct item_row *free_lane(struct page_track *track, size_t depth, uint64_t start)
 {
     for (; depth < MAX_LANES; depth++) {
         while (depth >= track->lane_count)
-            *APPEND(track->lanes, track->lane_count) = (struct lane){0};
-        struct lane *lane = &track->lanes[depth];
+            *APPEND(track->lanes, track->lane_count) = (struct item_row){0};
+        struct item_row *lane = &track->lanes[depth];
         if (lane->count == 0 || lane->items[lane->count - 1].end <= start)
             return lane;
     }
     return NULL;
 }
 
-void track_add(struct track *track, size_t depth, struct item item, const uint64_t *costs)
+void track_add(struct page_track *track, size_t depth, struct item item, const uint64_t *costs)
 {
     struct pool *pool = track->pool;
-    struct lane *lane = free_lane(track, depth, item.start);
+    struct item_row *lane = free_lane(track, depth, item.start);
     if (!lane) {
         track->too_deep++;
         return;

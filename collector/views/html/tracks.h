@@ -21,15 +21,15 @@ struct item {
 };
 
 /* Items in order of time, none overlapping the next. */
-struct lane {
+struct item_row {
     struct item *items;
     uint64_t *costs; /* the pool's cost_count for each item */
     size_t count, capacity;
 };
 
-struct track {
+struct page_track {
     struct pool *pool;
-    struct lane *lanes;
+    struct item_row *lanes;
     size_t lane_count;
     uint64_t too_deep;
 };
@@ -40,14 +40,14 @@ struct pool {
     unsigned cost_count;
     size_t count;
     uint64_t resolution; /* 0 while nothing has been merged */
-    struct track **tracks;
+    struct page_track **tracks;
     size_t track_count;
 };
 
-struct track *pool_add_track(struct pool *pool);
+struct page_track *pool_add_track(struct pool *pool);
 void pool_free(struct pool *pool);
 
 /* Adds to the first lane from `depth` on that is free by then. Sets count, busy and longest itself. */
-void track_add(struct track *track, size_t depth, struct item item, const uint64_t *costs);
+void track_add(struct page_track *track, size_t depth, struct item item, const uint64_t *costs);
 
 #endif
