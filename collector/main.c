@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "commands/command.h"
 #include "format.h"
+#include <locale.h>
 #include <string.h>
 
 /* Exported, so that a preloaded shim can tell that it is in one of our tools and stay out. */
@@ -38,7 +39,7 @@ static int dispatch(const char *program, char **words)
     if (is(words[0], "help") && words[1] && words[1][0] != '-')
         return run(words[1], (char *[]){"--help", NULL});
     if (!words[0] || is(words[0], "--help") || is(words[0], "-h") || is(words[0], "help")) {
-        command_print_overview(words[0] ? stdout : stderr);
+        manual_print_overview(commands, words[0] ? stdout : stderr);
         return words[0] ? STATUS_OK : STATUS_ERROR;
     }
     return run(words[0], words + 1);
@@ -48,6 +49,7 @@ int main(int argc, char **argv)
 {
     if (argc < 1)
         return STATUS_ERROR;
+    setlocale(LC_CTYPE, "");
     survive_closed_pipes();
     int status = dispatch(argv[0], argv + 1);
     return output_flush(stdout, "the output") ? status : failure_status();

@@ -1,6 +1,7 @@
 #include "base/terminal.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include <langinfo.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -47,8 +48,7 @@ bool terminal_has_colour(FILE *out)
 
 bool terminal_has_unicode(void)
 {
-    const char *locale = variable("LC_ALL") ?: variable("LC_CTYPE") ?: variable("LANG") ?: "C";
-    return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
+    return strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 }
 
 const char *terminal_style(FILE *out, enum style style)

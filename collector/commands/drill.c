@@ -1,5 +1,5 @@
 /* pmcb drill: reruns a command, narrowing in on the call path that costs most. */
-#include "views/drill.h"
+#include "views/drill/drill.h"
 #include "base/memory.h"
 #include "commands/command.h"
 #include "record/directory.h"

@@ -1,17 +1,32 @@
 /* pmcb export */
-#include "views/export.h"
 #include "base/memory.h"
 #include "base/output.h"
 #include "commands/reading.h"
+#include "views/html/html.h"
+#include "views/stacks/stacks.h"
+#include "views/trace/trace.h"
 #include <string.h>
 #include <unistd.h>
 
 enum { FORMAT, OUTPUT, EVENT, SELECTION, OPTION_COUNT = SELECTION + SELECTION_COUNT };
 
+static const struct export_format {
+    const char *name;
+    const char *suffix; /* an output file that ends in it needs no --format */
+    bool is_binary;     /* never written to a terminal */
+    export_writer *write;
+} formats[] = {
+    {"html", ".html", false, html_write},
+    {"perfetto", ".pftrace", true, perfetto_write},
+    {"chrome", ".json", false, chrome_write},
+    {"pprof", ".pb.gz", true, pprof_write},
+    {"callgrind", ".callgrind", false, callgrind_write},
+    {"folded", ".folded", false, folded_write},
+};
+
 static const char *format_name(unsigned index)
 {
-    const struct export_format *format = export_format_at(index);
-    return format ? format->name : NULL;
+    return index < COUNT_OF(formats) ? formats[index].name : NULL;
 }
 
 static const struct command_option options[OPTION_COUNT + 1] = {
@@ -53,11 +68,10 @@ static bool ends_with(const char *text, const char *suffix)
 static const struct export_format *choose_format(const char *const *given)
 {
     if (given[FORMAT])
-        return export_format_at((unsigned)option_choice(&options[FORMAT], given[FORMAT]));
-    const struct export_format *format;
-    for (unsigned i = 0; given[OUTPUT] && (format = export_format_at(i)); i++)
-        if (format->suffix && ends_with(given[OUTPUT], format->suffix))
-            return format;
+        return &formats[option_choice(&options[FORMAT], given[FORMAT])];
+    for (unsigned i = 0; given[OUTPUT] && i < COUNT_OF(formats); i++)
+        if (ends_with(given[OUTPUT], formats[i].suffix))
+            return &formats[i];
     char *choices = option_list_choices(&options[FORMAT]);
     notice("export needs a format; add --format with %s", choices);
     free(choices);
@@ -68,7 +82,7 @@ static bool check_output(const struct export_format *format, const char *path)
 {
     bool is_stdout = !path || strcmp(path, "-") == 0;
     if (is_stdout && isatty(STDOUT_FILENO) && (!path || format->is_binary))
-        return fail("%s is not meant for a terminal; add -o profile%s", format->name, format->suffix ?: "");
+        return fail("%s is not meant for a terminal; add -o profile%s", format->name, format->suffix);
     return is_stdout || reading_check_output(path);
 }
 

@@ -1,27 +1,27 @@
 /* pmcb manual: for the Makefile, which installs what it writes. */
-#include "manual/manual.h"
 #include "base/memory.h"
 #include "base/output.h"
+#include "commands/command.h"
 
-static bool write_file(const char *directory, const char *name, void (*write)(FILE *out))
+static bool write_file(const char *directory, const char *name, void (*write)(command_list, FILE *))
 {
     char *path = xasprintf("%s/%s", directory, name);
     struct output output;
     bool opened = output_open(&output, path);
     free(path);
     if (opened)
-        write(output.file);
+        write(commands, output.file);
     return opened && output_commit(&output);
 }
 
 static bool write_man_page(const char *directory, const struct command *command)
 {
-    char *path = xasprintf("%s/pmcb%s%s.1", directory, command ? "-" : "", command ? command->name : "");
+    char *path = xasprintf("%s/pmcb-%s.1", directory, command->name);
     struct output output;
     bool opened = output_open(&output, path);
     free(path);
     if (opened)
-        manual_write_man_page(command, output.file);
+        manual_write_command_page(command, output.file);
     return opened && output_commit(&output);
 }
 
@@ -30,7 +30,7 @@ static int run(const struct arguments *arguments)
     const char *directory = arguments->operands[0] ?: ".";
     bool written = write_file(directory, "reference.md", manual_write_reference) &&
                    write_file(directory, "pmcb.bash", manual_write_bash_completion) &&
-                   write_man_page(directory, NULL);
+                   write_file(directory, "pmcb.1", manual_write_main_page);
     FOR_EACH_PUBLIC_COMMAND (command)
         written = written && write_man_page(directory, *command);
     return written ? STATUS_OK : STATUS_ERROR;

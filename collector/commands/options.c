@@ -22,17 +22,6 @@ int option_choice(const struct command_option *option, const char *text)
     return -1;
 }
 
-char *option_list_choices(const struct command_option *option)
-{
-    char *list = xstrdup(option->choice(0) ?: "");
-    for (unsigned i = 1; *list && option->choice(i); i++) {
-        char *longer = xasprintf("%s%s%s", list, option->choice(i + 1) ? ", " : " or ", option->choice(i));
-        free(list);
-        list = longer;
-    }
-    return list;
-}
-
 static bool reject_choice(const struct command_option *option, const char *text)
 {
     struct suggestion suggestion = {.typed = text};
@@ -172,7 +161,7 @@ static bool precedes_rest(char **words, const char *wanted)
 int command_run(const struct command *command, char **words)
 {
     if (precedes_rest(words, "--help") || precedes_rest(words, "-h")) {
-        command_print_help(command, stdout);
+        manual_print_help(command, stdout);
         return STATUS_OK;
     }
     if (command->rest == REST_PROGRAM && precedes_rest(words, "--"))

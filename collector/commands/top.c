@@ -104,10 +104,10 @@ static bool run_batch(struct watch *watch)
     return true;
 }
 
-static void draw(struct watch *watch, struct screen *screen)
+static void draw(struct watch *watch)
 {
-    unsigned height = screen_height(screen);
-    watch->page.width = screen_width(screen);
+    unsigned height = (unsigned)LINES;
+    watch->page.width = (unsigned)COLS;
     watch->page.row_limit = height > PAGE_HEADING_LINES + 1 ? height - PAGE_HEADING_LINES - 1 : 1;
     char *text;
     size_t size;
@@ -116,19 +116,19 @@ static void draw(struct watch *watch, struct screen *screen)
         out_of_memory();
     print(watch, out);
     fclose(out);
-    screen_show(screen, text, PAGE_HEADING_LINES, watch->is_held ? " held: space goes on, q quits" : KEYS);
+    screen_show(text, PAGE_HEADING_LINES, watch->is_held ? " held: space goes on, q quits" : KEYS);
     free(text);
 }
 
-static void scroll(struct page *page, int key)
+static void move_rows(struct page *page, int key)
 {
-    size_t step = key == SCREEN_PAGE_UP || key == SCREEN_PAGE_DOWN ? page->row_limit : 1;
-    if (key == SCREEN_DOWN || key == SCREEN_PAGE_DOWN || key == 'j')
+    size_t step = key == KEY_PPAGE || key == KEY_NPAGE ? page->row_limit : 1;
+    if (key == KEY_DOWN || key == KEY_NPAGE || key == 'j')
         page->first_row += step;
-    else if (key == SCREEN_UP || key == SCREEN_PAGE_UP || key == 'k')
+    else if (key == KEY_UP || key == KEY_PPAGE || key == 'k')
         page->first_row -= step < page->first_row ? step : page->first_row;
-    else if (key == SCREEN_HOME || key == SCREEN_END)
-        page->first_row = key == SCREEN_HOME ? 0 : SIZE_MAX;
+    else if (key == KEY_HOME || key == KEY_END)
+        page->first_row = key == KEY_HOME ? 0 : SIZE_MAX;
 }
 
 static void obey(struct watch *watch, int key)
@@ -136,11 +136,11 @@ static void obey(struct watch *watch, int key)
     struct page *page = &watch->page;
     int last_event = (int)watch->now->event_count - 1;
     switch (key) {
-    case SCREEN_LEFT:
+    case KEY_LEFT:
     case '<':
         page->sort = page->sort == SORT_BY_CALLS ? last_event : page->sort - 1;
         break;
-    case SCREEN_RIGHT:
+    case KEY_RIGHT:
     case '>':
         page->sort = page->sort == last_event ? SORT_BY_CALLS : page->sort + 1;
         break;
@@ -158,15 +158,15 @@ static void obey(struct watch *watch, int key)
         watch->is_held = !watch->is_held;
         break;
     default:
-        scroll(page, key);
+        move_rows(page, key);
     }
 }
 
-static bool interact(struct watch *watch, struct screen *screen)
+static bool interact(struct watch *watch)
 {
-    draw(watch, screen);
+    draw(watch);
     while (watch->updates_left) {
-        int key = screen_read_key(screen, POLL_MS);
+        int key = getch(); /* a change of size counts as one */
         if (key == 'q' || signal_asks_to_stop(signals_wait(0).si_signo) || !isatty(STDIN_FILENO))
             break;
         obey(watch, key);
@@ -174,8 +174,8 @@ static bool interact(struct watch *watch, struct screen *screen)
         if (is_due && !look(watch))
             return false;
         watch->updates_left -= is_due;
-        if (is_due || key != SCREEN_NO_KEY)
-            draw(watch, screen);
+        if (is_due || key != ERR)
+            draw(watch);
     }
     return true;
 }
@@ -198,11 +198,11 @@ static bool show(struct watch *watch, const struct arguments *arguments)
         return false;
     if (arguments->option[OPTION_BATCH] || !terminal_is_capable(stdout) || !isatty(STDIN_FILENO))
         return run_batch(watch) || fail("%s", watch->error);
-    struct screen *screen = screen_open();
-    if (!screen)
+    if (!screen_open())
         return false;
-    bool worked = interact(watch, screen);
-    screen_close(screen);
+    timeout(POLL_MS);
+    bool worked = interact(watch);
+    endwin();
     return worked || fail("%s", watch->error);
 }
 
@@ -242,7 +242,7 @@ const struct command top_command = {
     .usage = "[options] [PID|DIR]",
     .description =
         "Shows calls and costs per second for each function of a program that runs under the shim. Times are "
-        "a share of one CPU. It only reads the shared memory, so the recording is unchanged.\n"
+        "a share of one CPU. The program is not stopped or signalled.\n"
         "A PID means that process alone. A directory, or the pid of pmcb-collect, means every process of its "
         "runs. With neither, it takes the run that is recording in the current directory.\n"
         "Keys: q quits; < and >, or left and right, choose the event to sort by; s sorts by self or total; t "

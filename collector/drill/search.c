@@ -7,7 +7,6 @@
 enum {
     SPARSER = 4, /* N grows by this much each round ... */
     SPARSEST = 4096,
-    CALL_DOUBT_NS = 2,    /* how far the shim's calibrated share of one call may be out */
     SHORT_CALL_NS = 1000, /* measuring each call of a shorter function slows the program severalfold */
     SURE_ERRORS = 2,      /* standard errors by which a lead must hold */
 };
@@ -74,17 +73,6 @@ static void offer(struct round *round, uint32_t path, uint64_t cost)
         round->suspects[place] = (struct suspect){.path = path, .cost = cost};
 }
 
-/* Beside sampling error, a time is in doubt for each call that begins or ends in it, measured or not. */
-static double error_of(const struct profile *profile, uint32_t path, unsigned event)
-{
-    const struct path *paths = profile->paths;
-    double calls = (double)paths[path].costs.calls;
-    for (uint32_t child = paths[path].first_child; child != NO_INDEX; child = paths[child].next_sibling)
-        calls += (double)paths[child].costs.calls;
-    return hypot((double)paths[path].costs.error[event],
-                 profile->events[event].is_time ? calls * CALL_DOUBT_NS : 0);
-}
-
 static bool names_hold(const struct names *names, const char *name)
 {
     for (size_t i = 0; i < names->count; i++)
@@ -109,7 +97,8 @@ static void find_suspects(struct round *round, const struct names *watched)
         struct suspect *suspect = &round->suspects[i];
         const struct function *function = function_of(profile, suspect->path);
         suspect->share = (double)suspect->cost / (double)round->cost;
-        suspect->error = error_of(profile, suspect->path, round->event) / (double)round->cost;
+        suspect->error =
+            (double)profile->paths[suspect->path].costs.error[round->event] / (double)round->cost;
         suspect->is_watched =
             has_boundaries(function) && (profile->every == 1 || names_hold(watched, function->name));
         suspect->is_exact = suspect->is_watched &&

@@ -66,7 +66,7 @@ static void write_argument_case(const struct command *command, const struct comm
     fputs("; return ;;\n", out);
 }
 
-void manual_write_bash_completion(FILE *out)
+void manual_write_bash_completion(command_list commands, FILE *out)
 {
     fputs(opening, out);
     fputs("    case $command:$prev in\n    help:*) _pmcb_offer '", out);

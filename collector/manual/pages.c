@@ -41,7 +41,7 @@ static void write_list(const struct markup *markup, const char *kind, const char
         markup->entry(out, entries[i][0], entries[i][1]);
 }
 
-static void write_commands(const struct markup *markup, FILE *out)
+static void write_commands(const struct markup *markup, command_list commands, FILE *out)
 {
     markup->heading(out, "Commands");
     markup->begin_list(out, "command");
@@ -129,14 +129,15 @@ static void write_man_title(const char *name, const char *summary, FILE *out)
             name, PMCB_VERSION, name, summary);
 }
 
-static void write_overview_page(const struct markup *man, FILE *out)
+void manual_write_main_page(command_list commands, FILE *out)
 {
+    const struct markup *man = &man_markup;
     write_man_title("pmcb", "profile with performance counters at function boundaries", out);
     man->heading(out, "Synopsis");
     man->code(out, synopsis);
     man->heading(out, "Description");
     man->paragraph(out, overview);
-    write_commands(man, out);
+    write_commands(man, commands, out);
     write_environment(man, out);
     write_statuses(man, out);
     man->heading(out, "See also");
@@ -145,8 +146,9 @@ static void write_overview_page(const struct markup *man, FILE *out)
     fputs(".BR perf_event_open (2)\n", out);
 }
 
-static void write_command_page(const struct markup *man, const struct command *command, FILE *out)
+void manual_write_command_page(const struct command *command, FILE *out)
 {
+    const struct markup *man = &man_markup;
     char *name = xasprintf("pmcb-%s", command->name);
     write_man_title(name, command->summary, out);
     free(name);
@@ -166,15 +168,7 @@ static void write_command_page(const struct markup *man, const struct command *c
     fputs(".BR pmcb (1)\nfor the variables and the exit statuses.\n", out);
 }
 
-void manual_write_man_page(const struct command *command, FILE *out)
-{
-    if (command)
-        write_command_page(&man_markup, command, out);
-    else
-        write_overview_page(&man_markup, out);
-}
-
-void manual_write_reference(FILE *out)
+void manual_write_reference(command_list commands, FILE *out)
 {
     const struct markup *markdown = &markdown_markup;
     fputs(
@@ -182,7 +176,7 @@ void manual_write_reference(FILE *out)
         out);
     markdown->paragraph(out, overview);
     markdown->code(out, synopsis);
-    write_commands(markdown, out);
+    write_commands(markdown, commands, out);
     write_environment(markdown, out);
     write_statuses(markdown, out);
     FOR_EACH_PUBLIC_COMMAND (command) {

@@ -1,4 +1,4 @@
-/* The formats of `pmcb export`. To add one, write its function and list it in export.c. */
+/* What each format of `pmcb export` is given. commands/export.c lists them. */
 #ifndef PMCB_EXPORT_H
 #define PMCB_EXPORT_H
 
@@ -13,15 +13,7 @@ struct export_request {
     unsigned event;          /* --event as an index of the profile's events; wall if it was not given */
 };
 
-struct export_format {
-    const char *name;
-    const char *suffix; /* an output file that ends in it needs no --format */
-    bool is_binary;     /* never written to a terminal */
-    /* Prints its own errors. The caller checks `out` for errors in writing. */
-    bool (*write)(const struct export_request *request, FILE *out);
-};
-
-/* Returns NULL past the last one. */
-const struct export_format *export_format_at(unsigned index);
+/* A writer prints its own errors. Its caller checks `out` for errors in writing. */
+typedef bool export_writer(const struct export_request *request, FILE *out);
 
 #endif

@@ -1,10 +1,8 @@
 /* Notices about what a profile lacks, and about what may mislead in it. */
+#include "analysis/profile/calibration.h"
 #include "analysis/profile/path_set.h"
 #include "base/units.h"
 #include <stdio.h>
-
-/* The shim's share of the CPU time from which a profile is no longer the program's own. */
-#define HEAVY_SHIM_SHARE 0.25
 
 /* More than sampling alone explains. */
 #define TELLING_OVERSHOOT 0.2
@@ -205,10 +203,8 @@ static bool has_long_thread(const struct profile *profile)
 static void describe_distortion(struct profile *profile)
 {
     const struct totals *totals = &profile->totals;
-    if (!has_long_thread(profile) || !totals->all[EVENT_CPU])
-        return;
-    double share = (double)totals->shim[EVENT_CPU] / (double)totals->all[EVENT_CPU];
-    if (share < HEAVY_SHIM_SHARE)
+    double cpu = (double)totals->all[EVENT_CPU], share = (double)totals->shim[EVENT_CPU] / cpu;
+    if (!has_long_thread(profile) || !calibration_distorts((double)totals->shim[EVENT_CPU], cpu))
         return;
     char names[256] = "";
     uint64_t calls = 0;

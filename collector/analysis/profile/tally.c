@@ -4,11 +4,8 @@
  * tally_finish(), `self` holds those signed sums; they are kept unsigned, so that overflow is harmless.
  */
 #include "analysis/profile/tally.h"
-#include "analysis/profile/overshoot.h"
+#include "analysis/profile/calibration.h"
 #include <math.h>
-
-/* The shim's share of a segment is calibrated to about this part of itself, and errs the same way in all. */
-#define CALIBRATION_ERROR 0.25
 
 enum { VALUES_IN_COSTS = 3 };
 
@@ -151,13 +148,8 @@ static void add_row(uint64_t *values, const struct thread_reader *reader, const 
             values[reader->events[i].event] += scale_count(row->sum[1 + i], reader->events[i].scale);
 }
 
-static bool has_boundaries(uint64_t kind)
-{
-    return kind == NODE_FUNCTION || kind == NODE_CALL;
-}
-
-static void add_uncertainty(struct tally *tally, const struct thread_reader *reader, uint32_t path,
-                            const struct stored_node *row)
+static void add_variances(struct tally *tally, const struct thread_reader *reader, uint32_t path,
+                          const struct stored_node *row)
 {
     double *variances = &tally->variances[(size_t)path * tally->profile->event_count];
     variances[EVENT_WALL] += row->variance[0];
@@ -166,15 +158,6 @@ static void add_uncertainty(struct tally *tally, const struct thread_reader *rea
         if (reader->events[i].event >= 0)
             variances[reader->events[i].event] +=
                 row->variance[1 + i] * reader->events[i].scale * reader->events[i].scale;
-
-    /* Each call starts one segment of its own and one of its caller's. */
-    const struct thread_node *caller = &reader->nodes[row->parent];
-    double calibration =
-        (double)row->calls * (double)reader->stored.number[THREAD_MEASURED_NS] * CALIBRATION_ERROR;
-    if (has_boundaries(row->kind))
-        tally->calibrations[path] += calibration;
-    if (has_boundaries(row->kind) && has_boundaries(caller->kind) && caller->draft->used)
-        tally->calibrations[caller->draft->index] += calibration;
 }
 
 /* Keeps count of the threads that ran a function without measuring its total, whichever node is first. */
@@ -196,7 +179,7 @@ static void add_path_node(struct tally *tally, const struct thread_reader *reade
     path->costs.blocked += row->blocked;
     path->costs.preempted += row->preempted;
     add_row(path->costs.self, reader, row);
-    add_uncertainty(tally, reader, index, row);
+    add_variances(tally, reader, index, row);
     add_row(tally->latest.placed, reader, row);
     tally->latest.calls += row->calls;
 }
@@ -259,13 +242,17 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
     use_path(tally, ROOT_PATH, reader->counted);
     tally->thread_count++;
 
-    struct overshoot overshoot = overshoot_find(&reader->stored);
-    latest->shim[EVENT_CPU] -= overshoot.shim;
-    latest->shim[EVENT_WALL] = clamped(latest->shim[EVENT_WALL] - overshoot.shim);
+    uint64_t shim_excess;
+    struct node_doubt *doubts = calibration_doubts(&reader->stored, &shim_excess);
+    latest->shim[EVENT_CPU] -= shim_excess;
+    latest->shim[EVENT_WALL] = clamped(latest->shim[EVENT_WALL] - shim_excess);
 
     struct stored_node row;
     for (const struct thread_node *node; (node = thread_reader_next(reader, &row));) {
-        row.sum[0] -= overshoot_of_node(&overshoot, reader->node_count - 1);
+        const struct node_doubt *doubt = &doubts[reader->node_count - 1];
+        row.sum[0] -= (int64_t)doubt->excess;
+        if (doubt->taken_out && node->draft->used)
+            tally->calibrations[node->draft->index] += calibration_error(doubt->taken_out);
         if (row.kind == NODE_EXACT)
             add_exact_node(tally, reader, node, &row);
         else if (row.kind == NODE_REGION)
@@ -277,7 +264,7 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
             latest->preempted += row.preempted;
         }
     }
-    free(overshoot.doubts);
+    free(doubts);
     for (unsigned event = 0; event < events; event++) {
         latest->shim[event] =
             latest->shim[event] < latest->all[event] ? latest->shim[event] : latest->all[event];

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "commands/command.h"
+#include "manual/manual.h"
 #include <string.h>
 
 enum { INDENT = 2, OPTION_HELP_COLUMN = 26, EXAMPLE_INDENT = 6, SUMMARY_COLUMN = 12 };
@@ -28,6 +28,17 @@ static void print_entry(FILE *out, const char *term, unsigned column, const char
     }
     fprintf(out, "%*s", (int)column - used, "");
     text_print_wrapped(out, meaning, column, column, terminal_prose_width(out));
+}
+
+char *option_list_choices(const struct command_option *option)
+{
+    char *list = xstrdup(option->choice(0) ?: "");
+    for (unsigned i = 1; *list && option->choice(i); i++) {
+        char *longer = xasprintf("%s%s%s", list, option->choice(i + 1) ? ", " : " or ", option->choice(i));
+        free(list);
+        list = longer;
+    }
+    return list;
 }
 
 char *option_meaning(const struct command_option *option)
@@ -59,7 +70,7 @@ static void print_examples(FILE *out, const struct command_example *example)
         print_entry(out, example->line, EXAMPLE_INDENT, example->meaning);
 }
 
-void command_print_help(const struct command *command, FILE *out)
+void manual_print_help(const struct command *command, FILE *out)
 {
     char *usage = xstrdup(command->usage), *description = xstrdup(command->description ?: command->summary);
     const char *label = "Usage:";
@@ -81,7 +92,7 @@ void command_print_help(const struct command *command, FILE *out)
     free(usage);
 }
 
-void command_print_overview(FILE *out)
+void manual_print_overview(command_list commands, FILE *out)
 {
     fputs("Usage: pmcb COMMAND [options]\n\n", out);
     text_print_wrapped(out,
@@ -89,9 +100,8 @@ void command_print_overview(FILE *out)
                        "which call path, spent the time, cycles, cache misses and page faults.",
                        0, 0, terminal_prose_width(out));
     print_heading(out, "Commands:");
-    for (const struct command *const *command = commands; *command; command++)
-        if (!(*command)->hidden)
-            print_entry(out, (*command)->name, SUMMARY_COLUMN, (*command)->summary);
+    FOR_EACH_PUBLIC_COMMAND (command)
+        print_entry(out, (*command)->name, SUMMARY_COLUMN, (*command)->summary);
     print_examples(out, first_steps);
     fputs("\n'pmcb COMMAND --help' describes a command; 'pmcb --version' gives the version.\n", out);
 }

@@ -1,4 +1,4 @@
-#include "views/drill.h"
+#include "views/drill/drill.h"
 
 #include "base/memory.h"
 #include "base/table.h"
