@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "base/units.h"
 #include "commands/reading.h"
+#include "views/html/diff_page.h"
 #include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -131,7 +132,7 @@ static bool has_notice(const struct profile *profile, const char *text)
 }
 
 /* The first recording of a side speaks for the others, except about damage. */
-static void show_notices(const struct recordings *recordings, size_t first_new)
+static void list_notices(struct diff *diff, const struct recordings *recordings, size_t first_new)
 {
     for (size_t i = 0; i < recordings->count; i++) {
         const struct profile *profile = recordings->profiles[i];
@@ -139,25 +140,27 @@ static void show_notices(const struct recordings *recordings, size_t first_new)
             const struct notice *each = &profile->notices[j];
             bool is_news = i == 0 || (i == first_new && !has_notice(recordings->profiles[0], each->text));
             if (each->level == NOTICE_DAMAGE || (each->level == NOTICE_WARNING && is_news))
-                notice("%s: %s", profile->file, each->text);
+                *APPEND(diff->warnings, diff->warning_count) = xasprintf("%s: %s", profile->file, each->text);
         }
     }
 }
 
-static void warn_if_unlike(const struct recordings *recordings)
+static void warn_if_unlike(struct diff *diff, const struct recordings *recordings)
 {
     const struct profile *first = recordings->profiles[0];
     for (size_t i = 1; i < recordings->count; i++) {
         const struct profile *other = recordings->profiles[i];
         if (other->run_count != first->run_count) {
-            notice("%s adds up %zu run%s and %s %zu; costs are compared as they are", first->file,
-                   first->run_count, plural(first->run_count), other->file, other->run_count);
+            *APPEND(diff->warnings, diff->warning_count) =
+                xasprintf("%s adds up %zu run%s and %s %zu; costs are compared as they are", first->file,
+                          first->run_count, plural(first->run_count), other->file, other->run_count);
             return;
         }
         if ((other->every == 1) != (first->every == 1)) {
-            notice("%s and %s were recorded with --every %u and %u, which disturb a program differently; use "
-                   "one value",
-                   first->file, other->file, first->every, other->every);
+            *APPEND(diff->warnings, diff->warning_count) = xasprintf(
+                "%s and %s were recorded with --every %u and %u, which disturb a program differently; use "
+                "one value",
+                first->file, other->file, first->every, other->every);
             return;
         }
     }
@@ -168,7 +171,7 @@ static bool write_html(const struct diff *diff, const char *path)
     struct output output;
     if (!output_open(&output, path))
         return false;
-    diff_write_html(diff, output.file);
+    diff_page_write(diff, output.file);
     return output_commit(&output);
 }
 
@@ -182,14 +185,19 @@ static int compare(const char *const *given, const struct recordings *recordings
         .limit = limit ?: SIZE_MAX,
         .by_path = given[PATHS],
     };
+    list_notices(&diff, recordings, request->count[OLD]);
+    warn_if_unlike(&diff, recordings);
     int status = comparison->regression_count ? STATUS_REGRESSION : STATUS_OK;
     if (given[HTML] && !write_html(&diff, given[HTML]))
         status = STATUS_ERROR;
     else
         (given[JSON] ? diff_write_json : diff_print)(&diff, stdout);
     fflush(stdout);
-    show_notices(recordings, request->count[OLD]);
-    warn_if_unlike(recordings);
+    for (size_t i = 0; i < diff.warning_count; i++) {
+        notice("%s", diff.warnings[i]);
+        free(diff.warnings[i]);
+    }
+    free(diff.warnings);
     comparison_free(comparison);
     return status;
 }

@@ -9,7 +9,7 @@ enum { KINDS = WAIT_PREEMPTED + 1, MAX_SUMS = 1 << 20, NAME_BYTES = 32 };
 
 /* Threads of one name count as one waker. */
 struct sum_key {
-    uint32_t path, task, kind, state, has_queued;
+    uint32_t path, task, thread, kind, state, has_queued;
     char by[NAME_BYTES];
 };
 
@@ -21,6 +21,7 @@ struct entry {
 
 struct tally {
     const struct kernel_trace *kernel;
+    bool is_by_thread;
     struct entry *entries;
     uint64_t (*left)[KINDS]; /* of each path's exact sums, once what was seen is taken out */
 };
@@ -31,6 +32,7 @@ static struct wait_sum *find_sum(struct tally *tally, struct wait_sum like)
     memset(&key, 0, sizeof key);
     key.path = like.path;
     key.task = like.task;
+    key.thread = like.thread = tally->is_by_thread ? like.thread : NO_INDEX;
     key.kind = like.kind;
     key.state = like.state;
     key.has_queued = like.has_queued;
@@ -63,8 +65,10 @@ static void add_wait(struct tally *tally, struct wait_sum like, uint64_t time, c
     struct wait_sum *sum = find_sum(tally, like);
     sum->time += time;
     sum->count++;
-    if (time > sum->longest)
+    if (time > sum->longest) {
         sum->longest = time;
+        sum->longest_start = like.longest_start;
+    }
     if (seen && sum->has_queued) {
         uint64_t queued = seen->end - seen->ready;
         sum->queued += like.kind == WAIT_PREEMPTED || queued > time ? time : queued;
@@ -80,8 +84,13 @@ static void add_timeline_wait(void *context, const struct timeline_wait *wait)
         return;
     *left -= time;
     const struct kernel_wait *seen = kernel_find_wait(tally->kernel, wait->thread, wait->start, wait->end);
-    add_wait(tally, (struct wait_sum){.path = wait->path, .task = NO_INDEX, .kind = wait->kind}, time,
-             seen && kind_of(seen) == wait->kind ? seen : NULL);
+    add_wait(tally,
+             (struct wait_sum){.path = wait->path,
+                               .task = NO_INDEX,
+                               .thread = wait->thread,
+                               .kind = wait->kind,
+                               .longest_start = wait->start},
+             time, seen && kind_of(seen) == wait->kind ? seen : NULL);
 }
 
 static void add_profile_waits(struct tally *tally, const struct profile *profile)
@@ -103,8 +112,8 @@ static void add_profile_waits(struct tally *tally, const struct profile *profile
         for (enum wait_kind kind = WAIT_BLOCKED; kind <= WAIT_PREEMPTED; kind++) {
             if (!tally->left[path][kind])
                 continue;
-            struct wait_sum *sum =
-                find_sum(tally, (struct wait_sum){.path = path, .task = NO_INDEX, .kind = kind});
+            struct wait_sum *sum = find_sum(
+                tally, (struct wait_sum){.path = path, .task = NO_INDEX, .thread = NO_INDEX, .kind = kind});
             sum->time += tally->left[path][kind];
             sum->count = sum->longest = 0;
         }
@@ -121,7 +130,12 @@ static void add_kernel_waits(struct tally *tally)
             continue;
         for (size_t i = 0; i < task->wait_count; i++) {
             const struct kernel_wait *wait = &task->waits[i];
-            add_wait(tally, (struct wait_sum){.path = ROOT_PATH, .task = t, .kind = kind_of(wait)},
+            add_wait(tally,
+                     (struct wait_sum){.path = ROOT_PATH,
+                                       .task = t,
+                                       .thread = NO_INDEX,
+                                       .kind = kind_of(wait),
+                                       .longest_start = wait->start},
                      wait->end - wait->start, wait);
         }
     }
@@ -133,9 +147,8 @@ static int compare_entries(const struct entry *a, const struct entry *b)
     return order ? order : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
-struct waits *waits_load(const struct profile *profile, const struct kernel_trace *kernel)
+static struct waits *load(const struct profile *profile, struct tally tally)
 {
-    struct tally tally = {.kernel = kernel};
     if (profile->thread_count)
         add_profile_waits(&tally, profile);
     else
@@ -151,6 +164,23 @@ struct waits *waits_load(const struct profile *profile, const struct kernel_trac
         free(entry);
     }
     return waits;
+}
+
+struct waits *waits_load(const struct profile *profile, const struct kernel_trace *kernel)
+{
+    return load(profile, (struct tally){.kernel = kernel});
+}
+
+struct waits *waits_load_by_thread(const struct profile *profile, const struct kernel_trace *kernel)
+{
+    return load(profile, (struct tally){.kernel = kernel, .is_by_thread = true});
+}
+
+struct wall_split waits_split(const struct totals *totals)
+{
+    uint64_t wall = totals->placed[EVENT_WALL] + totals->unplaced[EVENT_WALL];
+    return (struct wall_split){time_before(wall, totals->blocked + totals->preempted), totals->blocked,
+                               totals->preempted};
 }
 
 void waits_free(struct waits *waits)

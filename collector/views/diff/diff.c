@@ -1,7 +1,6 @@
 /* The rows of a comparison, in the order of their interest. */
 #include "views/diff/diff.h"
 #include "base/memory.h"
-#include "views/html/diff_page.h"
 #include <math.h>
 
 static int interest(const struct diff_row *row)
@@ -50,37 +49,4 @@ uint32_t diff_frames(const struct comparison *comparison, uint32_t path,
     for (uint32_t at = path, slot = depth; at != ROOT_PATH; at = comparison->paths[at].parent)
         functions[--slot] = comparison->paths[at].function;
     return depth;
-}
-
-void diff_write_html(const struct diff *diff, FILE *out)
-{
-    const struct comparison *comparison = diff->comparison;
-    struct html_diff_node *nodes = xcalloc(comparison->path_count, sizeof *nodes);
-    for (size_t i = 1; i < comparison->path_count; i++) {
-        const struct compared_path *path = &comparison->paths[i];
-        const struct compared_function *function = &comparison->functions[path->function];
-        nodes[i] = (struct html_diff_node){
-            .parent = path->parent,
-            .name = function->name,
-            .short_name = function->short_name,
-            .module = function->module,
-            .old_self = path->change.cost[OLD],
-            .new_self = path->change.cost[NEW],
-            .old_calls = path->change.calls[OLD],
-            .new_calls = path->change.calls[NEW],
-            /* A change that is spread over many paths shows only in their sum. */
-            .significant =
-                path->change.verdict != VERDICT_SAME ||
-                (function->change.verdict != VERDICT_SAME && function->change.net * path->change.net > 0 &&
-                 fabs(path->change.net) > path->change.sampling_error),
-        };
-    }
-    html_write_diff(&(struct html_diff){.old_name = diff->names[OLD],
-                                        .new_name = diff->names[NEW],
-                                        .event = comparison->event->name,
-                                        .is_time = comparison->event->is_time,
-                                        .nodes = nodes,
-                                        .node_count = comparison->path_count},
-                    out);
-    free(nodes);
 }

@@ -10,6 +10,8 @@ struct diff {
     const char *names[SIDES];
     size_t limit; /* of rows */
     bool by_path;
+    char **warnings; /* about the recordings */
+    size_t warning_count;
 };
 
 /* A function or a path. */
@@ -30,6 +32,5 @@ uint32_t diff_frames(const struct comparison *comparison, uint32_t path,
 
 void diff_print(const struct diff *diff, FILE *out);
 void diff_write_json(const struct diff *diff, FILE *out);
-void diff_write_html(const struct diff *diff, FILE *out);
 
 #endif

@@ -3,31 +3,12 @@
 #include "base/memory.h"
 #include "base/table.h"
 #include "views/costs.h"
-#include "views/diff/diff.h"
-#include <math.h>
+#include "views/diff/wording.h"
 #include <string.h>
-
-static const double DRIFT_WORTH_A_WORD = 0.02, LARGE_SHARE = 0.05, COARSE_ERROR = 0.05;
-
-static bool allows_for_drift(const struct comparison *comparison)
-{
-    return comparison->drift.explained && fabs(comparison->drift.shift) >= DRIFT_WORTH_A_WORD;
-}
-
-static bool is_wall(const char *event)
-{
-    return strcmp(event, "wall") == 0;
-}
 
 static void add_growth(struct table *table, double difference, double old)
 {
-    double growth = old > 0 ? difference / old : difference > 0 ? INFINITY : 0;
-    if (isinf(growth))
-        table_text(table, "new");
-    else if (growth >= 9)
-        table_cell(table, "x%s", format_count(1 + growth).text);
-    else
-        table_cell(table, "%s%s", growth > 0 ? "+" : "", growth != 0 ? format_percent(growth).text : "0");
+    table_text(table, diff_growth(difference, old).text);
 }
 
 static void add_difference(struct table *table, const struct profile_event *event, double difference)
@@ -70,20 +51,13 @@ static void print_totals(const struct comparison *comparison, FILE *out)
             !comparison_mean_total(&comparison->request, NEW, event->name, &new))
             continue;
         table_row(table);
-        table_cell(table, "%s%s", event->name, is_wall(event->name) ? ", less preemption" : "");
+        table_cell(table, "%s%s", event->name, diff_event_suffix(event->name));
         table_text(table, event_format(event, old).text);
         table_text(table, event_format(event, new).text);
         add_difference(table, event, new - old);
         add_growth(table, new - old, old);
     }
     table_finish(table, out);
-}
-
-static void write_label(FILE *out, const struct compared_function *function)
-{
-    fputs(function->short_name, out);
-    if (function->shares_name)
-        fprintf(out, " (%s)", *function->file ? basename(function->file) : function->module);
 }
 
 static void add_label(struct table *table, const struct comparison *comparison, const struct diff_row *row)
@@ -97,24 +71,13 @@ static void add_label(struct table *table, const struct comparison *comparison, 
         depth = row->path == NO_INDEX ? 0 : diff_frames(comparison, row->path, frames);
     for (uint32_t i = 0; i + 1 < depth; i++)
         fprintf(label, "%s > ", comparison->functions[frames[i]].short_name);
-    write_label(label, row->function);
+    char *name = diff_label(row->function);
+    fputs(name, label);
+    free(name);
     if (fclose(label) != 0)
         out_of_memory();
     table_text(table, text);
     free(text);
-}
-
-static const char *verdict_word(const struct diff_row *row, bool is_time)
-{
-    if (row->is_regression)
-        return "REGRESSION";
-    if (row->present[OLD] != row->present[NEW])
-        return row->present[NEW] ? "added" : "removed";
-    if (row->change->verdict == VERDICT_SAME)
-        return row->change->calls_changed ? "calls" : "";
-    if (row->change->verdict == VERDICT_MORE)
-        return is_time ? "slower" : "more";
-    return is_time ? "faster" : "fewer";
 }
 
 static void add_calls(struct table *table, const struct diff_row *row)
@@ -142,14 +105,11 @@ static void add_row(struct table *table, const struct comparison *comparison, co
                    row->present[side] ? event_format(comparison->event, change->cost[side]).text : "-");
     add_difference(table, comparison->event, change->cost[NEW] - change->cost[OLD]);
     add_growth(table, change->cost[NEW] - change->cost[OLD], change->cost[OLD]);
-    if (allows_for_drift(comparison))
+    if (diff_allows_for_drift(comparison))
         add_growth(table, change->net, change->cost[OLD]);
-    if (change->noise < 10 * change->cost[OLD])
-        table_cell(table, "%s%s", either_way, format_percent(change->noise / change->cost[OLD]).text);
-    else
-        table_cell(table, "%s%s", either_way, event_format(comparison->event, change->noise).text);
+    table_cell(table, "%s%s", either_way, diff_noise(comparison, change).text);
     add_calls(table, row);
-    table_text(table, verdict_word(row, comparison->event->is_time));
+    table_text(table, diff_verdict(row, comparison->event->is_time));
     add_label(table, comparison, row);
     table_style_row(table, change->verdict == VERDICT_SAME && change->calls_changed
                                ? STYLE_PLAIN
@@ -166,8 +126,8 @@ static void print_rows(const struct diff *diff, const struct diff_row *rows, siz
     table_column(table, (struct column){.title = "by", .group = group, .dispensable = 6});
     table_column(table, (struct column){.title = "change",
                                         .group = group,
-                                        .dispensable = allows_for_drift(comparison) ? 5 : 0});
-    if (allows_for_drift(comparison))
+                                        .dispensable = diff_allows_for_drift(comparison) ? 5 : 0});
+    if (diff_allows_for_drift(comparison))
         table_column(table, (struct column){.title = "net", .group = group});
     table_column(table, (struct column){.title = "noise", .group = group, .dispensable = 2});
     table_column(table, (struct column){.title = "calls", .dispensable = 4});
@@ -182,67 +142,9 @@ static void print_rows(const struct diff *diff, const struct diff_row *rows, siz
     free(group);
 }
 
-/* True if sampling alone would hide a sizeable change in one of the costliest functions. */
-static bool is_coarse(const struct comparison *comparison)
+static void print_remark(void *out, enum style style, const char *text)
 {
-    for (size_t i = 0; i < comparison->function_count; i++) {
-        const struct change *change = &comparison->functions[i].change;
-        if (change->cost[OLD] > LARGE_SHARE * comparison->whole.cost[OLD] &&
-            change->verdict == VERDICT_SAME && change->sampling_error > COARSE_ERROR * change->cost[OLD])
-            return comparison->request.profiles[0]->every > 1;
-    }
-    return false;
-}
-
-static void print_caveats(const struct comparison *comparison, FILE *out)
-{
-    const struct drift *drift = &comparison->drift;
-    const unsigned *count = comparison->request.count;
-    if (allows_for_drift(comparison))
-        terminal_say(out, STYLE_PLAIN,
-                     "Most functions cost %s %s, which is no more than a machine's speed varies; 'net' is "
-                     "the change without that.",
-                     format_percent(fabs(drift->shift)).text, drift->shift > 0 ? "more" : "less");
-    if (is_coarse(comparison))
-        terminal_say(
-            out, STYLE_YELLOW,
-            "Sampling error would hide a change of 20%% here. Record for longer, or with a lower --every.");
-    if (count[OLD] == 1 && count[NEW] == 1)
-        terminal_say(out, STYLE_DIM,
-                     "Run-to-run noise is a guess with one recording a side. To measure it, record each "
-                     "several times, "
-                     "in turn, and run 'pmcb diff OLD... -- NEW...'.");
-}
-
-static void print_conclusion(const struct diff *diff, const struct diff_row *rows, size_t count, FILE *out)
-{
-    const struct comparison *comparison = diff->comparison;
-    const char *noun = diff->by_path ? "path" : "function";
-    size_t verdicts[VERDICT_LESS + 1] = {0}, recounted = 0;
-    for (size_t i = 0; i < count; i++) {
-        verdicts[rows[i].change->verdict]++;
-        recounted += rows[i].change->calls_changed;
-    }
-    if (verdicts[VERDICT_SAME] == count)
-        terminal_say(out, STYLE_BOLD, "No %s's cost changed beyond noise; call counts differ in %zu of %zu.",
-                     noun, recounted, count);
-    else
-        terminal_say(out, STYLE_BOLD,
-                     "Beyond noise, cost rose in %zu %s%s and fell in %zu; call counts differ in %zu of %zu.",
-                     verdicts[VERDICT_MORE], noun, plural(verdicts[VERDICT_MORE]), verdicts[VERDICT_LESS],
-                     recounted, count);
-    if (comparison->request.fail_above < 0)
-        return;
-    size_t functions = comparison->regression_count - comparison->whole_is_regression;
-    double limit = 100 * comparison->request.fail_above;
-    if (comparison->regression_count == 0)
-        terminal_say(out, STYLE_GREEN, "Passed: nothing grew by more than %g%%.", limit);
-    else if (functions == 0)
-        terminal_say(out, STYLE_RED, "Failed: the whole program grew by more than %g%%.", limit);
-    else
-        terminal_say(out, STYLE_RED, "Failed: %zu function%s%s grew by more than %g%%.", functions,
-                     plural(functions), comparison->whole_is_regression ? " and the whole program" : "",
-                     limit);
+    terminal_say(out, style, "%s", text);
 }
 
 void diff_print(const struct diff *diff, FILE *out)
@@ -255,7 +157,6 @@ void diff_print(const struct diff *diff, FILE *out)
     fputc('\n', out);
     print_rows(diff, rows, count, out);
     fputc('\n', out);
-    print_caveats(diff->comparison, out);
-    print_conclusion(diff, rows, count, out);
+    diff_remarks(diff, rows, count, print_remark, out);
     free(rows);
 }

@@ -30,16 +30,16 @@ static char *describe_place(const struct report *report, const struct wait_sum *
 
 static void print_split(const struct report *report, FILE *out)
 {
-    const struct totals *totals = &report->profile->totals;
-    uint64_t wall = totals_of_program(totals, EVENT_WALL), off = totals->blocked + totals->preempted;
-    const uint64_t parts[] = {wall > off ? wall - off : 0, totals->blocked, totals->preempted};
+    struct wall_split split = waits_split(&report->profile->totals);
+    const uint64_t parts[] = {split.running, split.blocked, split.preempted};
+    uint64_t wall = split.running + split.blocked + split.preempted;
     static const char *const names[] = {"running", "blocked", "preempted"};
     if (!wall)
         return;
     fputs("Wall time of all threads:", out);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         fprintf(out, "\n  %-9s %9s %6s", names[i], format_ns((double)parts[i]).text,
-                format_percent((double)parts[i] / (double)(parts[0] + off)).text);
+                format_percent((double)parts[i] / (double)wall).text);
     fputs("\n\n", out);
 }
 
