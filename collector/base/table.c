@@ -1,6 +1,8 @@
 #include "base/table.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -13,6 +15,7 @@ enum {
 struct cell {
     char *text;
     enum style style;
+    bool is_number;
 };
 
 struct row {
@@ -25,6 +28,7 @@ struct laid_column {
     char *title, *group;
     enum column_kind kind;
     unsigned dispensable, content_width, width;
+    int place;
     bool hidden;
 };
 
@@ -33,6 +37,9 @@ struct table {
     struct row *rows;
     size_t column_count, row_count;
     unsigned roomy_text;
+    FILE *csv;
+    size_t *csv_order;
+    bool has_titles; /* in the CSV so far */
 };
 
 /* A line being printed. Spaces are held back, so that no line ends in them. */
@@ -54,31 +61,117 @@ void table_protect_text(struct table *table, unsigned width)
     table->roomy_text = width;
 }
 
+struct table *table_new_csv(FILE *out)
+{
+    struct table *table = table_new();
+    table->csv = out;
+    return table;
+}
+
+void table_omit_titles(struct table *table)
+{
+    table->has_titles = true;
+}
+
 void table_column(struct table *table, struct column column)
 {
+    size_t index = table->column_count, place = index;
     struct laid_column *laid = APPEND(table->columns, table->column_count);
-    laid->title = text_escape(column.title ?: "");
+    laid->hidden = table->csv ? !column.key : column.key && !column.title;
+    laid->title = text_escape((table->csv ? column.key : column.title) ?: "");
     laid->group = column.group ? text_escape(column.group) : NULL;
     laid->kind = column.kind;
     laid->dispensable = column.dispensable;
     laid->content_width = text_width(laid->title);
+    laid->place = column.place;
+    table->csv_order = xreallocarray(table->csv_order, table->column_count, sizeof(size_t));
+    for (; place > 0 && table->columns[table->csv_order[place - 1]].place > column.place; place--)
+        table->csv_order[place] = table->csv_order[place - 1];
+    table->csv_order[place] = index;
+}
+
+static void free_rows(struct table *table)
+{
+    for (; table->row_count; table->row_count--) {
+        struct row *row = &table->rows[table->row_count - 1];
+        for (size_t i = 0; i < row->count; i++)
+            free(row->cells[i].text);
+        free(row->cells);
+    }
+    free(table->rows);
+    table->rows = NULL;
+}
+
+/* A NULL row stands for the titles. */
+static void write_csv_row(const struct table *table, const struct row *row)
+{
+    const char *separator = "";
+    for (const size_t *index = table->csv_order; index < table->csv_order + table->column_count; index++) {
+        struct cell cell = row ? row->cells[*index] : (struct cell){.text = table->columns[*index].title};
+        if (table->columns[*index].hidden)
+            continue;
+        fputs(separator, table->csv);
+        separator = ",";
+        (cell.is_number ? text_print : text_print_csv)(table->csv, cell.text ?: "");
+    }
+    fputc('\n', table->csv);
+}
+
+static void flush_csv(struct table *table)
+{
+    if (!table->has_titles)
+        write_csv_row(table, NULL);
+    table->has_titles = true;
+    if (table->row_count)
+        write_csv_row(table, table->rows);
+    free_rows(table);
 }
 
 void table_row(struct table *table)
 {
+    if (table->csv)
+        flush_csv(table);
     APPEND(table->rows, table->row_count)->cells = xcalloc(table->column_count, sizeof(struct cell));
 }
 
-void table_text(struct table *table, const char *text)
+static void add_cell(struct table *table, const char *text, bool is_number)
 {
     struct row *row = &table->rows[table->row_count - 1];
     if (row->count == table->column_count)
         return;
     struct laid_column *column = &table->columns[row->count];
-    char *escaped = row->cells[row->count++].text = text_escape(text);
-    unsigned width = text_width(escaped);
-    if (width > column->content_width)
-        column->content_width = width;
+    char *escaped = column->hidden ? NULL : text_escape(text);
+    row->cells[row->count++] = (struct cell){.text = escaped, .is_number = is_number};
+    if (escaped && text_width(escaped) > column->content_width)
+        column->content_width = text_width(escaped);
+}
+
+void table_text(struct table *table, const char *text)
+{
+    add_cell(table, text, false);
+}
+
+void table_either(struct table *table, const char *shown, const char *csv)
+{
+    table_text(table, table->csv ? csv : shown);
+}
+
+void table_whole(struct table *table, bool is_known, uint64_t number, struct figure shown)
+{
+    if (table->csv)
+        snprintf(shown.text, sizeof shown.text, "%" PRIu64, number);
+    add_cell(table, is_known ? shown.text : table->csv ? "" : "-", true);
+}
+
+void table_real(struct table *table, double number, struct figure shown)
+{
+    if (table->csv)
+        snprintf(shown.text, sizeof shown.text,
+                 !isfinite(number)     ? ""
+                 : fabs(number) < 1000 ? "%.6g"
+                                       : "%.2f",
+                 number);
+    add_cell(table, shown.text, true);
 }
 
 void table_cell(struct table *table, const char *format, ...)
@@ -216,7 +309,7 @@ static unsigned print_groups(const struct table *table, struct line line)
             hidden++;
         } else {
             char *heading = ruled_heading(table->columns[first].group, span - GAP);
-            print_cell(&line, (struct cell){heading, STYLE_BOLD}, COLUMN_LABEL, span - GAP);
+            print_cell(&line, (struct cell){.text = heading, .style = STYLE_BOLD}, COLUMN_LABEL, span - GAP);
             free(heading);
             shown++;
         }
@@ -233,7 +326,8 @@ static void print_titles(const struct table *table, struct line line)
         const struct laid_column *column = &table->columns[i];
         if (column->hidden)
             continue;
-        print_cell(&line, (struct cell){column->title, STYLE_BOLD}, column->kind, column->width);
+        print_cell(&line, (struct cell){.text = column->title, .style = STYLE_BOLD}, column->kind,
+                   column->width);
         any |= *column->title != '\0';
     }
     if (any)
@@ -244,7 +338,7 @@ static void print_row(const struct table *table, const struct row *row, struct l
 {
     for (size_t i = 0; i < row->count; i++) {
         const struct laid_column *column = &table->columns[i];
-        struct cell cell = {row->cells[i].text, row->cells[i].style ?: row->style};
+        struct cell cell = {.text = row->cells[i].text, .style = row->cells[i].style ?: row->style};
         if (!column->hidden)
             print_cell(&line, cell, column->kind, column->width);
     }
@@ -253,16 +347,12 @@ static void print_row(const struct table *table, const struct row *row, struct l
 
 static void table_free(struct table *table)
 {
-    for (size_t i = 0; i < table->row_count; i++) {
-        for (size_t j = 0; j < table->rows[i].count; j++)
-            free(table->rows[i].cells[j].text);
-        free(table->rows[i].cells);
-    }
+    free_rows(table);
     for (size_t i = 0; i < table->column_count; i++) {
         free(table->columns[i].title);
         free(table->columns[i].group);
     }
-    free(table->rows);
+    free(table->csv_order);
     free(table->columns);
     free(table);
 }
@@ -272,8 +362,21 @@ unsigned table_finish(struct table *table, FILE *out)
     return table_finish_within(table, out, terminal_width(out));
 }
 
+unsigned table_finish_if_rows(struct table *table, FILE *out)
+{
+    if (table->row_count || table->csv)
+        return table_finish(table, out);
+    table_free(table);
+    return 0;
+}
+
 unsigned table_finish_within(struct table *table, FILE *out, unsigned width)
 {
+    if (table->csv) {
+        flush_csv(table);
+        table_free(table);
+        return 0;
+    }
     struct line line = {.out = out, .colour = terminal_has_colour(out)};
     fit(table, width);
     unsigned hidden_groups = print_groups(table, line);

@@ -9,6 +9,8 @@ struct figure {
     char text[32];
 };
 
+#define NO_FIGURE ((struct figure){""})
+
 struct figure format_ns(double ns);          /* 850 ns, 12.3 ms, 4.56 s */
 struct figure format_count(double count);    /* 0.25, 9999, 12.3k, 4.56M */
 struct figure format_bytes(double bytes);    /* 512 B, 1.50 MiB */

@@ -37,7 +37,7 @@ static const struct command_option options[] = {
 
 struct drill {
     const struct arguments *arguments;
-    struct search search;
+    struct drill_search search;
     char *scratch;
     char *recording; /* of the last round */
     off_t input_start;
@@ -63,8 +63,8 @@ static void prepare_input(struct drill *drill)
 
 static struct launch_result record_round(struct drill *drill)
 {
-    struct search *search = &drill->search;
-    struct plan plan = search->round_count ? search_plan(search) : (struct plan){0};
+    struct drill_search *search = &drill->search;
+    struct round_plan plan = search->round_count ? search_plan(search) : (struct round_plan){0};
     bool needs_counter =
         search->event && strcasecmp(search->event, "wall") != 0 && strcasecmp(search->event, "cpu") != 0;
     if (drill->recording)
@@ -123,7 +123,7 @@ static bool keep_recording(const struct drill *drill, const char *output)
 static bool run_rounds(struct drill *drill, unsigned most)
 {
     const struct arguments *arguments = drill->arguments;
-    const struct search *search = &drill->search;
+    const struct drill_search *search = &drill->search;
     bool json = arguments->option[OPTION_JSON];
     notice("drill runs %s up to %u times and discards its output; whatever else it does, it does each time",
            arguments->rest[0], most);

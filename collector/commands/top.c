@@ -80,7 +80,7 @@ static bool look(struct watch *watch)
 static void print(struct watch *watch, FILE *out)
 {
     const struct profile *before = watch->shows_all_time || watch->page.has_ended ? NULL : watch->before;
-    struct activity activity =
+    struct top_activity activity =
         activity_between(before, watch->now, (double)(watch->now_time - watch->before_time) / NS_PER_SECOND);
     page_print(&watch->page, &activity, out);
     activity_free(&activity);

@@ -73,7 +73,7 @@ static void offer(struct round *round, uint32_t path, uint64_t cost)
         round->suspects[place] = (struct suspect){.path = path, .cost = cost};
 }
 
-static bool names_hold(const struct names *names, const char *name)
+static bool names_hold(const struct watched_names *names, const char *name)
 {
     for (size_t i = 0; i < names->count; i++)
         if (strcmp(names->all[i], name) == 0)
@@ -81,7 +81,7 @@ static bool names_hold(const struct names *names, const char *name)
     return false;
 }
 
-static void find_suspects(struct round *round, const struct names *watched)
+static void find_suspects(struct round *round, const struct watched_names *watched)
 {
     const struct profile *profile = round->profile;
     round->cost = profile->totals.unplaced[round->event];
@@ -136,15 +136,15 @@ static bool is_as_exact_as_can_be(const struct round *round)
 }
 
 /* The last round must be sure, and those just before it must not contradict it. */
-static enum verdict judge(const struct search *search)
+static enum verdict judge(const struct drill_search *search)
 {
-    unsigned witnesses = search->varies ? 3 : 2;
-    if (search->round_count < witnesses)
+    unsigned agreeing = search->varies ? 3 : 2;
+    if (search->round_count < agreeing)
         return VERDICT_OPEN;
     const struct round *last = search_last_round(search);
     bool is_culprit = stands_out(last, SURE_ERRORS) && is_as_exact_as_can_be(last);
     bool is_spread = !stands_out(last, -SURE_ERRORS);
-    for (unsigned back = 1; back < witnesses; back++) {
+    for (unsigned back = 1; back < agreeing; back++) {
         is_culprit =
             is_culprit && have_same_leader(last, last - back) && stands_out(last - back, -SURE_ERRORS);
         is_spread = is_spread && !stands_out(last - back, SURE_ERRORS);
@@ -170,7 +170,7 @@ static bool explain_no_cost(const struct profile *profile, const char *event, bo
                : fail("%s could not be counted here; 'pmcb list' shows the events that can", event);
 }
 
-bool search_add_round(struct search *search, struct profile *profile, int status)
+bool search_add_round(struct drill_search *search, struct profile *profile, int status)
 {
     if (!search->event)
         search->event = choose_event(profile);
@@ -222,7 +222,7 @@ static bool is_worth_watching(const struct round *round, const struct suspect *s
            (!is_short || most >= LEAST_CULPRIT_SHARE);
 }
 
-static void add_suspects(struct names *names, const struct round *round, unsigned most)
+static void add_suspects(struct watched_names *names, const struct round *round, unsigned most)
 {
     for (unsigned i = 0; i < round->suspect_count && i < most; i++) {
         const struct suspect *suspect = &round->suspects[i];
@@ -232,10 +232,10 @@ static void add_suspects(struct names *names, const struct round *round, unsigne
     }
 }
 
-struct plan search_plan(struct search *search)
+struct round_plan search_plan(struct drill_search *search)
 {
     const struct round *last = search_last_round(search);
-    struct names names = {0};
+    struct watched_names names = {0};
     add_suspects(&names, last, MAX_SUSPECTS);
     for (const struct round *earlier = search->rounds; earlier < last; earlier++)
         add_suspects(&names, earlier, 1);
@@ -253,10 +253,10 @@ struct plan search_plan(struct search *search)
         every *= SPARSER;
     free(search->watched.all);
     search->watched = names;
-    return (struct plan){xasprintf("%u", every), exact};
+    return (struct round_plan){xasprintf("%u", every), exact};
 }
 
-struct distributions *search_culprit_calls(const struct search *search)
+struct distributions *search_culprit_calls(const struct drill_search *search)
 {
     const struct round *round = search_last_round(search);
     if (search->verdict != VERDICT_CULPRIT || !round->suspects[0].is_watched)
@@ -289,7 +289,7 @@ uint32_t round_costliest_function(const struct round *round)
     return costliest;
 }
 
-void search_free(struct search *search)
+void search_free(struct drill_search *search)
 {
     for (unsigned i = 0; i < search->round_count; i++)
         profile_free(search->rounds[i].profile);

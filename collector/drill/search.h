@@ -33,42 +33,42 @@ enum verdict {
     VERDICT_SPREAD,  /* no path stands out */
 };
 
-struct names {
+struct watched_names {
     const char **all;
     size_t count;
 };
 
-struct search {
+struct drill_search {
     const char *event; /* if NULL, the first round picks cpu, or wall for a program that mostly waits */
     struct round rounds[MAX_ROUNDS];
     unsigned round_count;
-    struct names watched; /* the functions of the last plan */
+    struct watched_names watched; /* the functions of the last plan */
     enum verdict verdict;
     bool varies; /* the rounds differ in exit status or in how many calls they made */
 };
 
 /* Settings for the next round. The caller frees both. */
-struct plan {
+struct round_plan {
     char *every, *exact;
 };
 
 /* Takes the profile. Returns false, after a message, if it shows no cost of the event. */
-bool search_add_round(struct search *search, struct profile *profile, int status);
+bool search_add_round(struct drill_search *search, struct profile *profile, int status);
 
-struct plan search_plan(struct search *search);
+struct round_plan search_plan(struct drill_search *search);
 
-static inline const struct round *search_last_round(const struct search *search)
+static inline const struct round *search_last_round(const struct drill_search *search)
 {
     return &search->rounds[search->round_count - 1];
 }
 
 /* What the calls on the culprit's path cost, from the last round's file. NULL if they were not measured. */
-struct distributions *search_culprit_calls(const struct search *search);
+struct distributions *search_culprit_calls(const struct drill_search *search);
 
 /* For a cost that is spread: the deepest path that holds most of it, and the costliest function. */
 uint32_t round_common_path(const struct round *round);
 uint32_t round_costliest_function(const struct round *round);
 
-void search_free(struct search *search);
+void search_free(struct drill_search *search);
 
 #endif

@@ -7,7 +7,7 @@
 static const double FALSE_ALARMS = 0.002;
 
 /* Run-to-run noise that is assumed until recordings show otherwise, and how many of them it outweighs. */
-static const double STEADY_NOISE = 0.002, USUAL_NOISE = 0.02, UNWITNESSED_NOISE = 0.035, BUSY_NOISE = 0.025,
+static const double STEADY_NOISE = 0.002, USUAL_NOISE = 0.02, UNREFERENCED_NOISE = 0.035, BUSY_NOISE = 0.025,
                     ASSUMED_RECORDINGS = 4;
 
 /* Stalls that the kernel cannot see, as of a virtual CPU, in ns: on an idle machine and on a busy one. */
@@ -16,13 +16,13 @@ static const double IDLE_STALL = 0.5e6, BUSY_STALL = 2e6;
 /* Page faults and the like vary by a few with the layout of memory. */
 static const double STEADY_COUNT_VARIANCE = 9;
 
-static const double WITNESS_ERROR = 0.1, WITNESS_CALLS_CHANGE = 0.1;
+static const double REFERENCE_ERROR = 0.1, REFERENCE_CALLS_CHANGE = 0.1;
 static const double MOST_MACHINE_DRIFT = 1.8; /* as when the other thread of a core becomes busy */
 static const double MAD_TO_DEVIATION = 1.4826;
 static const double TRIMMING_COST = 1.25; /* the variance of a trimmed mean over that of a plain one */
 enum { FEWEST_FOR_SPEEDS = 3, FEWEST_FOR_SCATTER = 4, FEWEST_FOR_LASTING_SCATTER = 8, FEWEST_TO_TRIM = 3 };
 
-struct moments {
+struct side_summary {
     double typical, variance;
 };
 
@@ -59,15 +59,15 @@ static double median(double *values, size_t count)
  * so with three recordings or more the half above the median counts as the median, and the lower half
  * gives the variance.
  */
-static struct moments moments_of(const struct judge *judge, enum side side, const double *values)
+static struct side_summary moments_of(const struct judge *judge, enum side side, const double *values)
 {
     unsigned count = judge->count[side];
     double sorted[MAX_RECORDINGS];
     memcpy(sorted, values + first_of(judge, side), count * sizeof *sorted);
     double middle = median(sorted, count);
     if (count < FEWEST_TO_TRIM)
-        return (struct moments){middle, 2 * square(middle - sorted[0])};
-    struct moments moments = {.typical = middle};
+        return (struct side_summary){middle, 2 * square(middle - sorted[0])};
+    struct side_summary moments = {.typical = middle};
     for (unsigned i = 0; i < count / 2; i++) {
         moments.typical -= (middle - sorted[i]) / count;
         moments.variance += 2 * square(middle - sorted[i]) / (count - 1);
@@ -86,41 +86,42 @@ static double critical_value(double chance)
     return high;
 }
 
-static double sampling_variance(const struct sample *sample)
+static double sampling_variance(const struct cost_sample *sample)
 {
     return sample->variance + square(sample->uncertainty);
 }
 
-static double running(const struct sample *sample)
+static double running(const struct cost_sample *sample)
 {
     return sample->cost - sample->waiting;
 }
 
 /* A function that did the same work in every recording, and was measured well, shows the machine's speed. */
-static bool is_witness(const struct judge *judge, const struct sample *row)
+static bool shows_speed(const struct judge *judge, const struct cost_sample *row)
 {
     for (unsigned i = 0; i < recordings(judge); i++)
         if (running(&row[i]) < fmax(judge->least_cost, 1) ||
-            sampling_variance(&row[i]) > square(WITNESS_ERROR * running(&row[i])) ||
-            fabs(row[i].calls - row[0].calls) > WITNESS_CALLS_CHANGE * row[0].calls)
+            sampling_variance(&row[i]) > square(REFERENCE_ERROR * running(&row[i])) ||
+            fabs(row[i].calls - row[0].calls) > REFERENCE_CALLS_CHANGE * row[0].calls)
             return false;
     return true;
 }
 
-struct witness {
+struct reference {
     double shift;                  /* of the logarithm of its cost per call, from the old side to the new */
     double excess[MAX_RECORDINGS]; /* of that logarithm over what is typical of the recording's side */
 };
 
-static void describe_witness(const struct judge *judge, const struct sample *row, struct witness *witness)
+static void describe_reference(const struct judge *judge, const struct cost_sample *row,
+                               struct reference *reference)
 {
     for (unsigned i = 0; i < recordings(judge); i++)
-        witness->excess[i] = log(running(&row[i]) / fmax(row[i].calls, 1));
-    double old = moments_of(judge, OLD, witness->excess).typical,
-           new = moments_of(judge, NEW, witness->excess).typical;
+        reference->excess[i] = log(running(&row[i]) / fmax(row[i].calls, 1));
+    double old = moments_of(judge, OLD, reference->excess).typical,
+           new = moments_of(judge, NEW, reference->excess).typical;
     for (unsigned i = 0; i < recordings(judge); i++)
-        witness->excess[i] -= i < judge->count[OLD] ? old : new;
-    witness->shift = new - old;
+        reference->excess[i] -= i < judge->count[OLD] ? old : new;
+    reference->shift = new - old;
 }
 
 /* The end nearer to 0 of an interval around the median, so that a bare majority cannot hide its change. */
@@ -148,17 +149,17 @@ static bool machine_explains(const struct judge *judge, double shift, const doub
     return fabs(shift) < allowance * sqrt(variance * (1.0 / judge->count[OLD] + 1.0 / judge->count[NEW]));
 }
 
-static void weigh_witnesses(struct judge *judge, const struct witness *witnesses, size_t count)
+static void weigh_references(struct judge *judge, const struct reference *references, size_t count)
 {
     struct drift *drift = &judge->drift;
     double *values = xcalloc(count, sizeof *values), log_speeds[MAX_RECORDINGS] = {0};
     for (unsigned recording = 0; recording < recordings(judge); recording++) {
         for (size_t i = 0; i < count; i++)
-            values[i] = witnesses[i].excess[recording];
+            values[i] = references[i].excess[recording];
         log_speeds[recording] = median(values, count);
     }
     for (size_t i = 0; i < count; i++)
-        values[i] = witnesses[i].shift;
+        values[i] = references[i].shift;
     double middle = median(values, count);
     double shift =
         noise_is_measured(judge) && count >= FEWEST_FOR_SPEEDS ? middle : common_shift(values, count);
@@ -175,22 +176,22 @@ static void weigh_witnesses(struct judge *judge, const struct witness *witnesses
     free(values);
 }
 
-void judge_find_drift(struct judge *judge, const struct sample *rows, size_t row_count)
+void judge_find_drift(struct judge *judge, const struct cost_sample *rows, size_t row_count)
 {
-    struct witness *witnesses = NULL;
+    struct reference *references = NULL;
     size_t count = 0;
     for (size_t i = 0; i < row_count && !judge->is_steady; i++)
-        if (is_witness(judge, &rows[i * recordings(judge)]))
-            describe_witness(judge, &rows[i * recordings(judge)], APPEND(witnesses, count));
-    judge->drift = (struct drift){.witnesses = count};
+        if (shows_speed(judge, &rows[i * recordings(judge)]))
+            describe_reference(judge, &rows[i * recordings(judge)], APPEND(references, count));
+    judge->drift = (struct drift){.references = count};
     for (unsigned i = 0; i < MAX_RECORDINGS; i++)
         judge->drift.speed[i] = 1;
     if (count > 1)
-        weigh_witnesses(judge, witnesses, count);
-    free(witnesses);
+        weigh_references(judge, references, count);
+    free(references);
 }
 
-void judge_count_tests(struct judge *judge, const struct sample *rows, size_t row_count)
+void judge_count_tests(struct judge *judge, const struct cost_sample *rows, size_t row_count)
 {
     judge->tests = 1;
     for (size_t i = 0; i < row_count; i++, rows += recordings(judge))
@@ -201,7 +202,7 @@ static double assumed_variance(const struct judge *judge, double cost)
 {
     if (judge->is_steady)
         return square(STEADY_NOISE * cost) + fmin(cost, STEADY_COUNT_VARIANCE);
-    double noise = judge->drift.witnesses >= FEWEST_FOR_SPEEDS ? USUAL_NOISE : UNWITNESSED_NOISE;
+    double noise = judge->drift.references >= FEWEST_FOR_SPEEDS ? USUAL_NOISE : UNREFERENCED_NOISE;
     if (!judge->is_time)
         return square(noise * cost) + cost;
     if (noise_is_measured(judge))
@@ -213,7 +214,7 @@ static double assumed_variance(const struct judge *judge, double cost)
 /* The variance of one side's typical cost: what its recordings show, tempered by what is assumed when they
  * are few.
  */
-static double variance_of_mean(const struct judge *judge, enum side side, struct moments seen,
+static double variance_of_mean(const struct judge *judge, enum side side, struct side_summary seen,
                                double sampling)
 {
     double repeats = judge->count[side] - 1, assumed = sampling + assumed_variance(judge, seen.typical);
@@ -231,7 +232,7 @@ static double errors_to_exceed(const struct judge *judge)
     return noise_is_measured(judge) ? normal * (1 + (square(normal) + 1) / (4 * freedom)) : normal;
 }
 
-static bool calls_differ(const struct judge *judge, const struct sample *row)
+static bool calls_differ(const struct judge *judge, const struct cost_sample *row)
 {
     double least[SIDES] = {INFINITY, INFINITY}, most[SIDES] = {0, 0};
     for (unsigned i = 0; i < recordings(judge); i++) {
@@ -242,7 +243,7 @@ static bool calls_differ(const struct judge *judge, const struct sample *row)
     return least[NEW] > most[OLD] || least[OLD] > most[NEW];
 }
 
-struct change judge_row(const struct judge *judge, const struct sample *row)
+struct change judge_row(const struct judge *judge, const struct cost_sample *row)
 {
     struct change change = {.calls_changed = calls_differ(judge, row)};
     double raw[MAX_RECORDINGS], steadied[MAX_RECORDINGS], sampling[SIDES] = {0}, variance = 0;
@@ -254,7 +255,7 @@ struct change judge_row(const struct judge *judge, const struct sample *row)
         sampling[side] += sampling_variance(&row[i]) / judge->count[side];
     }
     for (enum side side = OLD; side < SIDES; side++) {
-        struct moments seen = moments_of(judge, side, steadied);
+        struct side_summary seen = moments_of(judge, side, steadied);
         change.cost[side] = moments_of(judge, side, raw).typical;
         change.calls[side] /= judge->count[side];
         change.net += side == OLD ? -seen.typical : seen.typical;

@@ -9,7 +9,7 @@ enum side { OLD, NEW, SIDES };
 enum { MAX_RECORDINGS = 200 }; /* on both sides together */
 
 /* What one recording says of one cost. A row is a sample from each recording, the old ones first. */
-struct sample {
+struct cost_sample {
     double cost, calls;
     double waiting;     /* the part of the cost that does not depend on the CPU's speed */
     double variance;    /* from sampling */
@@ -29,7 +29,7 @@ struct change {
 
 /* What the functions whose calls did not change have in common. */
 struct drift {
-    size_t witnesses;
+    size_t references;
     double shift;   /* 0.1 if they cost 10% more on the new side */
     bool explained; /* it is no more than a machine's speed varies, and is taken out of each change */
     double scatter; /* standard deviation of their own shifts around it */
@@ -47,12 +47,12 @@ struct judge {
 };
 
 /* Sets judge->drift from the rows of all functions. */
-void judge_find_drift(struct judge *judge, const struct sample *rows, size_t row_count);
+void judge_find_drift(struct judge *judge, const struct cost_sample *rows, size_t row_count);
 
 /* Sets judge->tests. Call it before judging each kind of row. */
-void judge_count_tests(struct judge *judge, const struct sample *rows, size_t row_count);
+void judge_count_tests(struct judge *judge, const struct cost_sample *rows, size_t row_count);
 
-struct change judge_row(const struct judge *judge, const struct sample *row);
+struct change judge_row(const struct judge *judge, const struct cost_sample *row);
 
 /* net / old: infinite for a cost that is new. */
 double change_growth(const struct change *change);

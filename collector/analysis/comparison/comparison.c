@@ -8,7 +8,7 @@
 /* How far off the shim's calibrated share may be, and how much a wait varies on an idle machine. */
 static const double SHIM_UNCERTAINTY = 0.3, WAIT_UNCERTAINTY = 0.02;
 
-struct entry {
+struct name_entry {
     UT_hash_handle hh;
     uint32_t index;
     char key[];
@@ -17,21 +17,21 @@ struct entry {
 struct matcher {
     struct comparison *comparison;
     unsigned recordings;
-    struct entry *shared_names, *functions, *paths;
-    struct sample *path_rows, *whole;
+    struct name_entry *shared_names, *functions, *paths;
+    struct cost_sample *path_rows, *whole;
 };
 
-static struct entry *find_entry(struct entry *table, const void *key, size_t size)
+static struct name_entry *find_entry(struct name_entry *table, const void *key, size_t size)
 {
-    struct entry *entry;
+    struct name_entry *entry;
     HASH_FIND(hh, table, key, size, entry);
     return entry;
 }
 
 /* A new entry gets `index`. */
-static uint32_t intern(struct entry **table, const void *key, size_t size, uint32_t index)
+static uint32_t intern(struct name_entry **table, const void *key, size_t size, uint32_t index)
 {
-    struct entry *entry = find_entry(*table, key, size);
+    struct name_entry *entry = find_entry(*table, key, size);
     if (!entry) {
         entry = xcalloc(1, sizeof *entry + size);
         entry->index = index;
@@ -61,7 +61,7 @@ static const char *place_of(const struct function *function)
 
 static void note_shared_names(struct matcher *matcher, const struct profile *profile)
 {
-    struct entry *seen = NULL;
+    struct name_entry *seen = NULL;
     for (uint32_t i = 0; i < profile->function_count; i++) {
         const struct function *function = &profile->functions[i];
         size_t length = stable_length(function->name);
@@ -101,14 +101,14 @@ static uint32_t match_path(struct matcher *matcher, uint32_t parent, uint32_t fu
     uint32_t index = intern(&matcher->paths, &key, sizeof key, (uint32_t)comparison->path_count);
     if (index == comparison->path_count) {
         matcher->path_rows =
-            grow_for_append(matcher->path_rows, index, matcher->recordings * sizeof(struct sample));
+            grow_for_append(matcher->path_rows, index, matcher->recordings * sizeof(struct cost_sample));
         *APPEND(comparison->paths, comparison->path_count) =
             (struct compared_path){.parent = parent, .function = function};
     }
     return index;
 }
 
-static void add_sample(struct sample *sum, struct sample part)
+static void add_sample(struct cost_sample *sum, struct cost_sample part)
 {
     sum->cost += part.cost;
     sum->calls += part.calls;
@@ -148,7 +148,8 @@ static double overshoot(const struct totals *totals, unsigned event)
                : fmin(discrepancy(totals, event) / fmax((double)totals->placed[event], 1), 1);
 }
 
-static struct sample sample_of_path(const struct profile *profile, const struct path *path, unsigned event)
+static struct cost_sample sample_of_path(const struct profile *profile, const struct path *path,
+                                         unsigned event)
 {
     const struct totals *totals = &profile->totals;
     unsigned on_cpu = event == EVENT_WALL ? EVENT_CPU : event;
@@ -157,7 +158,7 @@ static struct sample sample_of_path(const struct profile *profile, const struct 
         segments += (double)profile->paths[child].costs.calls;
     double shim = (double)totals->shim[on_cpu] * segments / fmax(2 * (double)totals->calls, 1);
     double waiting = event == EVENT_WALL ? (double)path->costs.blocked : 0;
-    return (struct sample){
+    return (struct cost_sample){
         .cost = own_cost(event, path->costs.self[event], path->costs.preempted),
         .calls = (double)path->costs.calls,
         .waiting = waiting,
@@ -205,7 +206,7 @@ static void add_recording(struct matcher *matcher, unsigned recording)
     }
     for (size_t i = 1; i < profile->path_count; i++) {
         const struct path *path = &profile->paths[i];
-        struct sample sample = sample_of_path(profile, path, event);
+        struct cost_sample sample = sample_of_path(profile, path, event);
         paths[i] = match_path(matcher, paths[path->parent], functions[path->function]);
         comparison->paths[paths[i]].present[side] = true;
         add_sample(&matcher->path_rows[(size_t)paths[i] * matcher->recordings + recording], sample);
@@ -223,10 +224,10 @@ static void add_recording(struct matcher *matcher, unsigned recording)
 }
 
 /* A row for each function, and one more: the sum of the paths that `owners` gives to it. */
-static struct sample *sum_paths(const struct matcher *matcher, const uint32_t *owners)
+static struct cost_sample *sum_paths(const struct matcher *matcher, const uint32_t *owners)
 {
     size_t recordings = matcher->recordings;
-    struct sample *rows = xcalloc(matcher->comparison->function_count + 1, recordings * sizeof *rows);
+    struct cost_sample *rows = xcalloc(matcher->comparison->function_count + 1, recordings * sizeof *rows);
     for (size_t path = 1; path < matcher->comparison->path_count; path++)
         for (size_t i = 0; i < recordings; i++)
             add_sample(&rows[owners[path] * recordings + i], matcher->path_rows[path * recordings + i]);
@@ -252,7 +253,7 @@ static void find_regressions(const struct matcher *matcher, const struct judge *
         const bool *present = comparison->functions[path->function].present;
         owners[i] = present[OLD] && present[NEW] ? path->function : owners[path->parent];
     }
-    struct sample *rows = sum_paths(matcher, owners);
+    struct cost_sample *rows = sum_paths(matcher, owners);
     for (size_t i = 1; i < comparison->path_count; i++) {
         struct compared_function *function = &comparison->functions[comparison->paths[i].function];
         if (function->is_regression || !exceeds_limit(comparison, &function->change))
@@ -294,7 +295,7 @@ static void judge_all(const struct matcher *matcher)
     uint32_t *owners = xcalloc(comparison->path_count, sizeof *owners);
     for (size_t i = 1; i < comparison->path_count; i++)
         owners[i] = comparison->paths[i].function;
-    struct sample *rows = sum_paths(matcher, owners);
+    struct cost_sample *rows = sum_paths(matcher, owners);
     judge_find_drift(&judge, rows, comparison->function_count);
     comparison->drift = judge.drift;
 

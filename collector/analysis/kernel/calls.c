@@ -7,7 +7,7 @@
 
 enum { MAX_CALLS = 1 << 18 };
 
-struct entry {
+struct call_entry {
     struct kernel_call call; /* first, so that one can be had from the other */
     uint32_t number;         /* in the order of first appearance */
     UT_hash_handle hh;
@@ -15,14 +15,14 @@ struct entry {
 };
 
 struct counting {
-    struct entry *entries;
+    struct call_entry *entries;
     uint64_t *path_counts; /* the last is for the unknown path */
     size_t path_count;
 };
 
 static uint32_t number_of(const struct kernel_call *call)
 {
-    return call ? ((const struct entry *)call)->number : 0;
+    return call ? ((const struct call_entry *)call)->number : 0;
 }
 
 static uint64_t *count_of_path(const struct counting *counting, uint32_t path)
@@ -36,7 +36,7 @@ static const struct kernel_call *count(struct counting *counting, const struct k
     char key[256];
     snprintf(key, sizeof key, "%" PRIu32 " %" PRIu32 " %u %s", point->path, number_of(caller), point->kind,
              point->name);
-    struct entry *entry;
+    struct call_entry *entry;
     HASH_FIND_STR(counting->entries, key, entry);
     if (!entry) {
         if (HASH_COUNT(counting->entries) == MAX_CALLS)
@@ -112,7 +112,7 @@ struct kernel_calls *kernel_calls_load(const struct profile *profile, struct ker
     for (size_t i = 0; i < kernel->task_count; i++)
         if (kernel->tasks[i].point_count && (kernel->tasks[i].traced || !profile->thread_count))
             count_task(&counting, &kernel->tasks[i]);
-    for (struct entry *entry = counting.entries; entry; entry = entry->hh.next)
+    for (struct call_entry *entry = counting.entries; entry; entry = entry->hh.next)
         *APPEND(calls->calls, calls->count) = &entry->call;
     HASH_CLEAR(hh, counting.entries);
     if (calls->count)

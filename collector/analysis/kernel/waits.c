@@ -13,20 +13,20 @@ struct sum_key {
     char by[NAME_BYTES];
 };
 
-struct entry {
+struct wait_entry {
     struct sum_key key;
     struct wait_sum sum;
     UT_hash_handle hh;
 };
 
-struct tally {
+struct wait_tally {
     const struct kernel_trace *kernel;
     bool is_by_thread;
-    struct entry *entries;
+    struct wait_entry *entries;
     uint64_t (*left)[KINDS]; /* of each path's exact sums, once what was seen is taken out */
 };
 
-static struct wait_sum *find_sum(struct tally *tally, struct wait_sum like)
+static struct wait_sum *find_sum(struct wait_tally *tally, struct wait_sum like)
 {
     struct sum_key key;
     memset(&key, 0, sizeof key);
@@ -38,7 +38,7 @@ static struct wait_sum *find_sum(struct tally *tally, struct wait_sum like)
     key.has_queued = like.has_queued;
     if (like.by)
         memcpy(key.by, like.by, strnlen(like.by, sizeof key.by));
-    struct entry *entry;
+    struct wait_entry *entry;
     HASH_FIND(hh, tally->entries, &key, sizeof key, entry);
     if (!entry) {
         entry = xcalloc(1, sizeof *entry);
@@ -55,7 +55,8 @@ static enum wait_kind kind_of(const struct kernel_wait *wait)
 }
 
 /* `seen` is NULL if ftrace did not see it. */
-static void add_wait(struct tally *tally, struct wait_sum like, uint64_t time, const struct kernel_wait *seen)
+static void add_wait(struct wait_tally *tally, struct wait_sum like, uint64_t time,
+                     const struct kernel_wait *seen)
 {
     if (seen && HASH_COUNT(tally->entries) < MAX_SUMS) {
         like.state = seen->state;
@@ -77,7 +78,7 @@ static void add_wait(struct tally *tally, struct wait_sum like, uint64_t time, c
 
 static void add_timeline_wait(void *context, const struct timeline_wait *wait)
 {
-    struct tally *tally = context;
+    struct wait_tally *tally = context;
     uint64_t *left = &tally->left[wait->path][wait->kind];
     uint64_t time = wait->end - wait->start < *left ? wait->end - wait->start : *left;
     if (!time)
@@ -93,7 +94,7 @@ static void add_timeline_wait(void *context, const struct timeline_wait *wait)
              time, seen && kind_of(seen) == wait->kind ? seen : NULL);
 }
 
-static void add_profile_waits(struct tally *tally, const struct profile *profile)
+static void add_profile_waits(struct wait_tally *tally, const struct profile *profile)
 {
     tally->left = xcalloc(profile->path_count, sizeof *tally->left);
     uint64_t *unplaced = tally->left[ROOT_PATH];
@@ -121,7 +122,7 @@ static void add_profile_waits(struct tally *tally, const struct profile *profile
     free(tally->left);
 }
 
-static void add_kernel_waits(struct tally *tally)
+static void add_kernel_waits(struct wait_tally *tally)
 {
     const struct kernel_trace *kernel = tally->kernel;
     for (uint32_t t = 0; t < kernel->task_count; t++) {
@@ -141,13 +142,13 @@ static void add_kernel_waits(struct tally *tally)
     }
 }
 
-static int compare_entries(const struct entry *a, const struct entry *b)
+static int compare_entries(const struct wait_entry *a, const struct wait_entry *b)
 {
     int order = compare_leading_times(&b->sum.time, &a->sum.time);
     return order ? order : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
-static struct waits *load(const struct profile *profile, struct tally tally)
+static struct waits *load(const struct profile *profile, struct wait_tally tally)
 {
     if (profile->thread_count)
         add_profile_waits(&tally, profile);
@@ -156,9 +157,9 @@ static struct waits *load(const struct profile *profile, struct tally tally)
 
     struct waits *waits = xcalloc(1, sizeof *waits);
     HASH_SORT(tally.entries, compare_entries);
-    struct entry *entry = tally.entries;
+    struct wait_entry *entry = tally.entries;
     HASH_CLEAR(hh, tally.entries);
-    for (struct entry *next; entry; entry = next) {
+    for (struct wait_entry *next; entry; entry = next) {
         *APPEND(waits->sums, waits->count) = entry->sum;
         next = entry->hh.next;
         free(entry);
@@ -168,12 +169,12 @@ static struct waits *load(const struct profile *profile, struct tally tally)
 
 struct waits *waits_load(const struct profile *profile, const struct kernel_trace *kernel)
 {
-    return load(profile, (struct tally){.kernel = kernel});
+    return load(profile, (struct wait_tally){.kernel = kernel});
 }
 
 struct waits *waits_load_by_thread(const struct profile *profile, const struct kernel_trace *kernel)
 {
-    return load(profile, (struct tally){.kernel = kernel, .is_by_thread = true});
+    return load(profile, (struct wait_tally){.kernel = kernel, .is_by_thread = true});
 }
 
 struct wall_split waits_split(const struct totals *totals)

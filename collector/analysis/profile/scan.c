@@ -17,7 +17,7 @@ struct found_thread {
     uint64_t run;
 };
 
-struct scan {
+struct first_reading {
     struct profile *profile;
     struct profile_source *source;
     struct thread_reader reader;
@@ -27,12 +27,13 @@ struct scan {
     bool met_thread, ended, malformed;
 };
 
-static const char *text_of(struct scan *scan, struct slice text)
+static const char *text_of(struct first_reading *scan, struct slice text)
 {
     return source_text(scan->source, text)->text;
 }
 
-static void add_notices(struct scan *scan, const struct chunk *chunk, unsigned field, enum notice_level level)
+static void add_notices(struct first_reading *scan, const struct chunk *chunk, unsigned field,
+                        enum notice_level level)
 {
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
     for (struct slice text; next_field_of(&in, field, &text);)
@@ -41,7 +42,7 @@ static void add_notices(struct scan *scan, const struct chunk *chunk, unsigned f
 }
 
 /* Returns NULL if the run is known already. */
-static struct run *add_run(struct scan *scan, const struct stored_run *stored)
+static struct run *add_run(struct first_reading *scan, const struct stored_run *stored)
 {
     if (profile_find_run(scan->profile, stored->id) != NO_INDEX)
         return NULL;
@@ -64,7 +65,7 @@ static struct run *add_run(struct scan *scan, const struct stored_run *stored)
     return run;
 }
 
-static bool scan_run(struct scan *scan, const struct chunk *chunk)
+static bool scan_run(struct first_reading *scan, const struct chunk *chunk)
 {
     struct stored_run stored;
     if (!stored_run_parse(&stored, chunk))
@@ -78,7 +79,7 @@ static bool scan_run(struct scan *scan, const struct chunk *chunk)
     return true;
 }
 
-static void add_events(struct scan *scan)
+static void add_events(struct first_reading *scan)
 {
     struct profile *profile = scan->profile;
     const struct stored_thread *stored = &scan->reader.stored;
@@ -101,7 +102,7 @@ static void add_events(struct scan *scan)
     thread_reader_match_events(&scan->reader);
 }
 
-static bool add_nodes(struct scan *scan)
+static bool add_nodes(struct first_reading *scan)
 {
     struct profile *profile = scan->profile;
     struct stored_node row;
@@ -119,7 +120,8 @@ static bool add_nodes(struct scan *scan)
     return !scan->reader.rows.in.failed;
 }
 
-static const struct process_entry *add_process(struct scan *scan, const struct thread_identity *identity)
+static const struct process_entry *add_process(struct first_reading *scan,
+                                               const struct thread_identity *identity)
 {
     const uint64_t *number = scan->reader.stored.number;
     struct process_entry *entry;
@@ -137,7 +139,7 @@ static const struct process_entry *add_process(struct scan *scan, const struct t
     return entry;
 }
 
-static void add_thread(struct scan *scan, const struct thread_identity *identity, uint64_t offset)
+static void add_thread(struct first_reading *scan, const struct thread_identity *identity, uint64_t offset)
 {
     const uint64_t *number = scan->reader.stored.number;
     struct thread_entry *entry = xcalloc(1, sizeof *entry);
@@ -162,7 +164,7 @@ static void add_thread(struct scan *scan, const struct thread_identity *identity
 }
 
 /* Names come before threads. If damage took some, there is a spare copy further on. */
-static void read_spare_names(struct scan *scan)
+static void read_spare_names(struct first_reading *scan)
 {
     struct chunk_reader *reader = chunk_reader_clone(scan->source->reader);
     for (struct chunk chunk; chunk_reader_next(reader, CHUNKS_OF(CHUNK_SYMBOLS), &chunk);)
@@ -170,7 +172,7 @@ static void read_spare_names(struct scan *scan)
     chunk_reader_close(reader);
 }
 
-static bool scan_thread(struct scan *scan, const struct chunk *chunk)
+static bool scan_thread(struct first_reading *scan, const struct chunk *chunk)
 {
     if (!scan->met_thread && chunk_reader_status(scan->source->reader)->damaged_bytes)
         read_spare_names(scan);
@@ -202,7 +204,7 @@ static bool scan_thread(struct scan *scan, const struct chunk *chunk)
     return add_nodes(scan);
 }
 
-static bool scan_ending(struct scan *scan, const struct chunk *chunk)
+static bool scan_ending(struct first_reading *scan, const struct chunk *chunk)
 {
     scan->ended = true;
     add_notices(scan, chunk, END_DAMAGE, NOTICE_DAMAGE);
@@ -229,7 +231,7 @@ static bool scan_ending(struct scan *scan, const struct chunk *chunk)
     return !in.failed;
 }
 
-static bool scan_chunk(struct scan *scan, const struct chunk *chunk)
+static bool scan_chunk(struct first_reading *scan, const struct chunk *chunk)
 {
     switch (chunk->type) {
     case CHUNK_RUN:
@@ -245,7 +247,7 @@ static bool scan_chunk(struct scan *scan, const struct chunk *chunk)
     }
 }
 
-static unsigned chunks_to_scan(const struct scan *scan)
+static unsigned chunks_to_scan(const struct first_reading *scan)
 {
     return CHUNKS_OF(CHUNK_RUN) | CHUNKS_OF(CHUNK_THREAD) | CHUNKS_OF(CHUNK_END) |
            (scan->met_thread ? 0 : CHUNKS_OF(CHUNK_SYMBOLS)) |
@@ -253,7 +255,7 @@ static unsigned chunks_to_scan(const struct scan *scan)
 }
 
 /* The merge counted the records that it wrote, which is more than a damaged file holds. */
-static void recount_records(struct scan *scan)
+static void recount_records(struct first_reading *scan)
 {
     for (struct thread_entry *entry = scan->source->threads; entry; entry = entry->hh.next)
         entry->coverage.found = entry->coverage.next = 0;
@@ -269,7 +271,7 @@ static void recount_records(struct scan *scan)
     chunk_reader_close(reader);
 }
 
-static bool check_wholeness(struct scan *scan)
+static bool check_wholeness(struct first_reading *scan)
 {
     struct profile *profile = scan->profile;
     const struct read_status *status = chunk_reader_status(scan->source->reader);
@@ -310,7 +312,7 @@ static void count_lost_records(struct profile *profile, struct thread *thread,
     profile->trimmed += thread->trimmed;
 }
 
-static void list_threads(struct scan *scan)
+static void list_threads(struct first_reading *scan)
 {
     struct profile *profile = scan->profile;
     SORT(scan->threads, scan->thread_count, compare_threads);
@@ -351,7 +353,7 @@ static void number_regions(struct profile *profile)
         source_string(profile->source, profile->regions[i].name)->region = i + 1;
 }
 
-static bool read_chunks(struct scan *scan)
+static bool read_chunks(struct first_reading *scan)
 {
     chunk_reader_check_all(scan->source->reader);
     for (struct chunk chunk; chunk_reader_next(scan->source->reader, chunks_to_scan(scan), &chunk);) {
@@ -366,7 +368,7 @@ static bool read_chunks(struct scan *scan)
 
 bool scan_recording(struct profile *profile)
 {
-    struct scan scan = {profile, profile->source, .reader = {.profile = profile}};
+    struct first_reading scan = {profile, profile->source, .reader = {.profile = profile}};
     bool readable = read_chunks(&scan);
     if (readable) {
         /* Every thread has a run, even if damage took its chunk. */

@@ -28,7 +28,7 @@ struct walked_thread {
     struct timeline_marker marker; /* waits for the next boundary if it has text */
 };
 
-struct walk {
+struct timeline_walker {
     const struct profile *profile;
     const struct timeline_visitor *visitor;
     bool wants_calls, wants_regions, wants_costs;
@@ -60,7 +60,8 @@ static void add_node(struct walked_thread *thread, const struct thread_node *rea
     nodes[parent].leaf &= read->kind == NODE_SAMPLE;
 }
 
-static void read_nodes(struct walk *walk, struct walked_thread *thread, struct thread_reader *reader)
+static void read_nodes(struct timeline_walker *walk, struct walked_thread *thread,
+                       struct thread_reader *reader)
 {
     uint32_t stamp = thread->spans.thread + 1;
     struct stored_node row;
@@ -81,7 +82,8 @@ static void read_nodes(struct walk *walk, struct walked_thread *thread, struct t
     }
 }
 
-static struct walked_thread *load_thread(struct walk *walk, uint32_t index, struct thread_reader *reader)
+static struct walked_thread *load_thread(struct timeline_walker *walk, uint32_t index,
+                                         struct thread_reader *reader)
 {
     const struct thread *info = &walk->profile->threads[index];
     struct walked_thread *thread = xmalloc(sizeof *thread);
@@ -102,7 +104,7 @@ static struct walked_thread *load_thread(struct walk *walk, uint32_t index, stru
 }
 
 /* Returns NULL for a thread that is unwanted or has ended. */
-static struct walked_thread *thread_of(struct walk *walk, uint64_t id)
+static struct walked_thread *thread_of(struct timeline_walker *walk, uint64_t id)
 {
     const struct timeline_visitor *visitor = walk->visitor;
     uint32_t index = profile_find_thread(walk->profile, id);
@@ -135,7 +137,7 @@ static uint32_t current_path(const struct walked_thread *thread)
     return thread->spans.nodes[thread->node].path;
 }
 
-static void deliver_marker(const struct walk *walk, struct walked_thread *thread, uint64_t latest)
+static void deliver_marker(const struct timeline_walker *walk, struct walked_thread *thread, uint64_t latest)
 {
     if (!thread->marker.text)
         return;
@@ -145,7 +147,8 @@ static void deliver_marker(const struct walk *walk, struct walked_thread *thread
     thread->text.size = 0;
 }
 
-static void take_marker(const struct walk *walk, struct walked_thread *thread, struct record *record)
+static void take_marker(const struct timeline_walker *walk, struct walked_thread *thread,
+                        struct record *record)
 {
     deliver_marker(walk, thread, thread->spans.time);
     bool last_part = record->detail_type == DETAIL_MARKER;
@@ -165,7 +168,8 @@ static void take_marker(const struct walk *walk, struct walked_thread *thread, s
     };
 }
 
-static void take_wait(const struct walk *walk, struct walked_thread *thread, struct wire_reader *in)
+static void take_wait(const struct timeline_walker *walk, struct walked_thread *thread,
+                      struct wire_reader *in)
 {
     uint32_t node = tree_node(thread, get_varint(in));
     struct timeline_wait wait = {thread->spans.thread, thread->spans.nodes[node].path, WAIT_BLOCKED, 0, 0};
@@ -185,8 +189,8 @@ static void take_costs(struct walked_thread *thread, struct wire_reader *in)
         thread->details.counts[i] = get_varint(in);
 }
 
-__attribute__((noinline)) static void take_detail(const struct walk *walk, struct walked_thread *thread,
-                                                  struct record *record)
+__attribute__((noinline)) static void take_detail(const struct timeline_walker *walk,
+                                                  struct walked_thread *thread, struct record *record)
 {
     uint64_t type = record->detail_type;
     if (type == DETAIL_COSTS)
@@ -204,8 +208,8 @@ __attribute__((noinline)) static void take_detail(const struct walk *walk, struc
         thread->details.off = true;
 }
 
-static void report_gap(const struct walk *walk, const struct walked_thread *thread, enum gap_kind kind,
-                       uint64_t end)
+static void report_gap(const struct timeline_walker *walk, const struct walked_thread *thread,
+                       enum gap_kind kind, uint64_t end)
 {
     struct timeline_gap gap = {thread->spans.thread, kind, thread->spans.time,
                                end > thread->spans.time ? end : thread->spans.time};
@@ -213,8 +217,8 @@ static void report_gap(const struct walk *walk, const struct walked_thread *thre
         walk->visitor->gap(walk->visitor->context, &gap);
 }
 
-static inline void charge_interval(const struct walk *walk, struct walked_thread *thread, uint64_t end,
-                                   uint64_t unobserved)
+static inline void charge_interval(const struct timeline_walker *walk, struct walked_thread *thread,
+                                   uint64_t end, uint64_t unobserved)
 {
     const struct interval_details *details = &thread->details;
     uint64_t shim = details->has_costs ? details->shim : thread->measured_ns;
@@ -242,7 +246,7 @@ static inline void charge_interval(const struct walk *walk, struct walked_thread
         walk->visitor->interval(walk->visitor->context, &interval);
 }
 
-static inline void take_boundary(const struct walk *walk, struct walked_thread *thread,
+static inline void take_boundary(const struct timeline_walker *walk, struct walked_thread *thread,
                                  const struct record *record)
 {
     struct spans *spans = &thread->spans;
@@ -275,7 +279,7 @@ static inline void take_boundary(const struct walk *walk, struct walked_thread *
 }
 
 /* Ends all that was open, because the records up to `end` are missing. */
-static void break_off(const struct walk *walk, struct walked_thread *thread, uint64_t end)
+static void break_off(const struct timeline_walker *walk, struct walked_thread *thread, uint64_t end)
 {
     deliver_marker(walk, thread, thread->spans.time);
     spans_close_all(&thread->spans);
@@ -284,7 +288,7 @@ static void break_off(const struct walk *walk, struct walked_thread *thread, uin
     thread->text.size = 0;
 }
 
-static void end_thread(struct walk *walk, struct walked_thread *thread)
+static void end_thread(struct timeline_walker *walk, struct walked_thread *thread)
 {
     uint32_t index = thread->spans.thread;
     const struct thread *info = &walk->profile->threads[index];
@@ -309,7 +313,7 @@ static void end_thread(struct walk *walk, struct walked_thread *thread)
     walk->done[index] = true;
 }
 
-static void resume_at(const struct walk *walk, struct walked_thread *thread,
+static void resume_at(const struct timeline_walker *walk, struct walked_thread *thread,
                       const struct packet_header *header)
 {
     if (header->first_record)
@@ -322,7 +326,7 @@ static void resume_at(const struct walk *walk, struct walked_thread *thread,
         spans_arrive(&thread->spans, thread->node);
 }
 
-__attribute__((noinline)) static void walk_packet(struct walk *walk, const struct packet *packet)
+__attribute__((noinline)) static void walk_packet(struct timeline_walker *walk, const struct packet *packet)
 {
     const struct packet_header *header = &packet->header;
     struct walked_thread *thread = thread_of(walk, header->thread);
@@ -351,7 +355,7 @@ __attribute__((noinline)) static void walk_packet(struct walk *walk, const struc
 
 bool timeline_walk(const struct profile *profile, const struct timeline_visitor *visitor)
 {
-    struct walk walk = {
+    struct timeline_walker walk = {
         .profile = profile,
         .visitor = visitor,
         .wants_calls = visitor->call_begin || visitor->call_end,

@@ -114,7 +114,7 @@ void diff_write_json(const struct diff *diff, FILE *out)
     json_begin_object(&json, "drift");
     write_figure(&json, "percent", 100 * comparison->drift.shift);
     json_bool(&json, "removed", comparison->drift.explained);
-    json_uint(&json, "functions", comparison->drift.witnesses);
+    json_uint(&json, "functions", comparison->drift.references);
     json_end_object(&json);
     json_begin_object(&json, "whole");
     write_change(&comparison->whole, comparison->whole_is_regression, &json);

@@ -125,7 +125,7 @@ static void print_suspects(const struct round *round, FILE *out)
     labels_free(labels);
 }
 
-void drill_print_last_round(const struct search *search, FILE *out)
+void drill_print_last_round(const struct drill_search *search, FILE *out)
 {
     const struct round *round = search_last_round(search);
     char status[48] = "";
@@ -140,7 +140,7 @@ void drill_print_last_round(const struct search *search, FILE *out)
     fflush(out);
 }
 
-static void print_calls(const struct search *search, const struct report *report, FILE *out)
+static void print_calls(const struct drill_search *search, const struct report *report, FILE *out)
 {
     const struct round *round = search_last_round(search);
     struct distributions *calls = search_culprit_calls(search);
@@ -156,7 +156,7 @@ static void print_calls(const struct search *search, const struct report *report
     distributions_free(calls);
 }
 
-static void print_culprit(const struct search *search, const struct report *report, FILE *out)
+static void print_culprit(const struct drill_search *search, const struct report *report, FILE *out)
 {
     const struct round *round = search_last_round(search);
     const struct suspect *culprit = &round->suspects[0];
@@ -174,7 +174,7 @@ static void print_culprit(const struct search *search, const struct report *repo
     print_calls(search, report, out);
 }
 
-static void print_spread(const struct search *search, const struct report *report, FILE *out)
+static void print_spread(const struct drill_search *search, const struct report *report, FILE *out)
 {
     const struct round *round = search_last_round(search);
     const struct profile *profile = round->profile;
@@ -194,7 +194,7 @@ static void print_spread(const struct search *search, const struct report *repor
     free(path);
 }
 
-void drill_print_verdict(const struct search *search, char *const *command, FILE *out)
+void drill_print_verdict(const struct drill_search *search, char *const *command, FILE *out)
 {
     const struct round *round = search_last_round(search);
     struct report report = {.profile = round->profile, .event = round->event};
@@ -251,7 +251,7 @@ static void write_round(const struct round *round, struct json *json)
     json_end_object(json);
 }
 
-static void write_culprit(const struct search *search, struct json *json)
+static void write_culprit(const struct drill_search *search, struct json *json)
 {
     const struct round *round = search_last_round(search);
     const struct suspect *culprit = &round->suspects[0];
@@ -272,7 +272,7 @@ static void write_culprit(const struct search *search, struct json *json)
     distributions_free(calls);
 }
 
-void drill_write_json(const struct search *search, char *const *command, FILE *out)
+void drill_write_json(const struct drill_search *search, char *const *command, FILE *out)
 {
     static const char *const verdicts[] = {
         [VERDICT_OPEN] = "inconclusive",

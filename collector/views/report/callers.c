@@ -79,16 +79,20 @@ static void add_to_table(struct cost_table *table, uint32_t function, const stru
                          size_t count)
 {
     const struct report *report = table->report;
-    size_t limit = report->filter || report->limit == 0 ? SIZE_MAX : USUAL_CALLERS;
-    cost_table_add(table, function, &report->profile->functions[function].costs, report->labels[function]);
-    cost_table_add_module(table, function);
-    table_style_row(table->table, STYLE_BOLD);
+    size_t limit = report->filter || report->limit == 0 || report->csv ? SIZE_MAX : USUAL_CALLERS;
+    if (!report->csv) {
+        cost_table_add(table, function, &report->profile->functions[function].costs, report->labels[function],
+                       function);
+        table_style_row(table->table, STYLE_BOLD);
+    }
     for (size_t i = 0; i < count && i < limit; i++) {
         char *label = callers[i].function == NO_INDEX
                           ? xstrdup("  with no caller")
                           : xasprintf("  from %s", report->labels[callers[i].function]);
-        cost_table_add(table, function, callers[i].costs, label);
-        cost_table_add_module(table, callers[i].function);
+        cost_table_add(table, function, callers[i].costs, label, callers[i].function);
+        table_text(table->table, callers[i].function == NO_INDEX
+                                     ? ""
+                                     : report->profile->functions[callers[i].function].name);
         free(label);
     }
     if (count <= limit)
@@ -105,18 +109,8 @@ static void add_to_table(struct cost_table *table, uint32_t function, const stru
     free(label);
 }
 
-static void add_to_csv(struct csv *csv, const struct report *report, uint32_t function,
-                       const struct ranked *callers, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        csv_text(csv,
-                 callers[i].function == NO_INDEX ? "" : report->profile->functions[callers[i].function].name);
-        cost_csv_row(csv, report, function, callers[i].costs);
-    }
-}
-
 static void add_function(const struct report *report, const struct path_lists *lists, uint32_t function,
-                         struct cost_table *table, struct csv *csv)
+                         struct cost_table *table)
 {
     size_t count;
     struct caller *callers = find_callers(report->profile, lists, function, &count);
@@ -124,10 +118,7 @@ static void add_function(const struct report *report, const struct path_lists *l
     for (uint32_t i = 0; i < count; i++)
         rows[i] = (struct ranked){i, callers[i].function, &callers[i].costs};
     report_sort(report, SORT_SELF, rows, count);
-    if (report->csv)
-        add_to_csv(csv, report, function, rows, count);
-    else
-        add_to_table(table, function, rows, count);
+    add_to_table(table, function, rows, count);
     free(rows);
     free(callers);
 }
@@ -137,21 +128,14 @@ bool callers_print(const struct report *report, FILE *out)
     size_t count;
     struct ranked *functions = report_rank_functions(report, SORT_SELF, &count);
     struct path_lists lists = list_paths(report->profile);
-    struct cost_table table = {0};
-    struct csv csv = {.out = out};
-    if (report->csv) {
-        csv_titles(&csv, "caller");
-        cost_csv_titles(&csv, report);
-    } else if (count > 0) {
-        table = cost_table_begin(report, &report->profile->totals,
-                                 report->sort == SORT_TOTAL ? SORT_TOTAL : SORT_SELF);
-    }
+    struct cost_table table = cost_table_begin(
+        report, &report->profile->totals, report->sort == SORT_TOTAL ? SORT_TOTAL : SORT_SELF, "caller", out);
     for (size_t i = 0; i < count && i < report_limit(report, USUAL_FUNCTIONS); i++) {
-        if (table.table && i > 0)
+        if (i > 0 && !report->csv)
             table_row(table.table);
-        add_function(report, &lists, functions[i].function, &table, &csv);
+        add_function(report, &lists, functions[i].function, &table);
     }
-    if (table.table && cost_table_finish(&table, out))
+    if (cost_table_finish(&table, out))
         cost_table_explain_width(out);
     free(lists.first);
     free(lists.next);

@@ -1,4 +1,5 @@
 #include "views/report/cost_table.h"
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -27,53 +28,83 @@ static bool has_several_modules(const struct profile *profile)
     return false;
 }
 
-static void add_column(struct table *table, const char *group, const char *title, enum importance importance)
+enum figure_kind { FIGURE_SELF, FIGURE_ERROR, FIGURE_TOTAL, FIGURE_PER_CALL, FIGURE_KINDS };
+
+/* The order of an event's columns, and of the events: the chosen one is first. */
+static enum figure_kind figure_at(const struct cost_table *table, unsigned place)
 {
-    table_column(table, (struct column){.title = title, .group = group, .dispensable = importance});
+    static const enum figure_kind by_total[] = {FIGURE_TOTAL, FIGURE_SELF, FIGURE_ERROR, FIGURE_PER_CALL};
+    return table->lead == SORT_SELF ? (enum figure_kind)place : by_total[place];
+}
+
+static unsigned event_at(const struct report *report, unsigned place)
+{
+    return place == 0 ? report->event : place - (place <= report->event);
+}
+
+static void add_figure_column(const struct cost_table *table, unsigned event, unsigned place)
+{
+    static const char *const titles[] = {"self", "error", "total", "per call"};
+    const struct report *report = table->report;
+    enum figure_kind kind = figure_at(table, place);
+    struct column column = {.title = titles[kind], .place = (int)(event * FIGURE_KINDS + kind)};
+    if (event != report->event) {
+        column.title = kind == FIGURE_SELF || kind == FIGURE_TOTAL ? column.title : NULL;
+        column.dispensable = place == 0 ? OTHER_EVENT : OTHER_SECOND_FIGURE;
+    } else if (kind == FIGURE_ERROR) {
+        column.dispensable = table->lead == SORT_SELF ? ERROR : OTHER_SECOND_FIGURE;
+    } else if (kind == FIGURE_PER_CALL) {
+        column.dispensable = report->sort == SORT_PER_CALL ? KEEP : PER_CALL;
+    } else {
+        column.dispensable = place == 0 ? KEEP : SECOND_FIGURE;
+    }
+    add_event_column(table->table, report->profile->events[event].name,
+                     kind == FIGURE_PER_CALL ? "per_call" : titles[kind], column);
 }
 
 struct cost_table cost_table_begin(const struct report *report, const struct totals *totals,
-                                   enum sort_key lead)
+                                   enum sort_key lead, const char *keys, FILE *out)
 {
     const struct profile *profile = report->profile;
     const char *chosen = profile->events[report->event].name;
-    const char *first = lead == SORT_SELF ? "self" : "total", *second = lead == SORT_SELF ? "total" : "self";
-    struct table *table = table_new();
-    add_column(table, chosen, "share", KEEP);
+    struct table *table = report_table(report, out);
+    struct cost_table costs = {report, totals, lead, table};
+    table_column(table, (struct column){.title = "share", .group = chosen});
     table_column(table, (struct column){.group = chosen, .kind = COLUMN_LABEL, .dispensable = BAR});
-    add_column(table, chosen, first, KEEP);
-    if (lead == SORT_TOTAL)
-        add_column(table, chosen, second, SECOND_FIGURE);
-    add_column(table, chosen, "error", lead == SORT_SELF ? ERROR : OTHER_SECOND_FIGURE);
-    if (lead == SORT_SELF)
-        add_column(table, chosen, second, SECOND_FIGURE);
-    add_column(table, chosen, "per call", report->sort == SORT_PER_CALL ? KEEP : PER_CALL);
-    for (unsigned event = 0; event < profile->event_count; event++) {
-        if (event == report->event)
-            continue;
-        add_column(table, profile->events[event].name, first, OTHER_EVENT);
-        add_column(table, profile->events[event].name, second, OTHER_SECOND_FIGURE);
-    }
+    for (unsigned i = 0; i < profile->event_count * FIGURE_KINDS; i++)
+        add_figure_column(&costs, event_at(report, i / FIGURE_KINDS), i % FIGURE_KINDS);
     for (unsigned i = 0; i < report->ratios.count; i++)
-        add_column(table, NULL, report->ratios.each[i].name, i == 0 ? RATIO : OTHER_EVENT);
-    add_column(table, NULL, "calls", report->sort == SORT_CALLS ? KEEP : CALLS);
-    table_column(table, (struct column){.title = "function", .kind = COLUMN_TEXT});
-    bool shows_modules = has_several_modules(profile);
-    if (shows_modules)
-        table_column(table, (struct column){.title = "module", .kind = COLUMN_TEXT, .dispensable = MODULE});
-    return (struct cost_table){report, totals, lead, shows_modules, table};
+        table_column(table, (struct column){.title = report->ratios.each[i].name,
+                                            .dispensable = i == 0 ? RATIO : OTHER_EVENT,
+                                            .key = report->ratios.each[i].name,
+                                            .place = INT_MAX});
+    table_column(table, (struct column){.title = "calls",
+                                        .dispensable = report->sort == SORT_CALLS ? KEEP : CALLS,
+                                        .key = "calls",
+                                        .place = -1});
+    table_column(table,
+                 (struct column){.title = "function", .kind = COLUMN_TEXT, .key = "function", .place = -2});
+    table_column(table, (struct column){.title = has_several_modules(profile) ? "module" : NULL,
+                                        .kind = COLUMN_TEXT,
+                                        .dispensable = MODULE,
+                                        .key = "module",
+                                        .place = -2});
+    table_column(table, (struct column){.key = "file", .place = -2});
+    table_column(table, (struct column){.key = "line", .place = -2});
+    for (char key[32]; list_next(&keys, key, sizeof key);)
+        table_column(table, (struct column){.key = key, .place = -3});
+    return costs;
 }
 
 static void add_cost(struct cost_table *table, event_set counted, const uint64_t *costs, unsigned event)
 {
-    const struct profile_event *about = &table->report->profile->events[event];
-    if (!costs)
+    if (!costs) {
         table_text(table->table, "");
-    else
-        table_text(table->table,
-                   event_set_has(counted, event) ? event_format(about, (double)costs[event]).text : "-");
-    if (costs && costs[event] == 0)
-        table_style_cell(table->table, STYLE_DIM);
+        return;
+    }
+    table_whole(table->table, event_set_has(counted, event), costs[event],
+                event_format(&table->report->profile->events[event], (double)costs[event]));
+    table_style_cell(table->table, costs[event] ? STYLE_PLAIN : STYLE_DIM);
 }
 
 static void add_share(struct cost_table *table, event_set counted, const uint64_t *costs)
@@ -86,134 +117,91 @@ static void add_share(struct cost_table *table, event_set counted, const uint64_
     table_style_cell(table->table, STYLE_CYAN);
 }
 
-static void add_error(struct cost_table *table, const struct costs *costs)
+static void add_error(struct cost_table *table, const struct costs *costs, unsigned event)
 {
-    unsigned event = table->report->event;
-    if (!costs->error || !event_set_has(costs->counted, event) || costs->error[event] == 0) {
+    if (!costs->error || !event_set_has(costs->counted, event)) {
         table_text(table->table, "");
         return;
     }
     double error = (double)costs->error[event] / fmax((double)costs->self[event], 1);
-    const char *sign = terminal_has_unicode() ? "±" : "+-";
-    if (error >= 0.995)
-        table_text(table->table, ">99%");
-    else
-        table_cell(table->table, "%s%.*f%%", sign, error < 0.0095 ? 1 : 0, 100 * fmax(error, 0.001));
+    struct figure shown = {">99%"};
+    if (error < 0.995)
+        snprintf(shown.text, sizeof shown.text, "%s%.*f%%", terminal_has_unicode() ? "±" : "+-",
+                 error < 0.0095 ? 1 : 0, 100 * fmax(error, 0.001));
+    table_whole(table->table, true, costs->error[event], costs->error[event] ? shown : NO_FIGURE);
     table_style_cell(table->table, error > DOUBTFUL_ERROR ? STYLE_YELLOW : STYLE_DIM);
 }
 
+static void add_mean(struct cost_table *table, const struct costs *costs, unsigned event)
+{
+    bool is_known = costs->calls && event_set_has(costs->counted, event);
+    double mean = is_known ? (double)costs->total[event] / (double)costs->calls : NAN;
+    table_real(table->table, mean,
+               is_known ? event_format(&table->report->profile->events[event], mean) : NO_FIGURE);
+}
+
 /* Arrays of `costs` that are NULL leave their cells blank. */
-static void add_figures(struct cost_table *table, const struct costs *costs, bool counts_calls)
+static void add_figures(struct cost_table *table, const struct costs *costs)
 {
     const struct report *report = table->report;
     const uint64_t *first = table->lead == SORT_SELF ? costs->self : costs->total;
-    const uint64_t *second = table->lead == SORT_SELF ? costs->total : costs->self;
     table_row(table->table);
     add_share(table, costs->counted, first);
-    add_cost(table, costs->counted, first, report->event);
-    if (table->lead == SORT_TOTAL)
-        add_cost(table, costs->counted, second, report->event);
-    add_error(table, costs);
-    if (table->lead == SORT_SELF)
-        add_cost(table, costs->counted, second, report->event);
-    bool has_mean = counts_calls && costs->calls && event_set_has(costs->counted, report->event);
-    table_text(table->table, has_mean
-                                 ? event_format(&report->profile->events[report->event],
-                                                (double)costs->total[report->event] / (double)costs->calls)
-                                       .text
-                                 : "");
-    for (unsigned event = 0; event < report->profile->event_count; event++) {
-        if (event == report->event)
-            continue;
-        add_cost(table, costs->counted, first, event);
-        add_cost(table, costs->counted, second, event);
+    for (unsigned i = 0; i < report->profile->event_count * FIGURE_KINDS; i++) {
+        unsigned event = event_at(report, i / FIGURE_KINDS);
+        enum figure_kind kind = figure_at(table, i % FIGURE_KINDS);
+        if (kind == FIGURE_ERROR)
+            add_error(table, costs, event);
+        else if (kind == FIGURE_PER_CALL)
+            add_mean(table, costs, event);
+        else
+            add_cost(table, costs->counted, kind == FIGURE_SELF ? costs->self : costs->total, event);
     }
     for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
          ratio++) {
-        double value = ratio_value(ratio, costs->counted, first, costs->error);
-        table_text(table->table, ratio_format(ratio, value).text);
+        double value = ratio_value(ratio, costs->counted, report->csv ? costs->self : first, costs->error);
+        table_real(table->table, value, ratio_format(ratio, value));
     }
 }
 
-void cost_table_add(struct cost_table *table, uint32_t index, const struct costs *costs, const char *label)
+static void add_names(struct cost_table *table, const struct function *function, const char *label,
+                      const char *module)
 {
-    const struct function *function = &table->report->profile->functions[index];
-    add_figures(table, costs, function_counts_calls(function));
-    table_text(table->table, function_counts_calls(function) ? format_exact(costs->calls).text : "-");
-    table_text(table->table, label);
+    table_either(table->table, label, function->name);
+    table_either(table->table, module, function->module);
+    table_style_cell(table->table, STYLE_DIM);
+    table_text(table->table, function->file);
+    table_whole(table->table, function->line, function->line, NO_FIGURE);
 }
 
-void cost_table_add_module(struct cost_table *table, uint32_t function)
+void cost_table_add(struct cost_table *table, uint32_t function, const struct costs *costs, const char *label,
+                    uint32_t named)
 {
-    if (!table->shows_modules || function == NO_INDEX)
-        return;
-    table_text(table->table, table->report->profile->functions[function].module);
-    table_style_cell(table->table, STYLE_DIM);
+    const struct function *functions = table->report->profile->functions;
+    add_figures(table, costs);
+    table_whole(table->table, function_counts_calls(&functions[function]), costs->calls,
+                format_exact(costs->calls));
+    add_names(table, &functions[function], label, named == NO_INDEX ? "" : functions[named].module);
 }
 
 void cost_table_add_rest(struct cost_table *table, event_set counted, const uint64_t *costs,
                          const char *label)
 {
-    struct costs rest = {.counted = counted};
-    *(table->lead == SORT_SELF ? &rest.self : &rest.total) = (uint64_t *)costs;
-    add_figures(table, &rest, false);
+    bool csv = table->report->csv;
+    add_figures(table, &(struct costs){.counted = counted,
+                                       .self = csv || table->lead == SORT_SELF ? (uint64_t *)costs : NULL,
+                                       .total = csv || table->lead != SORT_SELF ? (uint64_t *)costs : NULL});
     table_text(table->table, "");
-    table_text(table->table, label);
+    add_names(table, &(struct function){.name = label, .module = "", .file = ""}, label, "");
     table_style_row(table->table, STYLE_DIM);
 }
 
 bool cost_table_finish(struct cost_table *table, FILE *out)
 {
-    return table_finish(table->table, out) > 0;
+    return table_finish_if_rows(table->table, out) > 0;
 }
 
 void cost_table_explain_width(FILE *out)
 {
     terminal_say(out, STYLE_DIM, "Some events do not fit: choose one with --event, or pipe to less -S.");
-}
-
-void cost_csv_titles(struct csv *csv, const struct report *report)
-{
-    csv_titles(csv, "function,module,file,line,calls");
-    for (unsigned event = 0; event < report->profile->event_count; event++) {
-        csv_title(csv, report->profile->events[event].name, "self");
-        csv_title(csv, report->profile->events[event].name, "error");
-        csv_title(csv, report->profile->events[event].name, "total");
-        csv_title(csv, report->profile->events[event].name, "per_call");
-    }
-    for (unsigned i = 0; i < report->ratios.count; i++)
-        csv_text(csv, report->ratios.each[i].name);
-    csv_end_row(csv);
-}
-
-static void write_csv_row(struct csv *csv, const struct report *report, const struct function *function,
-                          const struct costs *costs)
-{
-    csv_text(csv, function->name);
-    csv_text(csv, function->module);
-    csv_text(csv, function->file);
-    csv_uint_if(csv, function->line, function->line);
-    csv_uint_if(csv, function_counts_calls(function), costs->calls);
-    for (unsigned event = 0; event < report->profile->event_count; event++) {
-        bool counted = event_set_has(costs->counted, event);
-        csv_uint_if(csv, counted, costs->self[event]);
-        csv_uint_if(csv, counted && costs->error, costs->error ? costs->error[event] : 0);
-        csv_uint_if(csv, counted, costs->total[event]);
-        csv_double(csv, counted && costs->calls ? (double)costs->total[event] / (double)costs->calls : NAN);
-    }
-    for (unsigned i = 0; i < report->ratios.count; i++)
-        csv_double(csv, ratio_value(&report->ratios.each[i], costs->counted, costs->self, costs->error));
-    csv_end_row(csv);
-}
-
-void cost_csv_row(struct csv *csv, const struct report *report, uint32_t function, const struct costs *costs)
-{
-    write_csv_row(csv, report, &report->profile->functions[function], costs);
-}
-
-void cost_csv_rest(struct csv *csv, const struct report *report, event_set counted, uint64_t *costs,
-                   const char *name)
-{
-    write_csv_row(csv, report, &(struct function){.name = name, .module = "", .file = ""},
-                  &(struct costs){.counted = counted, .self = costs, .total = costs});
 }

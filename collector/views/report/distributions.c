@@ -1,7 +1,5 @@
 /* What single calls and regions cost: quantiles, a histogram and the worst cases. */
-#include "base/csv.h"
 #include "base/memory.h"
-#include "base/table.h"
 #include "views/report/report.h"
 #include <math.h>
 
@@ -30,25 +28,39 @@ static uint64_t bin_most(unsigned bin)
     return bin ? 2 * (bin_least(bin) - 1) + 1 : 0;
 }
 
-static void print_quantiles(const struct profile *profile, const struct subject *subject, FILE *out)
+static struct table *new_quantile_table(const struct report *report, FILE *out)
 {
-    static const char *const titles[] = {"min", "median", "mean", "p99", "max", "sum"};
-    struct table *table = table_new();
-    table_column(table, (struct column){.title = "  each one", .kind = COLUMN_TEXT});
-    for (size_t i = 0; i < COUNT_OF(titles); i++)
-        table_column(table, (struct column){.title = titles[i], .dispensable = i == 2 || i == 5});
-    for (unsigned event = 0; event < profile->event_count; event++) {
+    struct table *table = report_table(report, out);
+    table_column(table, (struct column){.key = "kind"});
+    table_column(table, (struct column){.key = "name"});
+    table_column(table, (struct column){.title = "  each one", .kind = COLUMN_TEXT, .key = "event"});
+    table_column(table, (struct column){.key = "count"});
+    table_column(table, (struct column){.title = "min", .key = "min", .place = 1});
+    table_column(table, (struct column){.title = "median", .key = "median", .place = 1});
+    table_column(table, (struct column){.title = "mean", .dispensable = 1});
+    table_column(table, (struct column){.title = "p99", .key = "p99", .place = 1});
+    table_column(table, (struct column){.title = "max", .key = "max", .place = 1});
+    table_column(table, (struct column){.title = "sum", .dispensable = 1, .key = "sum"});
+    return table;
+}
+
+static void add_quantiles(const struct report *report, const struct subject *subject, struct table *table)
+{
+    for (unsigned event = 0; event < report->profile->event_count; event++) {
+        const struct profile_event *about = &report->profile->events[event];
         struct distribution each;
         if (!find(subject, event, &each))
             continue;
-        double figures[] = {(double)each.min, (double)each.median, (double)each.sum / (double)each.count,
-                            (double)each.p99, (double)each.max,    (double)each.sum};
         table_row(table);
-        table_cell(table, "  %s", profile->events[event].name);
+        table_text(table, subject->kind);
+        table_text(table, subject->name);
+        table_cell(table, "%s%s", report->csv ? "" : "  ", about->name);
+        const uint64_t figures[] = {each.count, each.min, each.median, each.sum,
+                                    each.p99,   each.max, each.sum};
         for (size_t i = 0; i < COUNT_OF(figures); i++)
-            table_text(table, event_format(&profile->events[event], figures[i]).text);
+            table_whole(table, true, figures[i],
+                        event_format(about, (double)figures[i] / (i == 3 ? (double)each.count : 1)));
     }
-    table_finish(table, out);
 }
 
 static void print_histogram(const struct profile_event *event, const struct distribution *each, FILE *out)
@@ -117,7 +129,9 @@ static void print_subject(const struct report *report, const struct subject *sub
     bool is_region = subject->find == distribution_of_region;
     terminal_title(out, STYLE_CYAN, "%s%s: %s %s%s", is_region ? "region " : "", subject->name,
                    format_exact(each.count).text, is_region ? "span" : "call", plural(each.count));
-    print_quantiles(report->profile, subject, out);
+    struct table *table = new_quantile_table(report, out);
+    add_quantiles(report, subject, table);
+    table_finish(table, out);
     if (find(subject, report->event, &each) && each.count > 1) {
         fputc('\n', out);
         print_histogram(&report->profile->events[report->event], &each, out);
@@ -133,22 +147,6 @@ void distribution_print(const struct report *report, const struct distributions 
     struct distribution unused;
     if (find(&subject, EVENT_WALL, &unused))
         print_subject(report, &subject, out);
-}
-
-static void write_subject_csv(const struct profile *profile, const struct subject *subject, struct csv *csv)
-{
-    for (unsigned event = 0; event < profile->event_count; event++) {
-        struct distribution each;
-        if (!find(subject, event, &each))
-            continue;
-        csv_text(csv, subject->kind);
-        csv_text(csv, subject->name);
-        csv_text(csv, profile->events[event].name);
-        const uint64_t figures[] = {each.count, each.sum, each.min, each.median, each.p99, each.max};
-        for (size_t i = 0; i < COUNT_OF(figures); i++)
-            csv_uint(csv, figures[i]);
-        csv_end_row(csv);
-    }
 }
 
 /* Regions and the functions of PMCB_EXACT were asked for, so they come first. */
@@ -186,22 +184,15 @@ bool distributions_print(const struct report *report, FILE *out)
     size_t count, limit = report_limit(report, USUAL_SUBJECTS);
     struct distributions *all = report_distributions(report);
     struct subject *subjects = choose_subjects(report, all, &count);
-    struct csv csv = {.out = out};
-    if (report->csv) {
-        csv_titles(&csv, "kind,name,event,count,sum,min,median,p99,max");
-        csv_end_row(&csv);
-    }
+    struct table *csv = new_quantile_table(report, out);
     for (size_t i = 0; i < count && i < limit; i++) {
-        if (report->csv) {
-            write_subject_csv(report->profile, &subjects[i], &csv);
-            continue;
-        }
-        fputs(i ? "\n" : "", out);
-        print_subject(report, &subjects[i], out);
+        fputs(i && !report->csv ? "\n" : "", out);
+        report->csv ? add_quantiles(report, &subjects[i], csv) : print_subject(report, &subjects[i], out);
     }
-    if (count > limit && !report->csv)
-        terminal_say(out, STYLE_DIM, "There are %zu more: choose with --filter, or use --limit 0.",
-                     count - limit);
+    table_finish_if_rows(csv, out);
+    if (count > limit)
+        report_remark(report, out, "There are %zu more: choose with --filter, or use --limit 0.",
+                      count - limit);
     fflush(out);
     if (count == 0)
         notice("no single calls%s%s were measured; record with --exact FUNCTION or --every 1",

@@ -4,58 +4,72 @@
 
 enum { USUAL_ROWS = 25, USUAL_ROWS_IN_GROUP = 8 };
 
-static struct cost_table begin_table(const struct report *report, const struct totals *totals)
+static struct cost_table begin_table(const struct report *report, const struct totals *totals, FILE *out)
 {
-    return cost_table_begin(report, totals, report->sort == SORT_TOTAL ? SORT_TOTAL : SORT_SELF);
+    static const char *const identities[] = {[GROUP_THREAD] = "host,pid,command,tid,thread",
+                                             [GROUP_PROCESS] = "host,pid,command",
+                                             [GROUP_HOST] = "host"};
+    return cost_table_begin(report, totals, report->sort == SORT_TOTAL ? SORT_TOTAL : SORT_SELF,
+                            report->is_grouped ? identities[report->group] : "", out);
 }
 
-static void add_rows(struct cost_table *table, const struct ranked *rows, size_t count, size_t limit)
+/* The table drops the cells that its kind of group has no column for. */
+static void add_identity(struct table *table, const struct group *group)
 {
-    const struct report *report = table->report;
+    if (!group)
+        return;
+    table_text(table, group->process->host);
+    table_cell(table, "%u", group->process->pid);
+    table_text(table, group->process->command);
+    table_cell(table, "%u", group->thread->tid);
+    table_text(table, group->thread->name);
+}
+
+static void add_remaining(struct cost_table *table, const struct ranked *rows, size_t count)
+{
     uint64_t rest[PROFILE_MAX_EVENTS] = {0};
     event_set counted = 0;
-    for (size_t i = 0; i < count && i < limit; i++) {
-        cost_table_add(table, rows[i].function, rows[i].costs, report->labels[rows[i].function]);
-        cost_table_add_module(table, rows[i].function);
-    }
-    /* Totals overlap, so they have no sum. */
-    if (count <= limit || table->lead == SORT_TOTAL)
-        return;
-    for (size_t i = limit; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         counted |= rows[i].costs->counted;
-        for (unsigned event = 0; event < report->profile->event_count; event++)
+        for (unsigned event = 0; event < table->report->profile->event_count; event++)
             rest[event] += rows[i].costs->self[event];
     }
-    char *label = xasprintf("(%zu more)", count - limit);
+    char *label = xasprintf("(%zu more)", count);
     cost_table_add_rest(table, counted, rest, label);
     free(label);
 }
 
-static void write_csv(const struct report *report, const struct ranked *rows, size_t count, FILE *out)
+/* `group` is NULL for the whole profile, whose heading shows what is in no function. */
+static void add_rows(struct cost_table *table, const struct ranked *rows, size_t count, size_t limit,
+                     const struct group *group)
 {
-    const struct totals *totals = &report->profile->totals;
-    struct csv csv = {.out = out};
-    cost_csv_titles(&csv, report);
-    for (size_t i = 0; i < count && i < report_limit(report, USUAL_ROWS); i++)
-        cost_csv_row(&csv, report, rows[i].function, rows[i].costs);
-    cost_csv_rest(&csv, report, totals->counted, totals->shim, SHIM_NAME);
-    cost_csv_rest(&csv, report, totals->counted, totals->unplaced, UNPLACED_NAME);
+    const struct report *report = table->report;
+    for (size_t i = 0; i < count && i < limit; i++) {
+        cost_table_add(table, rows[i].function, rows[i].costs, report->labels[rows[i].function],
+                       rows[i].function);
+        add_identity(table->table, group);
+    }
+    if (count > limit && table->lead == SORT_SELF && !report->csv) /* totals overlap, so they have no sum */
+        add_remaining(table, rows + limit, count - limit);
+    for (int i = 0; i < 2 && (group || report->csv); i++) {
+        bool is_shim = i != report->csv;
+        cost_table_add_rest(table, table->totals->counted,
+                            is_shim ? table->totals->shim : table->totals->unplaced,
+                            is_shim ? SHIM_NAME : UNPLACED_NAME);
+        add_identity(table->table, group);
+    }
 }
 
 bool flat_print(const struct report *report, FILE *out)
 {
     size_t count, limit = report_limit(report, USUAL_ROWS);
     struct ranked *rows = report_rank_functions(report, SORT_SELF, &count);
-    if (report->csv) {
-        write_csv(report, rows, count, out);
-    } else if (count > 0) {
-        struct cost_table table = begin_table(report, &report->profile->totals);
-        add_rows(&table, rows, count, limit);
-        if (cost_table_finish(&table, out))
-            cost_table_explain_width(out);
-        if (count > limit && report->limit == LIMIT_USUAL)
-            terminal_say(out, STYLE_DIM, "--limit 0 lists all %zu functions.", count);
-    }
+    struct cost_table table = begin_table(report, &report->profile->totals, out);
+    add_rows(&table, rows, count, limit, NULL);
+    if (cost_table_finish(&table, out))
+        cost_table_explain_width(out);
+    if (count > limit && report->limit == LIMIT_USUAL)
+        report_remark(report, out, "--limit 0 lists all %zu functions.", count);
     free(rows);
     return true;
 }
@@ -81,8 +95,7 @@ static char *group_title(const struct report *report, const struct group *group)
                      plural(group->thread_count));
 }
 
-static void print_group(struct group_printer *printer, const struct group *group, const struct ranked *rows,
-                        size_t count)
+static void print_heading(struct group_printer *printer, const struct group *group)
 {
     const struct report *report = printer->report;
     const struct totals *totals = &group->totals;
@@ -94,40 +107,7 @@ static void print_group(struct group_printer *printer, const struct group *group
                  format_ns((double)totals->all[EVENT_WALL]).text,
                  format_ns((double)totals->all[EVENT_CPU]).text, format_ns((double)totals->blocked).text,
                  format_ns((double)totals->preempted).text);
-    struct cost_table table = begin_table(report, totals);
-    add_rows(&table, rows, count, report_limit(report, USUAL_ROWS_IN_GROUP));
-    cost_table_add_rest(&table, totals->counted, totals->unplaced, UNPLACED_NAME);
-    cost_table_add_rest(&table, totals->counted, totals->shim, SHIM_NAME);
-    printer->too_narrow |= cost_table_finish(&table, out);
     free(title);
-}
-
-static void write_group_identity(struct csv *csv, enum group_kind kind, const struct group *group)
-{
-    csv_text(csv, group->process->host);
-    if (kind != GROUP_HOST) {
-        csv_uint(csv, group->process->pid);
-        csv_text(csv, group->process->command);
-    }
-    if (kind == GROUP_THREAD) {
-        csv_uint(csv, group->thread->tid);
-        csv_text(csv, group->thread->name);
-    }
-}
-
-static void write_group_csv(const struct group_printer *printer, const struct group *group,
-                            const struct ranked *rows, size_t count)
-{
-    const struct report *report = printer->report;
-    struct csv csv = {.out = printer->out};
-    for (size_t i = 0; i < count && i < report_limit(report, USUAL_ROWS_IN_GROUP); i++) {
-        write_group_identity(&csv, report->group, group);
-        cost_csv_row(&csv, report, rows[i].function, rows[i].costs);
-    }
-    write_group_identity(&csv, report->group, group);
-    cost_csv_rest(&csv, report, group->totals.counted, group->totals.shim, SHIM_NAME);
-    write_group_identity(&csv, report->group, group);
-    cost_csv_rest(&csv, report, group->totals.counted, group->totals.unplaced, UNPLACED_NAME);
 }
 
 static bool visit_group(void *context, const struct group *group)
@@ -137,10 +117,12 @@ static bool visit_group(void *context, const struct group *group)
     size_t count;
     struct ranked *rows = report_rank_group(report, group, &count);
     if (count > 0 || !(report->filter || report->module)) {
-        if (report->csv)
-            write_group_csv(printer, group, rows, count);
-        else
-            print_group(printer, group, rows, count);
+        if (!report->csv)
+            print_heading(printer, group);
+        struct cost_table table = begin_table(report, &group->totals, printer->out);
+        table_omit_titles(table.table);
+        add_rows(&table, rows, count, report_limit(report, USUAL_ROWS_IN_GROUP), group);
+        printer->too_narrow |= cost_table_finish(&table, printer->out);
     }
     free(rows);
     return !ferror(printer->out);
@@ -148,14 +130,7 @@ static bool visit_group(void *context, const struct group *group)
 
 bool groups_print(const struct report *report, FILE *out)
 {
-    static const char *const identities[] = {[GROUP_THREAD] = "host,pid,command,tid,thread",
-                                             [GROUP_PROCESS] = "host,pid,command",
-                                             [GROUP_HOST] = "host"};
-    if (report->csv) {
-        struct csv csv = {.out = out};
-        csv_titles(&csv, identities[report->group]);
-        cost_csv_titles(&csv, report);
-    }
+    table_finish_if_rows(begin_table(report, NULL, out).table, out); /* CSV has its titles once */
     struct group_printer printer = {.report = report, .out = out};
     profile_each_group(report->profile, report->group, visit_group, &printer);
     if (printer.too_narrow)

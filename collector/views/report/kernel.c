@@ -1,8 +1,6 @@
 /* `pmcb report --kernel` */
 #include "analysis/kernel/calls.h"
-#include "base/csv.h"
 #include "base/memory.h"
-#include "base/table.h"
 #include "views/report/timeline.h"
 
 enum { USUAL_ROWS = 60 };
@@ -23,73 +21,58 @@ static const char *kind_name(const struct kernel_call *call)
 static void add_rows(const struct report *report, const struct kernel_call *call,
                      const struct kernel_call *previous, struct table *table)
 {
-    if (!previous || previous->path != call->path) {
-        char *path = report_path_text(report, call->path, UNKNOWN_PATH);
+    char *path = report_path_text(report, call->path, report->csv ? "" : UNKNOWN_PATH);
+    if (!report->csv && (!previous || previous->path != call->path)) {
         table_row(table);
         table_text(table, "");
         table_text(table, path);
-        table_text(table, "");
         table_style_row(table, STYLE_BOLD);
-        free(path);
     }
     table_row(table);
-    table_text(table, format_exact(call->count).text);
-    table_cell(table, "%*s%s", 2 * (int)(call->depth + 1), "", call->name);
-    if (call->kind == POINT_TRACEPOINT)
+    table_whole(table, true, call->count, format_exact(call->count));
+    table_cell(table, "%*s%s", report->csv ? 0 : 2 * (int)(call->depth + 1), "", call->name);
+    if (call->kind == POINT_TRACEPOINT || report->csv)
         table_text(table, call->example);
     else
         table_cell(table, "%s%s", call->caller || !*call->example ? "" : "from ",
                    call->caller ? "" : call->example);
     table_style_cell(table, STYLE_DIM);
-}
-
-static struct table *new_table(void)
-{
-    struct table *table = table_new();
-    table_column(table, (struct column){.title = "count"});
-    table_column(table, (struct column){.title = "call path and kernel event", .kind = COLUMN_TEXT});
-    table_column(table, (struct column){.title = "the first", .kind = COLUMN_TEXT, .dispensable = 1});
-    return table;
-}
-
-static void write_csv_row(const struct report *report, const struct kernel_call *call, struct csv *csv)
-{
-    char *path = report_path_text(report, call->path, "");
-    csv_text(csv, path);
-    csv_text(csv, kind_name(call));
-    csv_text(csv, call->name);
-    csv_text(csv, call->caller ? call->caller->name : "");
-    csv_uint(csv, call->count);
-    csv_text(csv, call->example);
-    csv_end_row(csv);
+    table_text(table, path);
+    table_text(table, kind_name(call));
+    table_text(table, call->caller ? call->caller->name : "");
     free(path);
+}
+
+static struct table *new_table(const struct report *report, FILE *out)
+{
+    struct table *table = report_table(report, out);
+    table_column(table, (struct column){.title = "count", .key = "count", .place = 3});
+    table_column(table,
+                 (struct column){
+                     .title = "call path and kernel event", .kind = COLUMN_TEXT, .key = "name", .place = 1});
+    table_column(
+        table, (struct column){
+                   .title = "the first", .kind = COLUMN_TEXT, .dispensable = 1, .key = "first", .place = 3});
+    table_column(table, (struct column){.key = "path"});
+    table_column(table, (struct column){.key = "kind"});
+    table_column(table, (struct column){.key = "caller", .place = 2});
+    return table;
 }
 
 bool kernel_print(const struct report *report, FILE *out)
 {
     struct kernel_calls *calls = kernel_calls_load(report->profile, report->kernel);
-    struct csv csv = {.out = out};
-    struct table *table = NULL;
+    struct table *table = new_table(report, out);
     const struct kernel_call *previous = NULL;
     size_t count = 0, limit = report_limit(report, USUAL_ROWS);
-    if (report->csv) {
-        csv_titles(&csv, "path,kind,name,caller,count,first");
-        csv_end_row(&csv);
-    }
     for (size_t i = 0; i < calls->count; i++) {
-        const struct kernel_call *call = calls->calls[i];
-        if (!is_wanted(report, call) || count++ >= limit)
+        if (!is_wanted(report, calls->calls[i]) || count++ >= limit)
             continue;
-        if (report->csv)
-            write_csv_row(report, call, &csv);
-        else
-            add_rows(report, call, previous, table = table ? table : new_table());
-        previous = call;
+        add_rows(report, calls->calls[i], previous, table);
+        previous = calls->calls[i];
     }
-    if (table) {
-        table_finish(table, out);
-        report_say_left_out(limit, count, out);
-    }
+    table_finish_if_rows(table, out);
+    report_say_left_out(report, limit, count, out);
     fflush(out);
     if (!calls->count)
         notice("there are no tracepoints or kernel functions; record as root with --kernel-events or "

@@ -1,8 +1,6 @@
 /* `pmcb report --markers` */
 #include "analysis/kernel/markers.h"
-#include "base/csv.h"
 #include "base/memory.h"
-#include "base/table.h"
 #include "views/report/timeline.h"
 #include <inttypes.h>
 
@@ -32,82 +30,72 @@ static const char *clock_name(enum time_base base)
     return base == TIME_MONOTONIC ? "monotonic" : base == TIME_UNALIGNED ? "unaligned" : "ticks";
 }
 
+static struct figure format_time(const struct marker *marker)
+{
+    struct figure figure;
+    if (marker->base == TIME_TICKS)
+        snprintf(figure.text, sizeof figure.text, "%" PRIu64 " ticks", marker->time);
+    else
+        snprintf(figure.text, sizeof figure.text, "%s%" PRIu64 ".%06" PRIu64,
+                 marker->base == TIME_UNALIGNED ? "?" : "", marker->time / 1000000000,
+                 marker->time % 1000000000 / 1000);
+    return figure;
+}
+
 static void add_row(const struct report *report, const struct marker *marker, struct table *table)
 {
+    char *path = report_path_text(report, marker->path,
+                                  report->csv                  ? ""
+                                  : marker->thread == NO_INDEX ? "[another process]"
+                                                               : "-");
+    uint64_t duration = duration_of(report->markers, marker);
     table_row(table);
-    if (marker->base == TIME_TICKS)
-        table_cell(table, "%" PRIu64 " ticks", marker->time);
-    else
-        table_cell(table, "%s%" PRIu64 ".%06" PRIu64, marker->base == TIME_UNALIGNED ? "?" : "",
-                   marker->time / 1000000000, marker->time % 1000000000 / 1000);
-    if (report->profile->host_count > 1)
-        table_text(table, marker->host);
+    table_whole(table, true, marker->time, format_time(marker));
+    table_text(table, clock_name(marker->base));
+    table_text(table, marker->host);
+    table_whole(table, marker->pid, marker->pid, NO_FIGURE);
     table_cell(table, "%" PRIu32, marker->tid);
-    table_text(table, has_duration(report->markers, marker)
-                          ? format_ns((double)duration_of(report->markers, marker)).text
-                          : "");
+    if (has_duration(report->markers, marker))
+        table_whole(table, true, duration, format_ns((double)duration));
+    else
+        table_text(table, "");
     table_text(table, marker->text);
-    if (report->profile->thread_count) {
-        char *path =
-            report_path_text(report, marker->path, marker->thread == NO_INDEX ? "[another process]" : "-");
-        table_text(table, path);
-        free(path);
-    }
-}
-
-static struct table *new_table(const struct report *report)
-{
-    struct table *table = table_new();
-    table_column(table, (struct column){.title = "seconds"});
-    if (report->profile->host_count > 1)
-        table_column(table, (struct column){.title = "host", .kind = COLUMN_LABEL});
-    table_column(table, (struct column){.title = "tid", .dispensable = 1});
-    table_column(table, (struct column){.title = "lasts", .dispensable = 2});
-    table_column(table, (struct column){.title = "text", .kind = COLUMN_TEXT});
-    if (report->profile->thread_count)
-        table_column(table, (struct column){.title = "call path", .kind = COLUMN_TEXT});
-    return table;
-}
-
-static void write_csv_row(const struct report *report, const struct marker *marker, struct csv *csv)
-{
-    char *path = report_path_text(report, marker->path, "");
-    csv_uint(csv, marker->time);
-    csv_text(csv, clock_name(marker->base));
-    csv_text(csv, marker->host);
-    csv_uint_if(csv, marker->pid, marker->pid);
-    csv_uint(csv, marker->tid);
-    csv_text(csv, marker->text);
-    csv_text(csv, path);
-    csv_text(csv, marker_form_name(marker->form));
-    csv_text(csv, marker->name);
-    csv_uint_if(csv, has_duration(report->markers, marker), duration_of(report->markers, marker));
-    csv_end_row(csv);
+    table_text(table, path);
+    table_text(table, marker_form_name(marker->form));
+    table_text(table, marker->name);
     free(path);
+}
+
+static struct table *new_table(const struct report *report, FILE *out)
+{
+    const struct profile *profile = report->profile;
+    struct table *table = report_table(report, out);
+    table_column(table, (struct column){.title = "seconds", .key = "time"});
+    table_column(table, (struct column){.key = "clock"});
+    table_column(table, (struct column){.title = profile->host_count > 1 ? "host" : NULL,
+                                        .kind = COLUMN_LABEL,
+                                        .key = "host"});
+    table_column(table, (struct column){.key = "pid"});
+    table_column(table, (struct column){.title = "tid", .dispensable = 1, .key = "tid"});
+    table_column(table, (struct column){.title = "lasts", .dispensable = 2, .key = "duration", .place = 1});
+    table_column(table, (struct column){.title = "text", .kind = COLUMN_TEXT, .key = "text"});
+    table_column(table, (struct column){.title = profile->thread_count ? "call path" : NULL,
+                                        .kind = COLUMN_TEXT,
+                                        .key = "path"});
+    table_column(table, (struct column){.key = "form"});
+    table_column(table, (struct column){.key = "name"});
+    return table;
 }
 
 bool markers_print(const struct report *report, FILE *out)
 {
-    struct csv csv = {.out = out};
-    struct table *table = NULL;
+    struct table *table = new_table(report, out);
     size_t count = 0, limit = report_limit(report, USUAL_ROWS);
-    if (report->csv) {
-        csv_titles(&csv, "time,clock,host,pid,tid,text,path,form,name,duration");
-        csv_end_row(&csv);
-    }
-    for (size_t i = 0; i < report->markers->count; i++) {
-        const struct marker *marker = &report->markers->markers[i];
-        if (!is_wanted(report, marker) || count++ >= limit)
-            continue;
-        if (report->csv)
-            write_csv_row(report, marker, &csv);
-        else
-            add_row(report, marker, table = table ? table : new_table(report));
-    }
-    if (table) {
-        table_finish(table, out);
-        report_say_left_out(limit, count, out);
-    }
+    for (size_t i = 0; i < report->markers->count; i++)
+        if (is_wanted(report, &report->markers->markers[i]) && count++ < limit)
+            add_row(report, &report->markers->markers[i], table);
+    table_finish_if_rows(table, out);
+    report_say_left_out(report, limit, count, out);
     fflush(out);
     if (!report->markers->count)
         notice("there are no markers; write text to /sys/kernel/tracing/trace_marker, or call pmcb_mark()");

@@ -1,7 +1,5 @@
 /* How evenly each function's cost is spread over the ranks of a parallel job. */
-#include "base/csv.h"
 #include "base/memory.h"
-#include "base/table.h"
 #include "views/report/report.h"
 
 enum { USUAL_ROWS = 25 };
@@ -39,91 +37,49 @@ static int rank_of(const struct profile *profile, uint32_t process)
     return profile->processes[process].rank;
 }
 
-static void add_spread_columns(struct table *table, const char *group, unsigned dispensable)
+/* A NULL `group` is for CSV only. */
+static void add_spread_columns(struct table *table, const char *figure, const char *group,
+                               unsigned dispensable)
 {
     static const char *const titles[] = {"min", "mean", "max", "imbalance", "max on"};
     for (size_t i = 0; i < COUNT_OF(titles); i++)
-        table_column(table, (struct column){.title = titles[i],
-                                            .group = group,
-                                            .dispensable = dispensable + (dispensable && i % 4 == 0)});
+        add_event_column(table, figure, i == 4 ? "max_rank" : titles[i],
+                         (struct column){.title = group ? titles[i] : NULL,
+                                         .group = group,
+                                         .dispensable = dispensable + (dispensable && i % 4 == 0)});
 }
 
 static void add_spread(struct table *table, const struct report *report, const struct spread *spread)
 {
     const struct profile_event *event = &report->profile->events[report->event];
-    table_text(table, event_format(event, (double)spread->min).text);
-    table_text(table, event_format(event, spread->mean).text);
-    table_text(table, event_format(event, (double)spread->max).text);
-    table_text(table, format_percent(spread->imbalance).text);
+    table_whole(table, true, spread->min, event_format(event, (double)spread->min));
+    table_real(table, spread->mean, event_format(event, spread->mean));
+    table_whole(table, true, spread->max, event_format(event, (double)spread->max));
+    table_real(table, spread->imbalance, format_percent(spread->imbalance));
     table_style_cell(table, spread->imbalance > NOTABLE_IMBALANCE ? STYLE_YELLOW : STYLE_PLAIN);
-    if (spread->max > spread->min)
+    if (spread->max > spread->min || report->csv)
         table_cell(table, "%d", rank_of(report->profile, spread->max_process));
     else
         table_text(table, "");
 }
 
-static void print_table(const struct report *report, const struct balance *balance, const struct ranked *rows,
-                        size_t count, FILE *out)
+static struct table *new_table(const struct report *report, FILE *out)
 {
-    const struct profile *profile = report->profile;
-    char *self = xasprintf("self %s", profile->events[report->event].name);
-    char *total = xasprintf("total %s", profile->events[report->event].name);
-    struct table *table = table_new();
-    add_spread_columns(table, self, report->sort == SORT_TOTAL ? 2 : 0);
-    add_spread_columns(table, total, report->sort == SORT_TOTAL ? 0 : 2);
+    char *self = xasprintf("self %s", report->profile->events[report->event].name);
+    char *total = xasprintf("total %s", report->profile->events[report->event].name);
+    struct table *table = report_table(report, out);
+    add_spread_columns(table, "self", self, report->sort == SORT_TOTAL ? 2 : 0);
+    add_spread_columns(table, "total", total, report->sort == SORT_TOTAL ? 0 : 2);
     table_column(table, (struct column){.title = "mean calls", .dispensable = 1});
-    table_column(table, (struct column){.title = "function", .kind = COLUMN_TEXT});
-    table_row(table);
-    add_spread(table, report, &balance->all);
-    add_spread(table, report, &balance->all);
-    table_text(table, "");
-    table_text(table, "(whole rank)");
-    table_style_row(table, STYLE_BOLD);
-    for (size_t i = 0; i < count; i++) {
-        const struct function_spread *spread = &balance->functions[rows[i].function];
-        table_row(table);
-        add_spread(table, report, &spread->self);
-        add_spread(table, report, &spread->total);
-        table_text(table, function_counts_calls(&profile->functions[rows[i].function])
-                              ? format_count(spread->calls.mean).text
-                              : "-");
-        table_text(table, report->labels[rows[i].function]);
-    }
-    table_finish(table, out);
-    terminal_say(out, STYLE_DIM, "Over %zu rank%s. Imbalance is how far the max lies above the mean.",
-                 balance->group_count, plural(balance->group_count));
+    table_column(table,
+                 (struct column){.title = "function", .kind = COLUMN_TEXT, .key = "function", .place = -1});
+    table_column(table, (struct column){.key = "module", .place = -1});
+    table_column(table, (struct column){.key = "event", .place = -1});
+    if (report->csv)
+        add_spread_columns(table, "calls", NULL, 0);
     free(total);
     free(self);
-}
-
-static void write_spread_csv(struct csv *csv, const struct profile *profile, const struct spread *spread)
-{
-    csv_uint(csv, spread->min);
-    csv_double(csv, spread->mean);
-    csv_uint(csv, spread->max);
-    csv_double(csv, spread->imbalance);
-    csv_uint(csv, (uint64_t)rank_of(profile, spread->max_process));
-}
-
-static void write_csv(const struct report *report, const struct balance *balance, const struct ranked *rows,
-                      size_t count, FILE *out)
-{
-    const struct profile *profile = report->profile;
-    struct csv csv = {.out = out};
-    csv_titles(&csv, "function,module,event,self_min,self_mean,self_max,self_imbalance,self_max_rank,"
-                     "total_min,total_mean,total_max,total_imbalance,total_max_rank,"
-                     "calls_min,calls_mean,calls_max,calls_imbalance,calls_max_rank");
-    csv_end_row(&csv);
-    for (size_t i = 0; i < count; i++) {
-        const struct function_spread *spread = &balance->functions[rows[i].function];
-        csv_text(&csv, profile->functions[rows[i].function].name);
-        csv_text(&csv, profile->functions[rows[i].function].module);
-        csv_text(&csv, profile->events[report->event].name);
-        write_spread_csv(&csv, profile, &spread->self);
-        write_spread_csv(&csv, profile, &spread->total);
-        write_spread_csv(&csv, profile, &spread->calls);
-        csv_end_row(&csv);
-    }
+    return table;
 }
 
 bool ranks_print(const struct report *report, FILE *out)
@@ -131,10 +87,31 @@ bool ranks_print(const struct report *report, FILE *out)
     size_t count;
     struct balance *balance = balance_compute(report->profile, GROUP_RANK, report->event);
     struct ranked *rows = choose_rows(report, balance, &count);
-    if (report->csv)
-        write_csv(report, balance, rows, count, out);
-    else
-        print_table(report, balance, rows, count, out);
+    struct table *table = new_table(report, out);
+    if (!report->csv) {
+        table_row(table);
+        add_spread(table, report, &balance->all);
+        add_spread(table, report, &balance->all);
+        table_text(table, "");
+        table_text(table, "(whole rank)");
+        table_style_row(table, STYLE_BOLD);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct function *function = &report->profile->functions[rows[i].function];
+        const struct function_spread *spread = &balance->functions[rows[i].function];
+        table_row(table);
+        add_spread(table, report, &spread->self);
+        add_spread(table, report, &spread->total);
+        table_text(table, function_counts_calls(function) ? format_count(spread->calls.mean).text : "-");
+        table_either(table, report->labels[rows[i].function], function->name);
+        table_text(table, function->module);
+        table_text(table, report->profile->events[report->event].name);
+        if (report->csv)
+            add_spread(table, report, &spread->calls);
+    }
+    table_finish(table, out);
+    report_remark(report, out, "Over %zu rank%s. Imbalance is how far the max lies above the mean.",
+                  balance->group_count, plural(balance->group_count));
     free(rows);
     balance_free(balance);
     return true;

@@ -1,7 +1,5 @@
 /* The regions of pmcb.h, and the span between PMCB_ON and PMCB_OFF. */
-#include "base/csv.h"
 #include "base/memory.h"
-#include "base/table.h"
 #include "views/report/report.h"
 #include <math.h>
 
@@ -28,61 +26,39 @@ static double mean(const struct region *region, unsigned event)
     return known ? (double)region->total[event] / (double)region->count : NAN;
 }
 
-static void print_table(const struct report *report, const struct region **regions, size_t count, FILE *out)
+static struct table *new_table(const struct report *report, FILE *out)
 {
-    const struct profile *profile = report->profile;
-    struct table *table = table_new();
-    for (unsigned event = 0; event < profile->event_count; event++) {
+    struct table *table = report_table(report, out);
+    for (unsigned event = 0; event < report->profile->event_count; event++) {
         unsigned dispensable = event == report->event ? 0 : 2;
-        const char *name = profile->events[event].name;
-        table_column(table, (struct column){.title = "total", .group = name, .dispensable = dispensable});
-        table_column(table, (struct column){.title = "each", .group = name, .dispensable = dispensable + 1});
+        const char *name = report->profile->events[event].name;
+        add_event_column(table, name, "total", (struct column){.title = "total", .dispensable = dispensable});
+        add_event_column(table, name, "each",
+                         (struct column){.title = "each", .dispensable = dispensable + 1});
     }
     for (unsigned i = 0; i < report->ratios.count; i++)
         table_column(table, (struct column){.title = report->ratios.each[i].name, .dispensable = 2});
-    table_column(table, (struct column){.title = "count"});
-    table_column(table, (struct column){.title = "region", .kind = COLUMN_TEXT});
-    for (const struct region **region = regions; region < regions + count; region++) {
-        table_row(table);
-        for (unsigned event = 0; event < profile->event_count; event++) {
-            bool counted = event_set_has((*region)->counted, event);
-            double each = mean(*region, event);
-            table_text(table,
-                       counted ? event_format(&profile->events[event], (double)(*region)->total[event]).text
-                               : "-");
-            table_text(table, isnan(each) ? "-" : event_format(&profile->events[event], each).text);
-        }
-        for (const struct ratio *ratio = report->ratios.each;
-             ratio < report->ratios.each + report->ratios.count; ratio++)
-            table_text(
-                table,
-                ratio_format(ratio, ratio_value(ratio, (*region)->counted, (*region)->total, NULL)).text);
-        table_text(table, format_exact((*region)->count).text);
-        table_text(table, (*region)->name);
-    }
-    table_finish(table, out);
-    terminal_say(out, STYLE_DIM, "Regions are measured exactly. --distribution shows how their spans vary.");
+    table_column(table, (struct column){.title = "count", .key = "count", .place = -1});
+    table_column(table,
+                 (struct column){.title = "region", .kind = COLUMN_TEXT, .key = "region", .place = -2});
+    return table;
 }
 
-static void write_csv(const struct report *report, const struct region **regions, size_t count, FILE *out)
+static void add_row(const struct report *report, const struct region *region, struct table *table)
 {
-    const struct profile *profile = report->profile;
-    struct csv csv = {.out = out};
-    csv_titles(&csv, "region,count");
-    for (unsigned event = 0; event < profile->event_count; event++) {
-        csv_title(&csv, profile->events[event].name, "total");
-        csv_title(&csv, profile->events[event].name, "each");
+    table_row(table);
+    for (unsigned event = 0; event < report->profile->event_count; event++) {
+        const struct profile_event *about = &report->profile->events[event];
+        double each = mean(region, event);
+        table_whole(table, event_set_has(region->counted, event), region->total[event],
+                    event_format(about, (double)region->total[event]));
+        table_real(table, each, isnan(each) ? (struct figure){"-"} : event_format(about, each));
     }
-    csv_end_row(&csv);
-    for (const struct region **region = regions; region < regions + count; region++) {
-        csv_text(&csv, (*region)->name);
-        csv_uint(&csv, (*region)->count);
-        for (unsigned event = 0; event < profile->event_count; event++) {
-            csv_uint_if(&csv, event_set_has((*region)->counted, event), (*region)->total[event]);
-            csv_double(&csv, mean(*region, event));
-        }
-        csv_end_row(&csv);
-    }
+    for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
+         ratio++)
+        table_text(table, ratio_format(ratio, ratio_value(ratio, region->counted, region->total, NULL)).text);
+    table_whole(table, true, region->count, format_exact(region->count));
+    table_text(table, region->name);
 }
 
 bool regions_print(const struct report *report, FILE *out)
@@ -99,10 +75,13 @@ bool regions_print(const struct report *report, FILE *out)
         if (globs_match(report->filter, markers->regions[i].name))
             regions[count++] = &markers->regions[i];
     qsort_r(regions, count, sizeof(struct region *), by_weight, (void *)report);
-    if (report->csv)
-        write_csv(report, regions, count < limit ? count : limit, out);
-    else if (count > 0)
-        print_table(report, regions, count < limit ? count : limit, out);
+    struct table *table = new_table(report, out);
+    for (size_t i = 0; i < count && i < limit; i++)
+        add_row(report, regions[i], table);
+    table_finish_if_rows(table, out);
+    if (count)
+        report_remark(report, out,
+                      "Regions are measured exactly. --distribution shows how their spans vary.");
     fflush(out);
     if (profile->region_count + markers->region_count == 0)
         notice("there are no regions; mark some with pmcb.h, or record with --on and --off");

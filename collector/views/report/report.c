@@ -38,6 +38,20 @@ size_t report_limit(const struct report *report, size_t usual)
     return report->limit ?: SIZE_MAX;
 }
 
+struct table *report_table(const struct report *report, FILE *out)
+{
+    return report->csv ? table_new_csv(out) : table_new();
+}
+
+void add_event_column(struct table *table, const char *event, const char *figure, struct column column)
+{
+    char *key = xasprintf("%s_%s", event, figure);
+    column.group = column.group ?: event;
+    column.key = key;
+    table_column(table, column);
+    free(key);
+}
+
 /* A name such as operator[] also matches as it is written. */
 bool globs_match(const char *globs, const char *text)
 {

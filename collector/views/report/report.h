@@ -5,6 +5,7 @@
 #include "analysis/kernel/markers.h"
 #include "analysis/profile/groups.h"
 #include "analysis/timeline/distribution.h"
+#include "base/table.h"
 #include "views/costs.h"
 #include "views/ratios.h"
 
@@ -44,6 +45,15 @@ void report_release(struct report *report);
 
 /* How many rows to show, where a table usually has `usual`. CSV and JSON usually have all. */
 size_t report_limit(const struct report *report, size_t usual);
+
+/* A table in the format that was asked for. */
+struct table *report_table(const struct report *report, FILE *out);
+
+/* Adds a column under the event's name, whose key is such as "wall_self". */
+void add_event_column(struct table *table, const char *event, const char *figure, struct column column);
+
+/* A dim sentence under a table of text. */
+#define report_remark(report, out, ...) ((report)->csv ? (void)0 : terminal_say(out, STYLE_DIM, __VA_ARGS__))
 
 /* True if one of the comma-separated globs matches, or if `globs` is NULL. */
 bool globs_match(const char *globs, const char *text);

@@ -20,9 +20,9 @@ char *report_path_text(const struct report *report, uint32_t path, const char *o
     return path_text(report->profile, path, report->labels, report->csv ? ";" : " > ");
 }
 
-void report_say_left_out(size_t shown, size_t count, FILE *out)
+void report_say_left_out(const struct report *report, size_t shown, size_t count, FILE *out)
 {
     if (shown < count)
-        terminal_say(out, STYLE_DIM, "%s more row%s; --limit 0 shows all.", format_exact(count - shown).text,
-                     plural(count - shown));
+        report_remark(report, out, "%s more row%s; --limit 0 shows all.", format_exact(count - shown).text,
+                      plural(count - shown));
 }

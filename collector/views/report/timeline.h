@@ -20,6 +20,6 @@ bool report_wants_path(const struct report *report, uint32_t path);
 char *report_path_text(const struct report *report, uint32_t path, const char *otherwise);
 
 /* Says under a table how many rows it left out, if any. */
-void report_say_left_out(size_t shown, size_t count, FILE *out);
+void report_say_left_out(const struct report *report, size_t shown, size_t count, FILE *out);
 
 #endif

@@ -9,7 +9,7 @@ static const double USUAL_LEAST_SHARE = 0.01;
 /* A chain of only children stays at one level, so that indentation grows only where the tree forks. */
 enum branch { BRANCH_MIDDLE, BRANCH_LAST, BRANCH_ONLY, BRANCH_KINDS };
 
-struct tree {
+struct tree_printer {
     const struct report *report;
     bool *wanted;
     double least_cost;
@@ -17,10 +17,9 @@ struct tree {
     unsigned levels;                             /* past this many, indentation starts again from the left */
     enum branch branches[PROFILE_MAX_DEPTH + 1]; /* at each level of indentation */
     struct cost_table table;
-    struct csv csv;
 };
 
-static char *indented(const struct tree *tree, unsigned level, const char *label)
+static char *indented(const struct tree_printer *tree, unsigned level, const char *label)
 {
     static const char *const unicode[][BRANCH_KINDS] = {{"│ ", "  ", "  "}, {"├ ", "└ ", "↳ "}};
     static const char *const ascii[][BRANCH_KINDS] = {{"| ", "  ", "  "}, {"+ ", "` ", "> "}};
@@ -32,24 +31,19 @@ static char *indented(const struct tree *tree, unsigned level, const char *label
     return hidden ? xasprintf("[%u] %s%s", hidden, lines, label) : xasprintf("%s%s", lines, label);
 }
 
-static void add_path(struct tree *tree, uint32_t index, unsigned level)
+static void add_path(struct tree_printer *tree, uint32_t index, unsigned level)
 {
     const struct report *report = tree->report;
     const struct path *path = &report->profile->paths[index];
     char *text = report->csv ? path_text(report->profile, index, report->labels, ";")
                              : indented(tree, level, report->labels[path->function]);
-    if (report->csv) {
-        csv_text(&tree->csv, text);
-        csv_uint(&tree->csv, path->depth);
-        cost_csv_row(&tree->csv, report, path->function, &path->costs);
-    } else {
-        cost_table_add(&tree->table, path->function, &path->costs, text);
-        cost_table_add_module(&tree->table, path->function);
-    }
+    cost_table_add(&tree->table, path->function, &path->costs, text, path->function);
+    table_text(tree->table.table, text);
+    table_cell(tree->table.table, "%u", path->depth);
     free(text);
 }
 
-static void add_children(struct tree *tree, uint32_t parent, unsigned parent_level)
+static void add_children(struct tree_printer *tree, uint32_t parent, unsigned parent_level)
 {
     const struct report *report = tree->report;
     const struct path *paths = report->profile->paths;
@@ -92,39 +86,28 @@ static double least_cost(const struct report *report)
     return USUAL_LEAST_SHARE * (wanted < whole ? wanted : whole);
 }
 
-static void print_table(struct tree *tree, FILE *out)
-{
-    const struct report *report = tree->report;
-    unsigned width = terminal_width(out),
-             levels = width > FIGURES_WIDTH ? (width - FIGURES_WIDTH) / LEVEL_WIDTH : 0;
-    tree->levels = levels < FEWEST_LEVELS ? FEWEST_LEVELS : levels > MOST_LEVELS ? MOST_LEVELS : levels;
-    tree->table = cost_table_begin(report, &report->profile->totals, SORT_TOTAL);
-    table_protect_text(tree->table.table, LEVEL_WIDTH * tree->levels + NAME_WIDTH);
-    add_children(tree, ROOT_PATH, 0);
-    if (cost_table_finish(&tree->table, out))
-        cost_table_explain_width(out);
-    if (tree->left_out)
-        terminal_say(out, STYLE_DIM, "Left out: %s path%s below %s. --min 0 shows them.",
-                     format_exact(tree->left_out).text, plural(tree->left_out),
-                     event_format(&report->profile->events[report->event], tree->least_cost).text);
-}
-
 bool tree_print(const struct report *report, FILE *out)
 {
-    struct tree tree = {
+    unsigned width = terminal_width(out),
+             levels = width > FIGURES_WIDTH ? (width - FIGURES_WIDTH) / LEVEL_WIDTH : 0;
+    struct tree_printer tree = {
         .report = report,
         .wanted = report_wanted_paths(report),
         .least_cost = least_cost(report),
         .rows_left = report_limit(report, SIZE_MAX),
-        .csv = {.out = out},
+        .levels = levels < FEWEST_LEVELS ? FEWEST_LEVELS
+                  : levels > MOST_LEVELS ? MOST_LEVELS
+                                         : levels,
+        .table = cost_table_begin(report, &report->profile->totals, SORT_TOTAL, "path,depth", out),
     };
-    if (report->csv) {
-        csv_titles(&tree.csv, "path,depth");
-        cost_csv_titles(&tree.csv, report);
-        add_children(&tree, ROOT_PATH, 0);
-    } else if (tree.wanted[ROOT_PATH]) {
-        print_table(&tree, out);
-    }
+    table_protect_text(tree.table.table, LEVEL_WIDTH * tree.levels + NAME_WIDTH);
+    add_children(&tree, ROOT_PATH, 0);
+    if (cost_table_finish(&tree.table, out))
+        cost_table_explain_width(out);
+    if (tree.left_out)
+        report_remark(report, out, "Left out: %s path%s below %s. --min 0 shows them.",
+                      format_exact(tree.left_out).text, plural(tree.left_out),
+                      event_format(&report->profile->events[report->event], tree.least_cost).text);
     free(tree.wanted);
     return true;
 }

@@ -1,8 +1,6 @@
 /* `pmcb report --waits` */
 #include "analysis/kernel/waits.h"
-#include "base/csv.h"
 #include "base/memory.h"
-#include "base/table.h"
 #include "views/report/timeline.h"
 
 enum { USUAL_ROWS = 30 };
@@ -45,85 +43,63 @@ static void print_split(const struct report *report, FILE *out)
 
 static void add_row(const struct report *report, const struct wait_sum *sum, struct table *table)
 {
-    const struct profile *profile = report->profile;
-    table_row(table);
-    table_text(table, format_ns((double)sum->time).text);
-    table_text(table, sum->kind == WAIT_BLOCKED && sum->state != STATE_UNKNOWN ? wait_state_name(sum->state)
-                                                                               : wait_kind_name(sum->kind));
-    table_text(table, sum->count ? format_exact(sum->count).text : "-");
-    table_text(table, sum->count ? format_ns((double)sum->longest).text : "-");
-    if (profile->thread_count)
-        table_text(table, sum->path == ROOT_PATH
-                              ? "-"
-                              : format_ns((double)profile->paths[sum->path].costs.self[EVENT_CPU]).text);
-    if (report->kernel->switches) {
-        table_text(table, sum->has_queued ? format_ns((double)sum->queued).text : "-");
-        table_text(table, sum->by ? sum->by : "-");
-    }
+    const char *kind = wait_kind_name(sum->kind), *state = wait_state_name(sum->state);
+    uint64_t running = report->profile->paths[sum->path].costs.self[EVENT_CPU];
     char *place = describe_place(report, sum);
+    table_row(table);
+    table_text(table, kind);
+    table_whole(table, true, sum->time, format_ns((double)sum->time));
+    table_either(table, sum->kind == WAIT_BLOCKED && state ? state : kind, state ?: "");
+    table_whole(table, sum->count, sum->count, format_exact(sum->count));
+    table_whole(table, sum->count, sum->longest, format_ns((double)sum->longest));
+    if (report->profile->thread_count)
+        table_whole(table, sum->path != ROOT_PATH, running, format_ns((double)running));
+    table_whole(table, sum->has_queued, sum->queued, format_ns((double)sum->queued));
+    table_either(table, sum->by ?: "-", sum->by ?: "");
     table_text(table, place);
     free(place);
 }
 
-static void print_table(const struct report *report, const struct waits *waits, size_t shown, FILE *out)
+static struct table *new_table(const struct report *report, FILE *out)
 {
-    struct table *table = table_new();
-    table_column(table, (struct column){.title = "time"});
-    table_column(table, (struct column){.title = "state", .kind = COLUMN_LABEL});
-    table_column(table, (struct column){.title = "waits", .dispensable = 1});
-    table_column(table, (struct column){.title = "longest", .dispensable = 4});
+    bool is_traced = report->kernel->switches;
+    struct table *table = report_table(report, out);
+    table_column(table, (struct column){.key = "kind"});
+    table_column(table, (struct column){.title = "time", .key = "time"});
+    table_column(table, (struct column){.title = "state", .kind = COLUMN_LABEL, .key = "state", .place = 1});
+    table_column(table, (struct column){.title = "waits", .dispensable = 1, .key = "count"});
+    table_column(table, (struct column){.title = "longest", .dispensable = 4, .key = "longest"});
     if (report->profile->thread_count)
         table_column(table, (struct column){.title = "running", .dispensable = 3});
-    if (report->kernel->switches) {
-        table_column(table, (struct column){.title = "run queue", .dispensable = 2});
-        table_column(table, (struct column){.title = "by", .kind = COLUMN_LABEL});
-    }
-    table_column(table, (struct column){.title = "call path", .kind = COLUMN_TEXT});
-    for (size_t i = 0; i < shown; i++)
-        add_row(report, &waits->sums[i], table);
-    table_finish(table, out);
-
-    report_say_left_out(shown, waits->count, out);
-    terminal_say(
-        out, STYLE_DIM, "%s",
-        report->kernel->switches
-            ? "'By' is who ended a wait, or who took the CPU from a preempted thread. 'Run queue' is the "
-              "part of the time spent waiting for a CPU."
-            : "To see who ended each wait, record as root with tracefs mounted.");
-}
-
-static void write_csv(const struct report *report, const struct waits *waits, size_t shown, FILE *out)
-{
-    struct csv csv = {.out = out};
-    csv_titles(&csv, "path,kind,time,count,longest,state,run_queue,by");
-    csv_end_row(&csv);
-    for (size_t i = 0; i < shown; i++) {
-        const struct wait_sum *sum = &waits->sums[i];
-        char *place = describe_place(report, sum);
-        csv_text(&csv, place);
-        free(place);
-        csv_text(&csv, wait_kind_name(sum->kind));
-        csv_uint(&csv, sum->time);
-        csv_uint_if(&csv, sum->count, sum->count);
-        csv_uint_if(&csv, sum->count, sum->longest);
-        csv_text(&csv, sum->state == STATE_UNKNOWN ? "" : wait_state_name(sum->state));
-        csv_uint_if(&csv, sum->has_queued, sum->queued);
-        csv_text(&csv, sum->by ? sum->by : "");
-        csv_end_row(&csv);
-    }
+    table_column(table, (struct column){.title = is_traced ? "run queue" : NULL,
+                                        .dispensable = 2,
+                                        .key = "run_queue",
+                                        .place = 1});
+    table_column(table, (struct column){
+                            .title = is_traced ? "by" : NULL, .kind = COLUMN_LABEL, .key = "by", .place = 1});
+    table_column(table,
+                 (struct column){.title = "call path", .kind = COLUMN_TEXT, .key = "path", .place = -1});
+    return table;
 }
 
 bool waits_print(const struct report *report, FILE *out)
 {
     struct waits *waits = load_wanted(report);
     size_t limit = report_limit(report, USUAL_ROWS), shown = waits->count < limit ? waits->count : limit;
-    if (report->csv) {
-        write_csv(report, waits, shown, out);
-    } else {
+    if (!report->csv)
         print_split(report, out);
-        if (shown)
-            print_table(report, waits, shown, out);
-    }
+    struct table *table = new_table(report, out);
+    for (size_t i = 0; i < shown; i++)
+        add_row(report, &waits->sums[i], table);
+    table_finish_if_rows(table, out);
+    report_say_left_out(report, shown, waits->count, out);
+    if (shown)
+        report_remark(
+            report, out, "%s",
+            report->kernel->switches
+                ? "'By' is who ended a wait, or who took the CPU from a preempted thread. 'Run queue' is the "
+                  "part of the time spent waiting for a CPU."
+                : "To see who ended each wait, record as root with tracefs mounted.");
     fflush(out);
     if (!shown)
         notice("there are no waits to show");

@@ -9,7 +9,7 @@ static bool is_same_function(const struct function *a, const struct function *b)
 }
 
 /* Both lists are sorted by name. */
-static void match_functions(struct activity *activity)
+static void match_functions(struct top_activity *activity)
 {
     const struct profile *now = activity->now, *before = activity->before;
     uint32_t first = 0;
@@ -25,7 +25,7 @@ static void match_functions(struct activity *activity)
 }
 
 /* In both trees, children are in the order of their functions. */
-static void match_children(struct activity *activity, uint32_t parent)
+static void match_children(struct top_activity *activity, uint32_t parent)
 {
     const struct path *now = activity->now->paths, *before = activity->before->paths;
     uint32_t earlier = before[activity->earlier_path[parent]].first_child;
@@ -48,9 +48,9 @@ static uint32_t *unmatched(size_t count)
     return indexes;
 }
 
-struct activity activity_between(const struct profile *before, const struct profile *now, double seconds)
+struct top_activity activity_between(const struct profile *before, const struct profile *now, double seconds)
 {
-    struct activity activity = {
+    struct top_activity activity = {
         .now = now,
         .before = before,
         .seconds = before ? seconds : 0,
@@ -70,13 +70,13 @@ struct activity activity_between(const struct profile *before, const struct prof
     return activity;
 }
 
-void activity_free(struct activity *activity)
+void activity_free(struct top_activity *activity)
 {
     free(activity->earlier_function);
     free(activity->earlier_path);
 }
 
-struct function_activity activity_of_function(const struct activity *activity, uint32_t function)
+struct function_activity activity_of_function(const struct top_activity *activity, uint32_t function)
 {
     uint32_t earlier = activity->earlier_function[function];
     return (struct function_activity){&activity->now->functions[function].costs,
@@ -84,46 +84,46 @@ struct function_activity activity_of_function(const struct activity *activity, u
                                                           : &activity->before->functions[earlier].costs};
 }
 
-struct function_activity activity_of_path(const struct activity *activity, uint32_t path)
+struct function_activity activity_of_path(const struct top_activity *activity, uint32_t path)
 {
     uint32_t earlier = activity->earlier_path[path];
     return (struct function_activity){&activity->now->paths[path].costs,
                                       earlier == NO_INDEX ? NULL : &activity->before->paths[earlier].costs};
 }
 
-static double rate(const struct activity *activity, uint64_t now, uint64_t before)
+static double rate(const struct top_activity *activity, uint64_t now, uint64_t before)
 {
     return now > before ? (double)(now - before) / (activity->before ? activity->seconds : 1) : 0;
 }
 
-static double event_rate(const struct activity *activity, const uint64_t *now, const uint64_t *before,
+static double event_rate(const struct top_activity *activity, const uint64_t *now, const uint64_t *before,
                          unsigned event)
 {
     uint32_t earlier = activity->earlier_event[event];
     return rate(activity, now[event], before && earlier != NO_INDEX ? before[earlier] : 0);
 }
 
-double activity_calls(const struct activity *activity, struct function_activity change)
+double activity_calls(const struct top_activity *activity, struct function_activity change)
 {
     return rate(activity, change.now->calls, change.before ? change.before->calls : 0);
 }
 
-double activity_self(const struct activity *activity, struct function_activity change, unsigned event)
+double activity_self(const struct top_activity *activity, struct function_activity change, unsigned event)
 {
     return event_rate(activity, change.now->self, change.before ? change.before->self : NULL, event);
 }
 
-double activity_total(const struct activity *activity, struct function_activity change, unsigned event)
+double activity_total(const struct top_activity *activity, struct function_activity change, unsigned event)
 {
     return event_rate(activity, change.now->total, change.before ? change.before->total : NULL, event);
 }
 
-double activity_all_calls(const struct activity *activity)
+double activity_all_calls(const struct top_activity *activity)
 {
     return rate(activity, activity->now->totals.calls, activity->before ? activity->before->totals.calls : 0);
 }
 
-double activity_all(const struct activity *activity, unsigned event)
+double activity_all(const struct top_activity *activity, unsigned event)
 {
     return event_rate(activity, activity->now->totals.all,
                       activity->before ? activity->before->totals.all : NULL, event);

@@ -4,7 +4,7 @@
 
 #include "analysis/profile/profile.h"
 
-struct activity {
+struct top_activity {
     const struct profile *now, *before;
     double seconds; /* between the two; 0 if `before` is NULL, and then changes are totals */
 
@@ -18,17 +18,17 @@ struct function_activity {
     const struct costs *now, *before; /* `before` is NULL if it is new */
 };
 
-struct activity activity_between(const struct profile *before, const struct profile *now, double seconds);
-void activity_free(struct activity *activity);
+struct top_activity activity_between(const struct profile *before, const struct profile *now, double seconds);
+void activity_free(struct top_activity *activity);
 
-struct function_activity activity_of_function(const struct activity *activity, uint32_t function);
-struct function_activity activity_of_path(const struct activity *activity, uint32_t path);
+struct function_activity activity_of_function(const struct top_activity *activity, uint32_t function);
+struct function_activity activity_of_path(const struct top_activity *activity, uint32_t path);
 
 /* These are per second. An estimate that was corrected downwards gives 0. */
-double activity_calls(const struct activity *activity, struct function_activity change);
-double activity_self(const struct activity *activity, struct function_activity change, unsigned event);
-double activity_total(const struct activity *activity, struct function_activity change, unsigned event);
-double activity_all_calls(const struct activity *activity);
-double activity_all(const struct activity *activity, unsigned event);
+double activity_calls(const struct top_activity *activity, struct function_activity change);
+double activity_self(const struct top_activity *activity, struct function_activity change, unsigned event);
+double activity_total(const struct top_activity *activity, struct function_activity change, unsigned event);
+double activity_all_calls(const struct top_activity *activity);
+double activity_all(const struct top_activity *activity, unsigned event);
 
 #endif

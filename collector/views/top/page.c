@@ -10,19 +10,19 @@ enum { FIGURE_WIDTH = 7 /* so that columns keep still */, DEEPEST_INDENT = 24 };
 
 static const double NS_IN_SECOND = 1e9;
 
-struct entry {
+struct top_row {
     struct function_activity change;
     uint32_t function, path, depth;
     double weight;
 };
 
-struct entries {
-    struct entry *all;
+struct top_rows {
+    struct top_row *all;
     size_t count;
 };
 
 /* Rows that did nothing in the interval are left out. */
-static bool is_active(const struct activity *activity, struct function_activity change)
+static bool is_active(const struct top_activity *activity, struct function_activity change)
 {
     bool active = activity_calls(activity, change) > 0;
     for (unsigned event = 0; !active && event < activity->now->event_count; event++)
@@ -30,7 +30,8 @@ static bool is_active(const struct activity *activity, struct function_activity 
     return active;
 }
 
-static double weigh(const struct page *page, const struct activity *activity, struct function_activity change)
+static double weigh(const struct page *page, const struct top_activity *activity,
+                    struct function_activity change)
 {
     if (page->sort == SORT_BY_CALLS)
         return activity_calls(activity, change);
@@ -40,38 +41,39 @@ static double weigh(const struct page *page, const struct activity *activity, st
 
 static int heaviest_first(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct top_row *a = left, *b = right;
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
     return (a->function > b->function) - (a->function < b->function);
 }
 
-static void sort_entries(struct entries *entries)
+static void sort_entries(struct top_rows *entries)
 {
     if (entries->count)
         qsort(entries->all, entries->count, sizeof *entries->all, heaviest_first);
 }
 
-static void list_functions(const struct page *page, const struct activity *activity, struct entries *entries)
+static void list_functions(const struct page *page, const struct top_activity *activity,
+                           struct top_rows *entries)
 {
     for (uint32_t i = 0; i < activity->now->function_count; i++) {
         struct function_activity change = activity_of_function(activity, i);
         if (is_active(activity, change))
             *APPEND(entries->all, entries->count) =
-                (struct entry){.change = change, .function = i, .weight = weigh(page, activity, change)};
+                (struct top_row){.change = change, .function = i, .weight = weigh(page, activity, change)};
     }
     sort_entries(entries);
 }
 
-static void list_below(const struct page *page, const struct activity *activity, uint32_t parent,
-                       struct entries *entries)
+static void list_below(const struct page *page, const struct top_activity *activity, uint32_t parent,
+                       struct top_rows *entries)
 {
     const struct path *paths = activity->now->paths;
-    struct entries children = {0};
+    struct top_rows children = {0};
     for (uint32_t i = paths[parent].first_child; i != NO_INDEX; i = paths[i].next_sibling) {
         struct function_activity change = activity_of_path(activity, i);
         *APPEND(children.all, children.count) =
-            (struct entry){change, paths[i].function, i, paths[i].depth - 1, weigh(page, activity, change)};
+            (struct top_row){change, paths[i].function, i, paths[i].depth - 1, weigh(page, activity, change)};
     }
     sort_entries(&children);
     for (size_t i = 0; i < children.count; i++) {
@@ -84,7 +86,7 @@ static void list_below(const struct page *page, const struct activity *activity,
 }
 
 /* A rate of time is a share of one CPU, as in top(1). */
-static struct figure format_change(const struct activity *activity, unsigned event, double value)
+static struct figure format_change(const struct top_activity *activity, unsigned event, double value)
 {
     if (!activity->now->events[event].is_time)
         return format_count(value);
@@ -114,7 +116,7 @@ static char *describe_processes(const struct profile *profile)
                      running, plural(running), profile->every);
 }
 
-static void print_heading(const struct page *page, const struct activity *activity, FILE *out)
+static void print_heading(const struct page *page, const struct top_activity *activity, FILE *out)
 {
     const struct profile *profile = activity->now;
     char *line = describe_processes(profile);
@@ -141,7 +143,7 @@ static void print_heading(const struct page *page, const struct activity *activi
 }
 
 /* A star marks the column that rows are sorted by. */
-static void add_columns(const struct page *page, const struct activity *activity, struct table *table)
+static void add_columns(const struct page *page, const struct top_activity *activity, struct table *table)
 {
     const char *per_second = activity->before ? "/s" : "";
     bool by_total = page->is_tree || page->sorts_by_total;
@@ -152,15 +154,18 @@ static void add_columns(const struct page *page, const struct activity *activity
         const struct profile_event *event = &activity->now->events[i];
         bool is_key = page->sort == (int)i;
         char *group = xasprintf("%s%s", event->name, event->is_time ? "" : per_second);
-        table_column(table, (struct column){is_key && !by_total ? "*self" : "self", group, COLUMN_NUMBER,
-                                            is_key || i == EVENT_WALL ? 0 : i});
-        table_column(table, (struct column){is_key && by_total ? "*total" : "total", group, COLUMN_NUMBER,
-                                            is_key ? 0 : PROFILE_MAX_EVENTS + i});
+        table_column(table, (struct column){.title = is_key && !by_total ? "*self" : "self",
+                                            .group = group,
+                                            .dispensable = is_key || i == EVENT_WALL ? 0 : i});
+        table_column(table, (struct column){.title = is_key && by_total ? "*total" : "total",
+                                            .group = group,
+                                            .dispensable = is_key ? 0 : PROFILE_MAX_EVENTS + i});
         free(group);
     }
     table_column(table,
                  (struct column){.title = page->is_tree ? "call path" : "function", .kind = COLUMN_TEXT});
-    table_column(table, (struct column){"module", NULL, COLUMN_TEXT, 2 * PROFILE_MAX_EVENTS});
+    table_column(table, (struct column){
+                            .title = "module", .kind = COLUMN_TEXT, .dispensable = 2 * PROFILE_MAX_EVENTS});
 }
 
 static void add_figure(struct table *table, bool is_counted, struct figure figure)
@@ -168,7 +173,7 @@ static void add_figure(struct table *table, bool is_counted, struct figure figur
     table_cell(table, "%*s", FIGURE_WIDTH, is_counted ? figure.text : "-");
 }
 
-static void add_row(const struct activity *activity, const struct entry *entry, struct table *table)
+static void add_row(const struct top_activity *activity, const struct top_row *entry, struct table *table)
 {
     const struct function *function = &activity->now->functions[entry->function];
     table_row(table);
@@ -188,9 +193,9 @@ static void add_row(const struct activity *activity, const struct entry *entry, 
     table_text(table, function->module);
 }
 
-void page_print(struct page *page, const struct activity *activity, FILE *out)
+void page_print(struct page *page, const struct top_activity *activity, FILE *out)
 {
-    struct entries entries = {0};
+    struct top_rows entries = {0};
     if (page->sort >= (int)activity->now->event_count)
         page->sort = EVENT_CPU;
     if (page->is_tree)

@@ -20,6 +20,6 @@ struct page {
 };
 
 /* Moves `first_row` back if it is past the end. */
-void page_print(struct page *page, const struct activity *activity, FILE *out);
+void page_print(struct page *page, const struct top_activity *activity, FILE *out);
 
 #endif
