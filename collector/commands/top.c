@@ -243,7 +243,8 @@ const struct command top_command = {
     .description =
         "Shows calls and costs per second for each function of a program that runs under the shim. Times are "
         "a share of one CPU. The program is not stopped or signalled.\n"
-        "A PID means that process alone. A directory, or the pid of pmcb-collect, means every process of its "
+        "A PID means that process and its descendants. A directory, or the pid of pmcb-collect, means every "
+        "process of its "
         "runs. With neither, it takes the run that is recording in the current directory.\n"
         "Keys: q quits; < and >, or left and right, choose the event to sort by; s sorts by self or total; t "
         "shows the tree; a shows totals since the start; space holds the display; up and down scroll.",

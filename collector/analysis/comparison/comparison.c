@@ -8,7 +8,7 @@
 /* How far off the shim's calibrated share may be, and how much a wait varies on an idle machine. */
 static const double SHIM_UNCERTAINTY = 0.3, WAIT_UNCERTAINTY = 0.02;
 
-struct name_entry {
+struct matched_key {
     UT_hash_handle hh;
     uint32_t index;
     char key[];
@@ -17,21 +17,21 @@ struct name_entry {
 struct matcher {
     struct comparison *comparison;
     unsigned recordings;
-    struct name_entry *shared_names, *functions, *paths;
+    struct matched_key *shared_names, *functions, *paths;
     struct cost_sample *path_rows, *whole;
 };
 
-static struct name_entry *find_entry(struct name_entry *table, const void *key, size_t size)
+static struct matched_key *find_entry(struct matched_key *table, const void *key, size_t size)
 {
-    struct name_entry *entry;
+    struct matched_key *entry;
     HASH_FIND(hh, table, key, size, entry);
     return entry;
 }
 
 /* A new entry gets `index`. */
-static uint32_t intern(struct name_entry **table, const void *key, size_t size, uint32_t index)
+static uint32_t intern(struct matched_key **table, const void *key, size_t size, uint32_t index)
 {
-    struct name_entry *entry = find_entry(*table, key, size);
+    struct matched_key *entry = find_entry(*table, key, size);
     if (!entry) {
         entry = xcalloc(1, sizeof *entry + size);
         entry->index = index;
@@ -61,7 +61,7 @@ static const char *place_of(const struct function *function)
 
 static void note_shared_names(struct matcher *matcher, const struct profile *profile)
 {
-    struct name_entry *seen = NULL;
+    struct matched_key *seen = NULL;
     for (uint32_t i = 0; i < profile->function_count; i++) {
         const struct function *function = &profile->functions[i];
         size_t length = stable_length(function->name);
