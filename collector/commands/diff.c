@@ -9,7 +9,19 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { EVENT, FAIL_ABOVE, MIN, PATHS, LIMIT, JSON, HTML, OPTION_COUNT };
+enum {
+    EVENT,
+    PER_CALL,
+    FAIL_ABOVE,
+    MIN,
+    FILTER,
+    SELECTION,
+    PATHS = SELECTION + SELECTION_COUNT,
+    LIMIT,
+    JSON,
+    HTML,
+    OPTION_COUNT
+};
 enum { USUAL_ROWS = 15 };
 static const double USUAL_LEAST_SHARE = 0.005;
 
@@ -17,8 +29,9 @@ static const struct command_option options[OPTION_COUNT + 1] = {
     [EVENT] = {.name = "event",
                .letter = 'e',
                .argument = "NAME",
-               .help = "the event to compare",
+               .help = "the event to compare, or calls",
                .fallback = "wall, less the time spent preempted"},
+    [PER_CALL] = {.name = "per-call", .help = "compare what one call of each function costs"},
     [FAIL_ABOVE] = {.name = "fail-above",
                     .argument = "PERCENT",
                     .help = "exit 1 if the cost of a function, or of the whole program, grew beyond noise by "
@@ -26,7 +39,12 @@ static const struct command_option options[OPTION_COUNT + 1] = {
     [MIN] = {.name = "min",
              .argument = "PERCENT",
              .help = "ignore changes below this share of the whole program's cost",
-             .fallback = "0.5"},
+             .fallback = "0.5; 0 for calls"},
+    [FILTER] = {.name = "filter",
+                .letter = 'f',
+                .argument = "GLOBS",
+                .help = "list and judge only these functions"},
+    SELECTION_OPTIONS(SELECTION),
     [PATHS] = {.name = "paths", .help = "list call paths rather than functions"},
     [LIMIT] = {.name = "limit",
                .letter = 'n',
@@ -41,6 +59,8 @@ static const struct command_example examples[] = {
     {"pmcb diff profile.pmcb.old profile.pmcb", "what changed since the recording before this one"},
     {"pmcb diff --fail-above 5 main-*.pmcb -- branch-*.pmcb",
      "a CI gate, with run-to-run noise measured from several recordings a side"},
+    {"pmcb diff --event calls --fail-above 0 old.pmcb new.pmcb",
+     "a gate that needs one recording a side, as calls are exact"},
     {"pmcb diff --event page-faults --html diff.html old.pmcb new.pmcb",
      "where the new page faults are, as a flame graph too"},
     {NULL, NULL},
@@ -104,20 +124,24 @@ static bool find_recordings(const struct arguments *arguments, struct recordings
 static bool check_recording(const struct profile *profile, const struct comparison_request *request)
 {
     unsigned event = EVENT_WALL;
-    if (!reading_find_event(profile, request->event, &event))
+    if (!compares_calls(request) && !reading_find_event(profile, request->event, &event))
         return false;
     if (profile->function_count == 0)
         return fail("%s has no functions to compare; 'pmcb report %s' says why", profile->file,
                     profile->file);
+    if ((compares_calls(request) || request->per_call) && !profile->totals.calls)
+        return fail("no calls were counted in %s%s", profile->file,
+                    "; record with --hooks all, or with --exact FUNCTION");
     if (profile->damaged && request->fail_above >= 0)
         return fail("%s is damaged, so --fail-above cannot judge it; record it again", profile->file);
     return true;
 }
 
-static bool load(struct recordings *recordings, const struct comparison_request *request)
+static bool load(struct recordings *recordings, const struct comparison_request *request,
+                 const char *const *selection)
 {
     for (size_t i = 0; i < recordings->count; i++)
-        if (!(recordings->profiles[i] = reading_open(recordings->paths[i], NULL)) ||
+        if (!(recordings->profiles[i] = reading_open(recordings->paths[i], selection)) ||
             !check_recording(recordings->profiles[i], request))
             return false;
     return true;
@@ -139,7 +163,8 @@ static void list_notices(struct diff *diff, const struct recordings *recordings,
         for (size_t j = 0; j < profile->notice_count; j++) {
             const struct notice *each = &profile->notices[j];
             bool is_news = i == 0 || (i == first_new && !has_notice(recordings->profiles[0], each->text));
-            if (each->level == NOTICE_DAMAGE || (each->level == NOTICE_WARNING && is_news))
+            if (each->level == NOTICE_DAMAGE ||
+                (each->level == NOTICE_WARNING && is_news && !each->is_about_machine))
                 *APPEND(diff->warnings, diff->warning_count) = xasprintf("%s: %s", profile->file, each->text);
         }
     }
@@ -175,10 +200,26 @@ static bool write_html(const struct diff *diff, const char *path)
     return output_commit(&output);
 }
 
+/* A gate on nothing would always pass. */
+static bool check_choice(const struct comparison *comparison)
+{
+    const struct comparison_request *request = &comparison->request;
+    for (size_t i = 0; i < comparison->function_count; i++)
+        if (comparison->functions[i].is_chosen)
+            return true;
+    bool needs_calls = request->per_call || compares_calls(request);
+    return fail("no function %smatches '%s'; 'pmcb report --limit 0' lists the functions of a recording",
+                needs_calls ? "whose calls were counted " : "", request->filter ?: "*");
+}
+
 static int compare(const char *const *given, const struct recordings *recordings,
                    const struct comparison_request *request, uint64_t limit)
 {
     struct comparison *comparison = comparison_make(request);
+    if (!check_choice(comparison)) {
+        comparison_free(comparison);
+        return STATUS_ERROR;
+    }
     struct diff diff = {
         .comparison = comparison,
         .names = {recordings->names[OLD], recordings->names[NEW]},
@@ -221,6 +262,14 @@ static bool check_html(const char *path)
     return !path || reading_check_output(path);
 }
 
+static bool check_per_call(const char *const *given, const struct comparison_request *request)
+{
+    if (request->per_call && compares_calls(request))
+        return fail("--per-call divides a cost by the calls; choose another --event");
+    return !request->per_call || (!given[PATHS] && !given[HTML]) ||
+           fail("--per-call compares functions, not paths; leave out --%s", given[PATHS] ? "paths" : "html");
+}
+
 static int run(const struct arguments *arguments)
 {
     const char *const *given = arguments->option;
@@ -228,14 +277,17 @@ static int run(const struct arguments *arguments)
     struct comparison_request request = {
         .profiles = recordings.profiles,
         .event = given[EVENT] ?: "wall",
-        .least_share = USUAL_LEAST_SHARE,
+        .filter = given[FILTER],
+        .per_call = given[PER_CALL],
         .fail_above = -1,
     };
+    request.least_share = compares_calls(&request) ? 0 : USUAL_LEAST_SHARE;
     uint64_t limit = given[JSON] ? 0 : USUAL_ROWS;
     bool ok = option_percent("fail-above", given[FAIL_ABOVE], &request.fail_above) &&
               option_percent("min", given[MIN], &request.least_share) &&
               option_integer("limit", given[LIMIT], 0, UINT32_MAX, &limit) && check_html(given[HTML]) &&
-              find_recordings(arguments, &recordings, request.count) && load(&recordings, &request);
+              check_per_call(given, &request) && find_recordings(arguments, &recordings, request.count) &&
+              load(&recordings, &request, &given[SELECTION]);
     int status = ok ? compare(given, &recordings, &request, limit) : STATUS_ERROR;
     release(&recordings);
     return status;

@@ -138,7 +138,7 @@ static bool run_rounds(struct drill *drill, unsigned most)
     fflush(stdout);
     const struct profile *last = search_last_round(search)->profile;
     for (size_t i = 0; i < last->notice_count; i++)
-        if (last->notices[i].level != NOTICE_INFO)
+        if (last->notices[i].level != NOTICE_INFO && !last->notices[i].is_about_machine)
             notice("%s", last->notices[i].text);
     return !arguments->option[OPTION_OUTPUT] || keep_recording(drill, arguments->option[OPTION_OUTPUT]);
 }

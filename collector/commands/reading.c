@@ -2,7 +2,6 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "common/suggest.h"
-#include "views/report/report.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -55,7 +54,8 @@ void reading_close(struct profile *profile)
 {
     fflush(stdout);
     for (size_t i = 0; i < profile->notice_count; i++)
-        notice("%s", profile->notices[i].text);
+        if (!profile->notices[i].is_about_machine)
+            notice("%s", profile->notices[i].text);
     profile_free(profile);
 }
 
@@ -66,6 +66,10 @@ bool reading_find_event(const struct profile *profile, const char *name, unsigne
         *event = (unsigned)found;
         return true;
     }
+    for (size_t i = 0; i < profile->notice_count; i++)
+        if (profile->notices[i].is_about_machine && *name && strstr(profile->notices[i].text, name) &&
+            strstr(profile->notices[i].text, name) < strchrnul(profile->notices[i].text, ':'))
+            return fail("%s has no event '%s': %s", profile->file, name, profile->notices[i].text);
     struct suggestion suggestion = {.typed = name};
     char list[MESSAGE_BYTES] = "";
     for (unsigned i = 0; i < profile->event_count; i++) {

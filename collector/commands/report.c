@@ -5,6 +5,7 @@
 
 enum {
     TREE,
+    INVERTED,
     BY,
     REGIONS,
     DISTRIBUTION,
@@ -25,13 +26,17 @@ enum {
     OPTION_COUNT
 };
 
-enum { BY_CALLER = GROUP_HOST + 1 };
+enum { BY_CALLER = GROUP_HOST + 1, BY_MODULE };
 
 static const char *grouping(unsigned index)
 {
-    static const char *const names[] = {
-        [GROUP_THREAD] = "thread", [GROUP_PROCESS] = "process", [GROUP_RANK] = "rank",
-        [GROUP_HOST] = "host",     [BY_CALLER] = "caller",      NULL};
+    static const char *const names[] = {[GROUP_THREAD] = "thread",
+                                        [GROUP_PROCESS] = "process",
+                                        [GROUP_RANK] = "rank",
+                                        [GROUP_HOST] = "host",
+                                        [BY_CALLER] = "caller",
+                                        [BY_MODULE] = "module",
+                                        NULL};
     return names[index];
 }
 
@@ -44,7 +49,8 @@ static const char *sort_key(unsigned index)
 
 static const struct command_option options[OPTION_COUNT + 1] = {
     [TREE] = {.name = "tree", .letter = 't', .help = "show the call tree"},
-    [BY] = {.name = "by", .argument = "WHAT", .help = "split each function's cost by", .choice = grouping},
+    [INVERTED] = {.name = "inverted", .help = "show each function with its callers, all the way up"},
+    [BY] = {.name = "by", .argument = "WHAT", .help = "split the cost by", .choice = grouping},
     [REGIONS] = {.name = "regions", .help = "show the regions of pmcb.h and of toggles"},
     [DISTRIBUTION] = {.name = "distribution",
                       .letter = 'd',
@@ -111,7 +117,9 @@ static bool check_combination(const char *const *given)
     if (option_choice(&options[SORT], given[SORT]) + SORT_SELF == SORT_IMBALANCE &&
         option_choice(&options[BY], given[BY]) != GROUP_RANK)
         return fail("--sort imbalance compares ranks; add --by rank");
-    if (given[DEPTH] && !given[TREE] && !given[JSON])
+    if (given[FILTER] && !given[JSON] && option_choice(&options[BY], given[BY]) == BY_MODULE)
+        return fail("--by module has no functions for --filter to choose; use --module");
+    if (given[DEPTH] && !given[TREE] && !given[INVERTED] && !given[JSON])
         return fail("--depth limits the call tree; add --tree");
     return true;
 }
@@ -128,7 +136,9 @@ static bool read_options(const char *const *given, struct report *report)
         .names = given[FULL_NAMES] ? LABELS_FULL : LABELS_SHORT,
         .csv = given[CSV],
         .json = given[JSON],
-        .is_grouped = by >= 0 && by != BY_CALLER,
+        .is_grouped = by >= 0 && by < BY_CALLER,
+        .is_by_module = by == BY_MODULE,
+        .is_inverted = given[INVERTED],
         .wants_distributions = given[DISTRIBUTION],
     };
     if (report->is_grouped)
@@ -147,6 +157,10 @@ static view *choose_view(const char *const *given, const struct report *report)
         return report_write_json;
     if (given[TREE])
         return tree_print;
+    if (report->is_inverted)
+        return inverted_print;
+    if (report->is_by_module)
+        return modules_print;
     if (given[REGIONS])
         return regions_print;
     if (given[DISTRIBUTION])
@@ -181,6 +195,9 @@ static int run(const struct arguments *arguments)
         profile_free(report.profile);
         return STATUS_ERROR;
     }
+    if (choose_view(given, &report) == flat_print && !report.csv && !given[EVENT] && !given[FILTER] &&
+        !given[MODULE])
+        idle_lead_with_cpu(&report);
     report_prepare(&report);
     if (given[JSON] || given[MARKERS] || given[REGIONS])
         report_load_markers(&report);

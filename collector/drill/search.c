@@ -120,6 +120,14 @@ static bool have_same_leader(const struct round *a, const struct round *b)
     return left == right;
 }
 
+unsigned search_rounds_led(const struct drill_search *search)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < search->round_count; i++)
+        count += have_same_leader(&search->rounds[i], search_last_round(search));
+    return count;
+}
+
 /* Whether the leader stands out, with `doubt` standard errors held against it (or for it, if negative). */
 static bool stands_out(const struct round *round, int doubt)
 {
@@ -259,7 +267,7 @@ struct round_plan search_plan(struct drill_search *search)
 struct distributions *search_culprit_calls(const struct drill_search *search)
 {
     const struct round *round = search_last_round(search);
-    if (search->verdict != VERDICT_CULPRIT || !round->suspects[0].is_watched)
+    if (!round->suspects[0].is_watched)
         return NULL;
     return distributions_compute_path(round->profile, round->suspects[0].path);
 }

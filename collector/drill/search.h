@@ -65,6 +65,9 @@ static inline const struct round *search_last_round(const struct drill_search *s
 /* What the calls on the culprit's path cost, from the last round's file. NULL if they were not measured. */
 struct distributions *search_culprit_calls(const struct drill_search *search);
 
+/* In how many rounds the first suspect of the last one was first. */
+unsigned search_rounds_led(const struct drill_search *search);
+
 /* For a cost that is spread: the deepest path that holds most of it, and the costliest function. */
 uint32_t round_common_path(const struct round *round);
 uint32_t round_costliest_function(const struct round *round);

@@ -22,11 +22,6 @@ static inline uint64_t totals_of_program(const struct totals *totals, unsigned e
  */
 uint64_t totals_shim_to_export(const struct totals *totals, unsigned event);
 
-static inline bool function_counts_calls(const struct function *function)
-{
-    return function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY);
-}
-
 /* False for a path with no calls and no cost in or below it. */
 bool path_is_used(const struct profile *profile, uint32_t path);
 

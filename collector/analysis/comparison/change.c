@@ -200,6 +200,8 @@ void judge_count_tests(struct judge *judge, const struct cost_sample *rows, size
 
 static double assumed_variance(const struct judge *judge, double cost)
 {
+    if (judge->is_exact)
+        return 0;
     if (judge->is_steady)
         return square(STEADY_NOISE * cost) + fmin(cost, STEADY_COUNT_VARIANCE);
     double noise = judge->drift.references >= FEWEST_FOR_SPEEDS ? USUAL_NOISE : UNREFERENCED_NOISE;
@@ -270,6 +272,25 @@ struct change judge_row(const struct judge *judge, const struct cost_sample *row
     if (fabs(change.net) > fmax(change.noise, judge->least_cost) && moved > 2 * error)
         change.verdict = change.net > 0 ? VERDICT_MORE : VERDICT_LESS;
     return change;
+}
+
+/* Each recording is scaled to the same number of calls, so that `least_cost` keeps its meaning. */
+bool judge_row_per_call(const struct judge *judge, const struct cost_sample *row, struct change *change)
+{
+    struct cost_sample scaled[MAX_RECORDINGS];
+    for (unsigned i = 0; i < recordings(judge); i++) {
+        if (!row[i].calls)
+            return false;
+        double scale = row[0].calls / row[i].calls;
+        scaled[i] = (struct cost_sample){row[i].cost * scale, row[i].calls, row[i].waiting * scale,
+                                         row[i].variance * square(scale), row[i].uncertainty * scale};
+    }
+    *change = judge_row(judge, scaled);
+    double *figures[] = {&change->cost[OLD], &change->cost[NEW], &change->net, &change->sampling_error,
+                         &change->noise};
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        *figures[i] /= row[0].calls;
+    return true;
 }
 
 double change_growth(const struct change *change)

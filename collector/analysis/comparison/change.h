@@ -40,6 +40,7 @@ struct judge {
     unsigned count[SIDES];
     bool is_time;
     bool is_steady;    /* the event does not depend on the machine's speed, as instructions do not */
+    bool is_exact;     /* nor does it vary at all, unless the recordings show that it does */
     double busy_share; /* the most that any recording was preempted, of the time that it could run */
     double least_cost; /* the smallest change worth naming */
     size_t tests;      /* how many rows are large enough to be named, of those judged together */
@@ -53,6 +54,9 @@ void judge_find_drift(struct judge *judge, const struct cost_sample *rows, size_
 void judge_count_tests(struct judge *judge, const struct cost_sample *rows, size_t row_count);
 
 struct change judge_row(const struct judge *judge, const struct cost_sample *row);
+
+/* The same for the cost of one call. False if some recording has no calls. */
+bool judge_row_per_call(const struct judge *judge, const struct cost_sample *row, struct change *change);
 
 /* net / old: infinite for a cost that is new. */
 double change_growth(const struct change *change);

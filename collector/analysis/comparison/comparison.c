@@ -14,11 +14,25 @@ struct matched_key {
     char key[];
 };
 
+static const struct profile_event calls_event = {.name = CALLS_EVENT};
+enum { EVENT_CALLS = PROFILE_MAX_EVENTS };
+
+bool compares_calls(const struct comparison_request *request)
+{
+    return strcasecmp(request->event, CALLS_EVENT) == 0;
+}
+
+static int find_event(const struct profile *profile, const char *name)
+{
+    return strcasecmp(name, CALLS_EVENT) == 0 ? EVENT_CALLS : profile_find_event(profile, name);
+}
+
 struct matcher {
     struct comparison *comparison;
     unsigned recordings;
     struct matched_key *shared_names, *functions, *paths;
     struct cost_sample *path_rows, *whole;
+    double *calls; /* by function and recording: some calls are counted on no path */
 };
 
 static struct matched_key *find_entry(struct matched_key *table, const void *key, size_t size)
@@ -81,8 +95,10 @@ static uint32_t match_function(struct matcher *matcher, const struct function *f
         xasprintf("%zu %.*s%s", length, (int)length, function->name, shares_name ? place_of(function) : "");
     uint32_t index = intern(&matcher->functions, key, strlen(key), (uint32_t)comparison->function_count);
     free(key);
-    if (index == comparison->function_count)
+    if (index == comparison->function_count) {
+        matcher->calls = grow_for_append(matcher->calls, index, matcher->recordings * sizeof(double));
         APPEND(comparison->functions, comparison->function_count)->name = xstrndup(function->name, length);
+    }
     struct compared_function *compared = &comparison->functions[index];
     compared->short_name =
         strcmp(function->short_name, function->name) ? function->short_name : compared->name;
@@ -90,7 +106,8 @@ static uint32_t match_function(struct matcher *matcher, const struct function *f
     compared->file = function->file;
     compared->line = function->line;
     compared->shares_name = shares_name;
-    compared->counts_calls |= (function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY)) != 0;
+    compared->counts_calls |= function_counts_calls(function);
+    compared->is_chosen |= function_matches(comparison->request.filter, function);
     return index;
 }
 
@@ -102,8 +119,10 @@ static uint32_t match_path(struct matcher *matcher, uint32_t parent, uint32_t fu
     if (index == comparison->path_count) {
         matcher->path_rows =
             grow_for_append(matcher->path_rows, index, matcher->recordings * sizeof(struct cost_sample));
+        bool is_chosen = parent != NO_INDEX &&
+                         (comparison->paths[parent].is_chosen || comparison->functions[function].is_chosen);
         *APPEND(comparison->paths, comparison->path_count) =
-            (struct compared_path){.parent = parent, .function = function};
+            (struct compared_path){.parent = parent, .function = function, .is_chosen = is_chosen};
     }
     return index;
 }
@@ -152,6 +171,8 @@ static struct cost_sample sample_of_path(const struct profile *profile, const st
                                          unsigned event)
 {
     const struct totals *totals = &profile->totals;
+    if (event == EVENT_CALLS)
+        return (struct cost_sample){.cost = (double)path->costs.calls, .calls = (double)path->costs.calls};
     unsigned on_cpu = event == EVENT_WALL ? EVENT_CPU : event;
     double segments = (double)path->costs.calls, error = (double)path->costs.error[event];
     for (uint32_t child = path->first_child; child != NO_INDEX; child = profile->paths[child].next_sibling)
@@ -172,6 +193,8 @@ static struct cost_sample sample_of_path(const struct profile *profile, const st
 static double whole_cost(const struct profile *profile, unsigned event)
 {
     const struct totals *totals = &profile->totals;
+    if (event == EVENT_CALLS)
+        return (double)totals->calls;
     uint64_t all = totals->all[event], shim = totals->shim[event];
     return own_cost(event, all > shim ? all - shim : 0, totals->preempted);
 }
@@ -196,13 +219,15 @@ static void add_recording(struct matcher *matcher, unsigned recording)
     struct comparison *comparison = matcher->comparison;
     const struct profile *profile = comparison->request.profiles[recording];
     enum side side = recording < comparison->request.count[OLD] ? OLD : NEW;
-    unsigned event = (unsigned)profile_find_event(profile, comparison->request.event);
+    unsigned event = (unsigned)find_event(profile, comparison->request.event);
     uint32_t *functions = xcalloc(profile->function_count, sizeof *functions),
              *paths = xcalloc(profile->path_count, sizeof *paths);
     double *self = xcalloc(profile->path_count, sizeof *self);
     for (size_t i = 0; i < profile->function_count; i++) {
         functions[i] = match_function(matcher, &profile->functions[i]);
         comparison->functions[functions[i]].present[side] = true;
+        matcher->calls[(size_t)functions[i] * matcher->recordings + recording] +=
+            (double)profile->functions[i].costs.calls;
     }
     for (size_t i = 1; i < profile->path_count; i++) {
         const struct path *path = &profile->paths[i];
@@ -217,7 +242,9 @@ static void add_recording(struct matcher *matcher, unsigned recording)
     /* The whole is measured, not sampled, but what is unplaced may be the machine's doing. */
     matcher->whole[recording].cost = whole_cost(profile, event);
     matcher->whole[recording].variance = 0;
-    matcher->whole[recording].uncertainty += discrepancy(&profile->totals, event) / 2;
+    matcher->whole[recording].calls = (double)profile->totals.calls;
+    if (event != EVENT_CALLS)
+        matcher->whole[recording].uncertainty += discrepancy(&profile->totals, event) / 2;
     free(self);
     free(paths);
     free(functions);
@@ -234,6 +261,26 @@ static struct cost_sample *sum_paths(const struct matcher *matcher, const uint32
     return rows;
 }
 
+/* A row for each function: of its self cost, or of all that the request counts as its own. */
+static struct cost_sample *sum_functions(const struct matcher *matcher)
+{
+    const struct comparison *comparison = matcher->comparison;
+    uint32_t *owners = xcalloc(comparison->path_count, sizeof *owners);
+    owners[ROOT_PATH] = (uint32_t)comparison->function_count;
+    for (size_t i = 1; i < comparison->path_count; i++) {
+        const struct compared_path *path = &comparison->paths[i];
+        bool is_own = !comparison->request.per_call || comparison->functions[path->function].counts_calls;
+        owners[i] = is_own ? path->function : owners[path->parent];
+    }
+    struct cost_sample *rows = sum_paths(matcher, owners);
+    for (size_t i = 0; i < comparison->function_count * matcher->recordings; i++) {
+        rows[i].calls = matcher->calls[i];
+        rows[i].cost = compares_calls(&comparison->request) ? rows[i].calls : rows[i].cost;
+    }
+    free(owners);
+    return rows;
+}
+
 static bool exceeds_limit(const struct comparison *comparison, const struct change *change)
 {
     return change->verdict == VERDICT_MORE && change_growth(change) > comparison->request.fail_above;
@@ -243,7 +290,7 @@ static bool exceeds_limit(const struct comparison *comparison, const struct chan
  * Renaming, splitting or inlining a function only moves cost. So what a function that is on one side only
  * costs is given to its nearest caller that is on both, and that sum must have grown too.
  */
-static void find_regressions(const struct matcher *matcher, const struct judge *judge)
+static void find_grown_costs(const struct matcher *matcher, const struct judge *judge)
 {
     struct comparison *comparison = matcher->comparison;
     uint32_t *owners = xcalloc(comparison->path_count, sizeof *owners);
@@ -256,22 +303,38 @@ static void find_regressions(const struct matcher *matcher, const struct judge *
     struct cost_sample *rows = sum_paths(matcher, owners);
     for (size_t i = 1; i < comparison->path_count; i++) {
         struct compared_function *function = &comparison->functions[comparison->paths[i].function];
-        if (function->is_regression || !exceeds_limit(comparison, &function->change))
+        if (function->is_regression || !function->is_chosen || !exceeds_limit(comparison, &function->change))
             continue;
         struct change sum = judge_row(judge, &rows[(size_t)owners[i] * matcher->recordings]);
         function->is_regression = exceeds_limit(comparison, &sum);
         comparison->regression_count += function->is_regression;
     }
-    comparison->whole_is_regression = exceeds_limit(comparison, &comparison->whole);
-    comparison->regression_count += comparison->whole_is_regression;
     free(rows);
     free(owners);
 }
 
+static void find_regressions(const struct matcher *matcher, const struct judge *judge)
+{
+    struct comparison *comparison = matcher->comparison;
+    const struct comparison_request *request = &comparison->request;
+    bool can_move = !request->per_call && !compares_calls(request);
+    if (can_move)
+        find_grown_costs(matcher, judge);
+    for (size_t i = 0; i < comparison->function_count && !can_move; i++) {
+        struct compared_function *function = &comparison->functions[i];
+        function->is_regression = function->is_chosen && (function->present[OLD] || request->filter) &&
+                                  exceeds_limit(comparison, &function->change);
+        comparison->regression_count += function->is_regression;
+    }
+    comparison->whole_is_regression =
+        !request->filter && !request->per_call && exceeds_limit(comparison, &comparison->whole);
+    comparison->regression_count += comparison->whole_is_regression;
+}
+
 static bool is_steady(const char *event)
 {
-    static const char *const names[] = {"instructions", "branches", "branch-instructions",
-                                        "page-faults",  "faults",   "minor-faults"};
+    static const char *const names[] = {"instructions", "branches",     "branch-instructions", "page-faults",
+                                        "faults",       "minor-faults", "alloc-bytes",         "io-bytes"};
     size_t length = strcspn(event, ":");
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i]) == length && strncasecmp(event, names[i], length) == 0)
@@ -286,16 +349,14 @@ static void judge_all(const struct matcher *matcher)
     struct judge judge = {
         .count = {request->count[OLD], request->count[NEW]},
         .is_time = comparison->event->is_time,
-        .is_steady = is_steady(request->event),
+        .is_steady = is_steady(request->event) || compares_calls(request),
+        .is_exact = compares_calls(request),
     };
     comparison_mean_total(request, OLD, request->event, &judge.least_cost);
     judge.least_cost *= request->least_share;
     for (unsigned i = 0; i < matcher->recordings; i++)
         judge.busy_share = fmax(judge.busy_share, busy_share(&request->profiles[i]->totals));
-    uint32_t *owners = xcalloc(comparison->path_count, sizeof *owners);
-    for (size_t i = 1; i < comparison->path_count; i++)
-        owners[i] = comparison->paths[i].function;
-    struct cost_sample *rows = sum_paths(matcher, owners);
+    struct cost_sample *rows = sum_functions(matcher);
     judge_find_drift(&judge, rows, comparison->function_count);
     comparison->drift = judge.drift;
 
@@ -303,13 +364,19 @@ static void judge_all(const struct matcher *matcher)
     for (size_t i = 1; i < comparison->path_count; i++)
         comparison->paths[i].change = judge_row(&judge, &matcher->path_rows[i * matcher->recordings]);
     judge_count_tests(&judge, rows, comparison->function_count);
-    for (size_t i = 0; i < comparison->function_count; i++)
-        comparison->functions[i].change = judge_row(&judge, &rows[i * matcher->recordings]);
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        struct compared_function *function = &comparison->functions[i];
+        const struct cost_sample *row = &rows[i * matcher->recordings];
+        if (request->per_call)
+            function->is_chosen &= judge_row_per_call(&judge, row, &function->change);
+        else
+            function->change = judge_row(&judge, row);
+        function->is_chosen &= function->counts_calls || !compares_calls(request);
+    }
     comparison->whole = judge_row(&judge, matcher->whole);
     if (request->fail_above >= 0)
         find_regressions(matcher, &judge);
     free(rows);
-    free(owners);
 }
 
 struct comparison *comparison_make(const struct comparison_request *request)
@@ -317,7 +384,8 @@ struct comparison *comparison_make(const struct comparison_request *request)
     struct comparison *comparison = xcalloc(1, sizeof *comparison);
     const struct profile *first = request->profiles[0];
     comparison->request = *request;
-    comparison->event = &first->events[profile_find_event(first, request->event)];
+    comparison->event =
+        compares_calls(request) ? &calls_event : &first->events[profile_find_event(first, request->event)];
     struct matcher matcher = {.comparison = comparison,
                               .recordings = request->count[OLD] + request->count[NEW]};
     matcher.whole = xcalloc(matcher.recordings, sizeof *matcher.whole);
@@ -332,6 +400,7 @@ struct comparison *comparison_make(const struct comparison_request *request)
     FREE_HASH(matcher.paths);
     free(matcher.path_rows);
     free(matcher.whole);
+    free(matcher.calls);
     return comparison;
 }
 
@@ -350,8 +419,9 @@ bool comparison_mean_total(const struct comparison_request *request, enum side s
     struct profile *const *profiles = request->profiles + (side == OLD ? 0 : request->count[OLD]);
     *mean = 0;
     for (unsigned i = 0; i < request->count[side]; i++) {
-        int event = profile_find_event(profiles[i], name);
-        if (event < 0 || !event_set_has(profiles[i]->totals.counted, (unsigned)event))
+        int event = find_event(profiles[i], name);
+        if (event < 0 ||
+            (event != EVENT_CALLS && !event_set_has(profiles[i]->totals.counted, (unsigned)event)))
             return false;
         *mean += whole_cost(profiles[i], (unsigned)event) / request->count[side];
     }

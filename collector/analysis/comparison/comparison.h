@@ -5,12 +5,15 @@
 #include "analysis/comparison/change.h"
 #include "analysis/profile/profile.h"
 
+#define CALLS_EVENT "calls"
+
 struct compared_function {
     char *name;
     const char *short_name, *module, *file; /* as on the new side, if it is there */
     uint32_t line;
     bool shares_name; /* with another function, from which its file or module tells it apart */
     bool counts_calls;
+    bool is_chosen; /* by the request; no other is listed or can be a regression */
     bool present[SIDES];
     bool is_regression;
     double total[SIDES];  /* with callees */
@@ -21,13 +24,17 @@ struct compared_function {
 struct compared_path {
     uint32_t parent, function;
     bool present[SIDES];
+    bool is_chosen; /* it ends in or passes through a function that the filter matches */
     struct change change;
 };
 
 struct comparison_request {
     struct profile **profiles; /* the old ones, then the new; they must outlive the comparison */
     unsigned count[SIDES];
-    const char *event;  /* which each of them must have */
+    const char *event;  /* which each of them must have, or CALLS_EVENT */
+    const char *filter; /* globs for the functions to judge, or NULL */
+    bool
+        per_call; /* a cost is then that of one call, with those of its callees whose calls are not counted */
     double least_share; /* a change smaller than this share of the whole is never called one */
     double fail_above;  /* growth that makes a regression; negative if there is no such limit */
 };
@@ -42,6 +49,8 @@ struct comparison {
     struct compared_path *paths;
     size_t function_count, path_count, regression_count; /* the last includes the whole */
 };
+
+bool compares_calls(const struct comparison_request *request);
 
 struct comparison *comparison_make(const struct comparison_request *request);
 void comparison_free(struct comparison *comparison);

@@ -91,6 +91,9 @@ struct kernel_trace *kernel_trace_load(struct profile *profile)
         if (*kernel->sources[source].file)
             kernel_align(kernel, profile, source);
     kernel_join(kernel, profile);
+    for (size_t i = 0; !profile->run_count && i < kernel->source_count; i++)
+        if (i == 0 || kernel->sources[i].start < profile->origin)
+            profile->origin = kernel->sources[i].start;
     if (profile->source->filtered)
         keep_chosen_threads(kernel);
     return kernel;

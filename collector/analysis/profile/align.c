@@ -76,6 +76,7 @@ void align_runs(struct profile *profile)
         several_clocks |= own != reference && run->realtime;
         align_run(run, own, reference);
     }
+    profile->origin = profile->run_count ? profile->runs[0].monotonic : 0;
     if (several_clocks)
         state_uncertainty(profile);
     FREE_HASH(boots);

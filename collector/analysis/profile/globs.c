@@ -3,6 +3,23 @@
 #include "common/suggest.h"
 #include <fnmatch.h>
 
+/* A name such as operator[] also matches as it is written. */
+bool globs_match(const char *globs, const char *text)
+{
+    if (!globs || strcmp(globs, text) == 0)
+        return true;
+    char glob[MAX_TEXT_BYTES];
+    while (list_next(&globs, glob, sizeof glob))
+        if (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0)
+            return true;
+    return false;
+}
+
+bool function_matches(const char *globs, const struct function *function)
+{
+    return globs_match(globs, function->name) || globs_match(globs, function->short_name);
+}
+
 /* As the shim does, which also takes a C++ name without its return type and parameters. */
 static bool glob_matches_function(const char *glob, const char *name, const char *short_name)
 {

@@ -226,6 +226,12 @@ uint32_t profile_path_frames(const struct profile *profile, uint32_t path,
     return depth;
 }
 
+int64_t profile_time(const struct profile *profile, uint32_t run, uint64_t monotonic)
+{
+    uint64_t offset = run < profile->run_count ? (uint64_t)profile->runs[run].clock_offset : 0;
+    return (int64_t)(monotonic + offset - profile->origin);
+}
+
 const char *run_setting(const struct run *run, const char *variable)
 {
     size_t length = strlen(variable);
@@ -259,9 +265,13 @@ void profile_add_notice(struct profile *profile, enum notice_level level, const 
         of_level += profile->notices[i].level == level;
     }
     if (of_level <= MAX_NOTICES)
-        *APPEND(profile->notices, profile->notice_count) =
-            (struct notice){level, of_level < MAX_NOTICES ? source_string(profile->source, text)->text
-                                                          : "further notices of this kind are left out"};
+        *APPEND(profile->notices, profile->notice_count) = (struct notice){
+            .level = level,
+            .text = of_level < MAX_NOTICES ? source_string(profile->source, text)->text
+                                           : "further notices of this kind are left out",
+            /* The shim stores its notices as sentences, so this is all that tells them apart. */
+            .is_about_machine = strncmp(text, "not counting ", strlen("not counting ")) == 0,
+        };
 }
 
 struct chunk_reader *profile_open_chunks(const struct profile *profile)

@@ -35,6 +35,7 @@ struct profile_event {
 
 struct costs {
     uint64_t calls;
+    uint64_t own_calls; /* those of them that the function made to itself directly */
     event_set counted;
     uint64_t *self;
     uint64_t *total;             /* with callees; a recursive call counts once */
@@ -72,6 +73,11 @@ struct function {
     struct costs costs;
 };
 
+static inline bool function_counts_calls(const struct function *function)
+{
+    return function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY);
+}
+
 /*
  * Paths are in depth-first order, so those below path p are p + 1 up to but excluding `end`.
  * Path 0 is the root: it has no function, no parent and no self cost.
@@ -83,6 +89,10 @@ struct path {
     uint32_t depth; /* how many frames: at most PROFILE_MAX_DEPTH */
     bool outermost; /* its function is not also one of its callers */
     struct costs costs;
+    struct path_threads {
+        uint32_t first, last, count; /* of the threads that ran in or below it */
+        bool have_one_name;
+    } threads;
 };
 enum { ROOT_PATH = 0, PROFILE_MAX_DEPTH = 2 * MAX_PATH_DEPTH };
 
@@ -140,11 +150,13 @@ enum notice_level {
 
 struct notice {
     enum notice_level level;
-    const char *text; /* one line */
+    const char *text;      /* one line */
+    bool is_about_machine; /* it would be the same for every recording made there, so it is not repeated */
 };
 
 struct profile {
     const char *file;
+    uint64_t origin;             /* of every time that is shown: when the first run began, on its clock */
     uint32_t every, least_every; /* the greatest and least N of any thread; 0 without threads */
     struct totals totals;
     uint64_t records; /* timeline records made */
@@ -203,8 +215,15 @@ uint32_t profile_find_run(const struct profile *profile, uint64_t id);
 uint32_t profile_path_frames(const struct profile *profile, uint32_t path,
                              uint32_t functions[PROFILE_MAX_DEPTH]);
 
+/* The ns since the start, of a time on the clock of `run`, which may be NO_INDEX. */
+int64_t profile_time(const struct profile *profile, uint32_t run, uint64_t monotonic);
+
 /* The value of a variable such as "PMCB_EXACT", or NULL. */
 const char *run_setting(const struct run *run, const char *variable);
+
+/* True if one of the comma-separated globs matches, or if `globs` is NULL. */
+bool globs_match(const char *globs, const char *text);
+bool function_matches(const char *globs, const struct function *function); /* by its full or short name */
 
 /* "rdpmc", "read()", ... */
 const char *read_method_name(enum read_method method);

@@ -169,13 +169,31 @@ static void note_thread(struct tally *tally, uint32_t function, uint32_t *last_t
     sums->estimated_threads += sums->ran_in == tally->thread_count && sums->exact_in != tally->thread_count;
 }
 
+static void add_thread_to_path(struct tally *tally, uint32_t index, uint32_t thread)
+{
+    const struct thread *all = tally->profile->threads;
+    for (; index != NO_INDEX; index = tally->paths[index].parent) {
+        struct path_threads *threads = &tally->paths[index].threads;
+        if (threads->count && threads->last == thread)
+            return;
+        if (!threads->count++)
+            *threads = (struct path_threads){thread, thread, 1, true};
+        threads->last = thread;
+        threads->have_one_name &= all[thread].name == all[threads->first].name;
+    }
+}
+
 static void add_path_node(struct tally *tally, const struct thread_reader *reader, uint32_t index,
                           const struct stored_node *row)
 {
     struct path *path = &tally->paths[index];
     use_path(tally, index, reader->counted);
     note_thread(tally, path->function, &tally->sums[path->function].ran_in);
+    add_thread_to_path(tally, index, tally->thread);
     path->costs.calls += row->calls;
+    if (reader->nodes[row->parent].draft->index == index &&
+        reader->nodes[row->parent].function == reader->nodes[reader->node_count - 1].function)
+        path->costs.own_calls += row->calls;
     path->costs.blocked += row->blocked;
     path->costs.preempted += row->preempted;
     add_row(path->costs.self, reader, row);
@@ -241,6 +259,7 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
     read_thread_totals(latest, reader);
     use_path(tally, ROOT_PATH, reader->counted);
     tally->thread_count++;
+    tally->thread = profile_find_thread(tally->profile, reader->stored.number[THREAD_ID]);
 
     uint64_t shim_excess;
     struct node_doubt *doubts = calibration_doubts(&reader->stored, &shim_excess);
@@ -364,6 +383,7 @@ void tally_finish(struct tally *tally)
         const struct path *path = &tally->paths[tally->used_paths.indexes[i]];
         struct function *function = &tally->functions[path->function];
         function->costs.calls += path->costs.calls;
+        function->costs.own_calls += path->costs.own_calls;
         function->costs.blocked += path->costs.blocked;
         function->costs.preempted += path->costs.preempted;
         function->flags |= is_exact(&tally->sums[path->function]) ? FUNCTION_EXACT : 0;

@@ -26,6 +26,7 @@ struct tally {
     struct function_sums *sums;
     struct settling *scratch;
     uint32_t thread_count;
+    uint32_t thread; /* the one being added */
 };
 
 /* Fills in the costs of `paths` and `functions`: the profile's own, or copies of them. */

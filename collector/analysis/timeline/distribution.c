@@ -227,6 +227,7 @@ static bool summarise(const struct sketch *sketches, unsigned event, struct dist
     out->min = sketch->min;
     out->median = value_at(sketch, sketch->count - sketch->count / 2);
     out->p99 = value_at(sketch, sketch->count - sketch->count / 100);
+    out->p999 = value_at(sketch, sketch->count - sketch->count / 1000);
     out->max = sketch->worst[0].cost;
     out->worst_count = sketch->count < WORST_CALLS ? sketch->count : WORST_CALLS;
     memcpy(out->worst, sketch->worst, sizeof out->worst);

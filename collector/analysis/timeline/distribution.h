@@ -15,10 +15,10 @@ struct worst_call {
     uint32_t thread, path;
 };
 
-/* Of one event, callees included. The median and p99 are within about 3%; the rest is exact. */
+/* Of one event, callees included. The median, p99 and p99.9 are within about 3%; the rest is exact. */
 struct distribution {
     uint64_t count; /* 0 if the event was not counted */
-    uint64_t sum, min, median, p99, max;
+    uint64_t sum, min, median, p99, p999, max;
     uint64_t histogram[HISTOGRAM_BINS];   /* bin 0 counts zeros, and bin b from 2^(b-1) to 2^b - 1 */
     struct worst_call worst[WORST_CALLS]; /* the costliest first */
     unsigned worst_count;

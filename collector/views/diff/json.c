@@ -105,6 +105,7 @@ void diff_write_json(const struct diff *diff, FILE *out)
     json_begin_object(&json, NULL);
     json_uint(&json, "format", JSON_FORMAT);
     json_string(&json, "event", comparison->event->name);
+    json_bool(&json, "per_call", comparison->request.per_call);
     write_side(&comparison->request, OLD, &json);
     write_side(&comparison->request, NEW, &json);
     write_figure(&json, "fail_above",

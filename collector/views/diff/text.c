@@ -44,8 +44,9 @@ static void print_totals(const struct comparison *comparison, FILE *out)
     table_column(table, (struct column){.title = "whole program", .kind = COLUMN_TEXT});
     for (size_t i = 0; i < COUNT_OF(titles); i++)
         table_column(table, (struct column){.title = titles[i], .dispensable = i == 2});
-    for (const struct profile_event *event = profile->events; event < profile->events + profile->event_count;
-         event++) {
+    for (unsigned i = 0; i < profile->event_count + compares_calls(&comparison->request); i++) {
+        const struct profile_event *event =
+            i < profile->event_count ? &profile->events[i] : comparison->event;
         double old, new;
         if (!comparison_mean_total(&comparison->request, OLD, event->name, &old) ||
             !comparison_mean_total(&comparison->request, NEW, event->name, &new))
@@ -108,7 +109,8 @@ static void add_row(struct table *table, const struct comparison *comparison, co
     if (diff_allows_for_drift(comparison))
         add_growth(table, change->net, change->cost[OLD]);
     table_cell(table, "%s%s", either_way, diff_noise(comparison, change).text);
-    add_calls(table, row);
+    if (!compares_calls(&comparison->request))
+        add_calls(table, row);
     table_text(table, diff_verdict(row, comparison->event->is_time));
     add_label(table, comparison, row);
     table_style_row(table, change->verdict == VERDICT_SAME && change->calls_changed
@@ -119,7 +121,10 @@ static void add_row(struct table *table, const struct comparison *comparison, co
 static void print_rows(const struct diff *diff, const struct diff_row *rows, size_t count, FILE *out)
 {
     const struct comparison *comparison = diff->comparison;
-    char *group = xasprintf("self %s", comparison->event->name);
+    char *group = xasprintf(comparison->request.per_call           ? "%s per call"
+                            : compares_calls(&comparison->request) ? "%s"
+                                                                   : "self %s",
+                            comparison->event->name);
     struct table *table = table_new();
     table_column(table, (struct column){.title = "old", .group = group, .dispensable = 1});
     table_column(table, (struct column){.title = "new", .group = group, .dispensable = 3});
@@ -130,7 +135,8 @@ static void print_rows(const struct diff *diff, const struct diff_row *rows, siz
     if (diff_allows_for_drift(comparison))
         table_column(table, (struct column){.title = "net", .group = group});
     table_column(table, (struct column){.title = "noise", .group = group, .dispensable = 2});
-    table_column(table, (struct column){.title = "calls", .dispensable = 4});
+    if (!compares_calls(&comparison->request))
+        table_column(table, (struct column){.title = "calls", .dispensable = 4});
     table_column(table, (struct column){.title = "verdict", .kind = COLUMN_LABEL});
     table_column(table, (struct column){.title = diff->by_path ? "path" : "function",
                                         .kind = diff->by_path ? COLUMN_PATH : COLUMN_TEXT});

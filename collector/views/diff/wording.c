@@ -95,10 +95,10 @@ static void say_caveats(const struct comparison *comparison, const struct listen
             "Most functions cost %s %s, which is no more than a machine's speed varies; 'net' is "
             "the change without that.",
             format_percent(fabs(drift->shift)).text, drift->shift > 0 ? "more" : "less");
-    if (is_coarse(comparison))
+    if (!comparison->request.per_call && is_coarse(comparison))
         say(out, STYLE_YELLOW,
             "Sampling error would hide a change of 20%% here. Record for longer, or with a lower --every.");
-    if (count[OLD] == 1 && count[NEW] == 1)
+    if (count[OLD] == 1 && count[NEW] == 1 && !compares_calls(&comparison->request))
         say(out, STYLE_DIM,
             "Run-to-run noise is a guess with one recording a side. To measure it, record each "
             "several times, "

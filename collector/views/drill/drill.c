@@ -145,8 +145,7 @@ static void print_calls(const struct drill_search *search, const struct report *
     const struct round *round = search_last_round(search);
     struct distributions *calls = search_culprit_calls(search);
     if (!calls) {
-        fputs("  Its cost comes from samples. For single calls, build it with hooks: see 'pmcb flags'.\n",
-              out);
+        fputs("  Its calls were not measured one by one, so its cost is an estimate.\n", out);
         return;
     }
     fputc('\n', out);
@@ -156,13 +155,17 @@ static void print_calls(const struct drill_search *search, const struct report *
     distributions_free(calls);
 }
 
-static void print_culprit(const struct drill_search *search, const struct report *report, FILE *out)
+static void print_leader(const struct drill_search *search, const struct report *report, FILE *out)
 {
     const struct round *round = search_last_round(search);
     const struct suspect *culprit = &round->suspects[0];
     const struct function *function = leaf_of(round, culprit);
     char *path = path_text(round->profile, culprit->path, report->labels, PATH_SEPARATOR);
-    print_line(out, STYLE_BOLD, xasprintf("Culprit: %s", path));
+    print_line(out, STYLE_BOLD,
+               search->verdict == VERDICT_CULPRIT
+                   ? xasprintf("Culprit: %s", path)
+                   : xasprintf("Leader, first in %u of %u rounds: %s", search_rounds_led(search),
+                               search->round_count, path));
     free(path);
     print_line(out, STYLE_PLAIN,
                *function->file
@@ -171,7 +174,8 @@ static void print_culprit(const struct drill_search *search, const struct report
     print_line(out, STYLE_PLAIN,
                xasprintf("  %s of the %s: %s of %s", format_percent(culprit->share).text, search->event,
                          format_in(round, culprit->cost).text, format_in(round, round->cost).text));
-    print_calls(search, report, out);
+    if (search->verdict != VERDICT_SPREAD)
+        print_calls(search, report, out);
 }
 
 static void print_spread(const struct drill_search *search, const struct report *report, FILE *out)
@@ -199,16 +203,14 @@ void drill_print_verdict(const struct drill_search *search, char *const *command
     const struct round *round = search_last_round(search);
     struct report report = {.profile = round->profile, .event = round->event};
     report_prepare(&report);
-    if (search->verdict == VERDICT_CULPRIT)
-        print_culprit(search, &report, out);
-    else if (search->verdict == VERDICT_SPREAD)
+    if (search->verdict == VERDICT_SPREAD)
         print_spread(search, &report, out);
-    else
-        print_line(
-            out, STYLE_BOLD,
-            xasprintf("No verdict: %u rounds did not agree, or their errors are too large. Give the command "
-                      "the same, longer work each time, or leave tiny functions out with pmcb flags.",
-                      search->round_count));
+    else if (search->verdict == VERDICT_OPEN)
+        terminal_say(out, STYLE_BOLD, "No verdict: %s. Give the command the same, longer work each time.",
+                     search_rounds_led(search) == search->round_count
+                         ? "one path led every round, but not by enough to be sure"
+                         : "the rounds did not agree");
+    print_leader(search, &report, out);
     if (search->varies)
         fputs("\nThe command varies: its rounds differ in exit status or in the calls that they made.\n",
               out);
@@ -289,6 +291,11 @@ void drill_write_json(const struct drill_search *search, char *const *command, F
     json_frames(&json, "culprit", last->profile, has_culprit ? last->suspects[0].path : ROOT_PATH);
     if (has_culprit)
         write_culprit(search, &json);
+    json_begin_object(&json, "leader");
+    json_frames(&json, "frames", last->profile, last->suspects[0].path);
+    write_suspect(last, &last->suspects[0], &json);
+    json_uint(&json, "rounds", search_rounds_led(search));
+    json_end_object(&json);
     if (search->verdict == VERDICT_SPREAD)
         json_frames(&json, "within", last->profile, round_common_path(last));
     json_bool(&json, "varies", search->varies);

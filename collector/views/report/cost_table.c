@@ -1,4 +1,5 @@
 #include "views/report/cost_table.h"
+#include "base/memory.h"
 #include <limits.h>
 #include <math.h>
 #include <string.h>
@@ -82,15 +83,20 @@ struct cost_table cost_table_begin(const struct report *report, const struct tot
                                         .dispensable = report->sort == SORT_CALLS ? KEEP : CALLS,
                                         .key = "calls",
                                         .place = -1});
-    table_column(table,
-                 (struct column){.title = "function", .kind = COLUMN_TEXT, .key = "function", .place = -2});
-    table_column(table, (struct column){.title = has_several_modules(profile) ? "module" : NULL,
+    table_column(table, (struct column){.title = report->is_by_module ? "module" : "function",
                                         .kind = COLUMN_TEXT,
-                                        .dispensable = MODULE,
-                                        .key = "module",
+                                        .key = report->is_by_module ? NULL : "function",
                                         .place = -2});
-    table_column(table, (struct column){.key = "file", .place = -2});
-    table_column(table, (struct column){.key = "line", .place = -2});
+    table_column(table, (struct column){
+                            .title = has_several_modules(profile) && !report->is_by_module ? "module" : NULL,
+                            .kind = COLUMN_TEXT,
+                            .dispensable = MODULE,
+                            .key = "module",
+                            .place = -2});
+    if (!report->is_by_module) {
+        table_column(table, (struct column){.key = "file", .place = -2});
+        table_column(table, (struct column){.key = "line", .place = -2});
+    }
     for (char key[32]; list_next(&keys, key, sizeof key);)
         table_column(table, (struct column){.key = key, .place = -3});
     return costs;
@@ -111,8 +117,9 @@ static void add_share(struct cost_table *table, event_set counted, const uint64_
 {
     unsigned event = table->report->event;
     uint64_t whole = totals_of_program(table->totals, event);
-    double share = whole && event_set_has(counted, event) ? (double)costs[event] / (double)whole : NAN;
-    table_text(table->table, costs == table->totals->shim ? "" : format_percent(share).text);
+    double share =
+        costs && whole && event_set_has(counted, event) ? (double)costs[event] / (double)whole : NAN;
+    table_text(table->table, !costs || costs == table->totals->shim ? "" : format_percent(share).text);
     table_text(table->table, costs == table->totals->shim ? "" : terminal_bar(share, BAR_WIDTH).text);
     table_style_cell(table->table, STYLE_CYAN);
 }
@@ -159,7 +166,8 @@ static void add_figures(struct cost_table *table, const struct costs *costs)
     }
     for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
          ratio++) {
-        double value = ratio_value(ratio, costs->counted, report->csv ? costs->self : first, costs->error);
+        double value =
+            first ? ratio_value(ratio, costs->counted, report->csv ? costs->self : first, costs->error) : NAN;
         table_real(table->table, value, ratio_format(ratio, value));
     }
 }
@@ -194,6 +202,29 @@ void cost_table_add_rest(struct cost_table *table, event_set counted, const uint
     table_text(table->table, "");
     add_names(table, &(struct function){.name = label, .module = "", .file = ""}, label, "");
     table_style_row(table->table, STYLE_DIM);
+}
+
+void cost_table_add_remaining(struct cost_table *table, const struct ranked *rows, size_t count,
+                              const char *before, const char *after)
+{
+    uint64_t rest[PROFILE_MAX_EVENTS] = {0};
+    event_set counted = 0;
+    for (const struct ranked *row = rows; row < rows + count; row++) {
+        counted |= row->costs->counted;
+        for (unsigned event = 0; event < table->report->profile->event_count; event++)
+            rest[event] += (table->lead == SORT_SELF ? row->costs->self : row->costs->total)[event];
+    }
+    char *label = xasprintf("%s%zu%s", before, count, after);
+    cost_table_add_rest(table, counted, rest, label);
+    free(label);
+}
+
+void cost_table_add_other(struct cost_table *table, const struct function *other, const char *label)
+{
+    add_figures(table, &other->costs);
+    table_whole(table->table, function_counts_calls(other), other->costs.calls,
+                format_exact(other->costs.calls));
+    add_names(table, other, label, "");
 }
 
 bool cost_table_finish(struct cost_table *table, FILE *out)

@@ -23,6 +23,13 @@ void cost_table_add(struct cost_table *table, uint32_t function, const struct co
 void cost_table_add_rest(struct cost_table *table, event_set counted, const uint64_t *costs,
                          const char *label);
 
+/* Such a row for `rows`, labelled with how many they are. */
+void cost_table_add_remaining(struct cost_table *table, const struct ranked *rows, size_t count,
+                              const char *before, const char *after);
+
+/* A row for something other than one of the profile's functions. */
+void cost_table_add_other(struct cost_table *table, const struct function *other, const char *label);
+
 /* Returns true if some events did not fit, for cost_table_explain_width(). */
 bool cost_table_finish(struct cost_table *table, FILE *out);
 void cost_table_explain_width(FILE *out);

@@ -1,7 +1,6 @@
 /* What single calls and regions cost: quantiles, a histogram and the worst cases. */
 #include "base/memory.h"
 #include "views/report/report.h"
-#include <math.h>
 
 enum { USUAL_SUBJECTS = 5, BAR_WIDTH = 30 };
 
@@ -39,6 +38,7 @@ static struct table *new_quantile_table(const struct report *report, FILE *out)
     table_column(table, (struct column){.title = "median", .key = "median", .place = 1});
     table_column(table, (struct column){.title = "mean", .dispensable = 1});
     table_column(table, (struct column){.title = "p99", .key = "p99", .place = 1});
+    table_column(table, (struct column){.title = "p99.9", .key = "p999", .place = 2});
     table_column(table, (struct column){.title = "max", .key = "max", .place = 1});
     table_column(table, (struct column){.title = "sum", .dispensable = 1, .key = "sum"});
     return table;
@@ -55,8 +55,8 @@ static void add_quantiles(const struct report *report, const struct subject *sub
         table_text(table, subject->kind);
         table_text(table, subject->name);
         table_cell(table, "%s%s", report->csv ? "" : "  ", about->name);
-        const uint64_t figures[] = {each.count, each.min, each.median, each.sum,
-                                    each.p99,   each.max, each.sum};
+        const uint64_t figures[] = {each.count, each.min,  each.median, each.sum,
+                                    each.p99,   each.p999, each.max,    each.sum};
         for (size_t i = 0; i < COUNT_OF(figures); i++)
             table_whole(table, true, figures[i],
                         event_format(about, (double)figures[i] / (i == 3 ? (double)each.count : 1)));
@@ -96,12 +96,6 @@ static void print_histogram(const struct profile_event *event, const struct dist
     table_finish(table, out);
 }
 
-static double seconds_into_run(const struct profile *profile, const struct worst_call *call)
-{
-    const struct run *run = &profile->runs[profile->threads[call->thread].run];
-    return fmax((double)call->start - (double)run->monotonic, 0) / 1e9;
-}
-
 static void print_worst(const struct report *report, const struct distribution *each, FILE *out)
 {
     const struct profile *profile = report->profile;
@@ -114,7 +108,8 @@ static void print_worst(const struct report *report, const struct distribution *
         char *path = path_text(profile, call->path, report->labels, " > ");
         table_row(table);
         table_text(table, event_format(&profile->events[report->event], (double)call->cost).text);
-        table_cell(table, "%.6f s", seconds_into_run(profile, call));
+        table_cell(table, "%.6f s",
+                   (double)profile_time(profile, profile->threads[call->thread].run, call->start) / 1e9);
         table_cell(table, "%u", profile->threads[call->thread].tid);
         table_text(table, path);
         free(path);
@@ -252,6 +247,7 @@ void distribution_write_json(const struct profile *profile, const struct distrib
         json_uint(json, "min", each.min);
         json_uint(json, "median", each.median);
         json_uint(json, "p99", each.p99);
+        json_uint(json, "p999", each.p999);
         json_uint(json, "max", each.max);
         write_histogram_json(&each, json);
         write_worst_json(profile, &each, json);

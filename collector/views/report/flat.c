@@ -25,20 +25,6 @@ static void add_identity(struct table *table, const struct group *group)
     table_text(table, group->thread->name);
 }
 
-static void add_remaining(struct cost_table *table, const struct ranked *rows, size_t count)
-{
-    uint64_t rest[PROFILE_MAX_EVENTS] = {0};
-    event_set counted = 0;
-    for (size_t i = 0; i < count; i++) {
-        counted |= rows[i].costs->counted;
-        for (unsigned event = 0; event < table->report->profile->event_count; event++)
-            rest[event] += rows[i].costs->self[event];
-    }
-    char *label = xasprintf("(%zu more)", count);
-    cost_table_add_rest(table, counted, rest, label);
-    free(label);
-}
-
 /* `group` is NULL for the whole profile, whose heading shows what is in no function. */
 static void add_rows(struct cost_table *table, const struct ranked *rows, size_t count, size_t limit,
                      const struct group *group)
@@ -50,7 +36,7 @@ static void add_rows(struct cost_table *table, const struct ranked *rows, size_t
         add_identity(table->table, group);
     }
     if (count > limit && table->lead == SORT_SELF && !report->csv) /* totals overlap, so they have no sum */
-        add_remaining(table, rows + limit, count - limit);
+        cost_table_add_remaining(table, rows + limit, count - limit, "(", " more)");
     for (int i = 0; i < 2 && (group || report->csv); i++) {
         bool is_shim = i != report->csv;
         cost_table_add_rest(table, table->totals->counted,
@@ -70,6 +56,7 @@ bool flat_print(const struct report *report, FILE *out)
         cost_table_explain_width(out);
     if (count > limit && report->limit == LIMIT_USUAL)
         report_remark(report, out, "--limit 0 lists all %zu functions.", count);
+    idle_print_waits(report, out);
     free(rows);
     return true;
 }

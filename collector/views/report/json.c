@@ -112,9 +112,11 @@ static void write_threads(const struct profile *profile, struct json *json)
     json_end_array(json);
 }
 
-static void write_costs(const struct profile *profile, const struct costs *costs, struct json *json)
+void costs_write_json(const struct profile *profile, const struct costs *costs, struct json *json)
 {
     json_uint(json, "calls", costs->calls);
+    if (costs->own_calls)
+        json_uint(json, "recursive_calls", costs->own_calls);
     json_costs(json, "self", profile, costs->counted, costs->self);
     json_costs(json, "total", profile, costs->counted, costs->total);
     json_costs(json, "error", profile, costs->counted, costs->error);
@@ -164,7 +166,7 @@ static void write_functions(const struct report *report, const struct distributi
             json_uint(json, "line", function->line);
         json_string(json, "kind", kind_of(function));
         json_bool(json, "exact", function->flags & FUNCTION_EXACT);
-        write_costs(profile, &function->costs, json);
+        costs_write_json(profile, &function->costs, json);
         write_ratios(&report->ratios, &function->costs, json);
         if (report->wants_distributions || function->flags & FUNCTION_EXACT)
             distribution_write_json(profile, distributions, distribution_of_function, rows[i].function, json);
@@ -195,7 +197,7 @@ static void write_stacks(const struct report *report, struct json *json)
         for (uint32_t i = 0; i < depth; i++)
             json_uint(json, NULL, frames[i]);
         json_end_array(json);
-        write_costs(profile, &path->costs, json);
+        costs_write_json(profile, &path->costs, json);
         json_end_object(json);
     }
     json_end_array(json);
@@ -249,7 +251,7 @@ static bool write_group(void *context, const struct group *group)
         json_begin_object(json, NULL);
         json_uint(json, "id", rows[i].function);
         json_string(json, "name", report->profile->functions[rows[i].function].name);
-        write_costs(report->profile, rows[i].costs, json);
+        costs_write_json(report->profile, rows[i].costs, json);
         json_end_object(json);
     }
     json_end_array(json);
@@ -296,6 +298,7 @@ bool report_write_json(const struct report *report, FILE *out)
     json_begin_object(&json, NULL);
     json_uint(&json, "format", JSON_FORMAT);
     json_uint(&json, "every", profile->every);
+    json_uint(&json, "origin", profile->origin);
     write_events(profile, &json);
     json_uint(&json, "records", profile->records);
     json_uint(&json, "lost", profile->lost);
@@ -307,6 +310,10 @@ bool report_write_json(const struct report *report, FILE *out)
     write_threads(profile, &json);
     write_functions(report, distributions, &json);
     write_stacks(report, &json);
+    if (report->is_inverted)
+        inverted_write_json(report, &json);
+    if (report->is_by_module)
+        modules_write_json(report, &json);
     write_regions(report, distributions, &json);
     markers_write_json(report, &json);
     waits_write_json(report, &json);

@@ -30,14 +30,16 @@ static const char *clock_name(enum time_base base)
     return base == TIME_MONOTONIC ? "monotonic" : base == TIME_UNALIGNED ? "unaligned" : "ticks";
 }
 
-static struct figure format_time(const struct marker *marker)
+static struct figure format_time(const struct profile *profile, const struct marker *marker)
 {
     struct figure figure;
     if (marker->base == TIME_TICKS)
         snprintf(figure.text, sizeof figure.text, "%" PRIu64 " ticks", marker->time);
+    else if (marker->base == TIME_MONOTONIC || !profile->run_count)
+        snprintf(figure.text, sizeof figure.text, "%.6f",
+                 (double)profile_time(profile, marker->run, marker->time) / 1e9);
     else
-        snprintf(figure.text, sizeof figure.text, "%s%" PRIu64 ".%06" PRIu64,
-                 marker->base == TIME_UNALIGNED ? "?" : "", marker->time / 1000000000,
+        snprintf(figure.text, sizeof figure.text, "?%" PRIu64 ".%06" PRIu64, marker->time / 1000000000,
                  marker->time % 1000000000 / 1000);
     return figure;
 }
@@ -50,7 +52,7 @@ static void add_row(const struct report *report, const struct marker *marker, st
                                                                : "-");
     uint64_t duration = duration_of(report->markers, marker);
     table_row(table);
-    table_whole(table, true, marker->time, format_time(marker));
+    table_whole(table, true, marker->time, format_time(report->profile, marker));
     table_text(table, clock_name(marker->base));
     table_text(table, marker->host);
     table_whole(table, marker->pid, marker->pid, NO_FIGURE);

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "common/suggest.h"
-#include <fnmatch.h>
 #include <string.h>
 
 void report_prepare(struct report *report)
@@ -52,23 +51,10 @@ void add_event_column(struct table *table, const char *event, const char *figure
     free(key);
 }
 
-/* A name such as operator[] also matches as it is written. */
-bool globs_match(const char *globs, const char *text)
-{
-    if (!globs || strcmp(globs, text) == 0)
-        return true;
-    char glob[MAX_TEXT_BYTES];
-    while (list_next(&globs, glob, sizeof glob))
-        if (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0)
-            return true;
-    return false;
-}
-
 bool report_wants_function(const struct report *report, uint32_t index)
 {
     const struct function *function = &report->profile->functions[index];
-    return globs_match(report->module, function->module) &&
-           (globs_match(report->filter, function->name) || globs_match(report->filter, function->short_name));
+    return globs_match(report->module, function->module) && function_matches(report->filter, function);
 }
 
 void report_explain_no_match(const struct report *report)

@@ -27,7 +27,9 @@ struct report {
     bool csv, json;
     bool is_grouped;
     enum group_kind group;
+    bool is_by_module, is_inverted;
     bool wants_distributions;
+    bool shows_waits_apart;
 
     /* Set by report_prepare() */
     char **labels; /* for each function */
@@ -54,9 +56,6 @@ void add_event_column(struct table *table, const char *event, const char *figure
 
 /* A dim sentence under a table of text. */
 #define report_remark(report, out, ...) ((report)->csv ? (void)0 : terminal_say(out, STYLE_DIM, __VA_ARGS__))
-
-/* True if one of the comma-separated globs matches, or if `globs` is NULL. */
-bool globs_match(const char *globs, const char *text);
 
 bool report_wants_function(const struct report *report, uint32_t function);
 
@@ -89,9 +88,16 @@ struct distributions *report_distributions(const struct report *report);
 void heading_print(const struct report *report, FILE *out);
 void heading_print_totals(const struct report *report, FILE *out);
 
+/* If idle threads' waits would fill a ranking by wall time, the first ranks by cpu, and the second lists
+ * them. */
+void idle_lead_with_cpu(struct report *report);
+void idle_print_waits(const struct report *report, FILE *out);
+
 bool flat_print(const struct report *report, FILE *out);
 bool groups_print(const struct report *report, FILE *out);
 bool tree_print(const struct report *report, FILE *out);
+bool inverted_print(const struct report *report, FILE *out);
+bool modules_print(const struct report *report, FILE *out);
 bool callers_print(const struct report *report, FILE *out);
 bool ranks_print(const struct report *report, FILE *out);
 bool regions_print(const struct report *report, FILE *out);
@@ -103,6 +109,9 @@ void distribution_print(const struct report *report, const struct distributions 
                         FILE *out);
 
 /* Parts of the JSON object. */
+void costs_write_json(const struct profile *profile, const struct costs *costs, struct json *json);
+void inverted_write_json(const struct report *report, struct json *json);
+void modules_write_json(const struct report *report, struct json *json);
 void ranks_write_json(const struct report *report, struct json *json);
 typedef bool distribution_finder(const struct distributions *all, uint32_t index, unsigned event,
                                  struct distribution *out);

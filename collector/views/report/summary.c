@@ -8,24 +8,24 @@ enum { SUMMARY_ROWS = 5 };
 static void print_costliest(const struct report *report, FILE *out)
 {
     const struct profile *profile = report->profile;
+    unsigned first = report->event, second = first == EVENT_WALL ? EVENT_CPU : EVENT_WALL;
     size_t count;
     struct ranked *rows = report_rank_functions(report, SORT_SELF, &count);
     struct table *table = table_new();
     table_column(table, (struct column){.title = "share"});
-    table_column(table, (struct column){.title = "self wall"});
-    table_column(table, (struct column){.title = "self cpu", .dispensable = 2});
+    table_column(table, (struct column){.title = first == EVENT_WALL ? "self wall" : "self cpu"});
+    table_column(table,
+                 (struct column){.title = first == EVENT_WALL ? "self cpu" : "self wall", .dispensable = 2});
     table_column(table, (struct column){.title = "calls", .dispensable = 1});
     table_column(table, (struct column){.title = "function", .kind = COLUMN_TEXT});
     for (const struct ranked *row = rows; row < rows + count && row < rows + SUMMARY_ROWS; row++) {
-        double wall = (double)row->costs->self[EVENT_WALL];
+        double cost = (double)row->costs->self[first];
         table_row(table);
-        table_text(table,
-                   format_percent(wall / (double)totals_of_program(&profile->totals, EVENT_WALL)).text);
-        table_text(table, format_ns(wall).text);
-        table_text(table, format_ns((double)row->costs->self[EVENT_CPU]).text);
-        table_text(table, function_counts_calls(&profile->functions[row->function])
-                              ? format_exact(row->costs->calls).text
-                              : "-");
+        table_text(table, format_percent(cost / (double)totals_of_program(&profile->totals, first)).text);
+        table_text(table, format_ns(cost).text);
+        table_text(table, format_ns((double)row->costs->self[second]).text);
+        table_whole(table, function_counts_calls(&profile->functions[row->function]), row->costs->calls,
+                    format_exact(row->costs->calls));
         table_text(table, report->labels[row->function]);
     }
     table_finish(table, out);
@@ -37,12 +37,14 @@ bool summary_print(const char *path, FILE *out)
     struct report report = {.profile = profile_read(path, NULL)};
     if (!report.profile)
         return false;
+    idle_lead_with_cpu(&report);
     report_prepare(&report);
     report_load_kernel(&report); /* for its notices */
     if (report.profile->function_count > 0) {
         fputc('\n', out);
         heading_print(&report, out);
         print_costliest(&report, out);
+        idle_print_waits(&report, out);
         fputc('\n', out);
     }
     fflush(out);

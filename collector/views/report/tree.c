@@ -1,46 +1,56 @@
 /* The call tree, from its roots down. */
 #include "base/memory.h"
-#include "views/report/cost_table.h"
-#include <string.h>
+#include "views/report/branches.h"
 
-enum { FIGURES_WIDTH = 56, FEWEST_LEVELS = 6, MOST_LEVELS = 64, NAME_WIDTH = 24, LEVEL_WIDTH = 2 };
 static const double USUAL_LEAST_SHARE = 0.01;
-
-/* A chain of only children stays at one level, so that indentation grows only where the tree forks. */
-enum branch { BRANCH_MIDDLE, BRANCH_LAST, BRANCH_ONLY, BRANCH_KINDS };
 
 struct tree_printer {
     const struct report *report;
     bool *wanted;
     double least_cost;
     size_t rows_left, left_out;
-    unsigned levels;                             /* past this many, indentation starts again from the left */
-    enum branch branches[PROFILE_MAX_DEPTH + 1]; /* at each level of indentation */
+    struct branches branches;
     struct cost_table table;
 };
 
-static char *indented(const struct tree_printer *tree, unsigned level, const char *label)
+/* Threads are named at the roots, and where threads of different names part for good. */
+static bool names_threads(const struct profile *profile, const struct path *path)
 {
-    static const char *const unicode[][BRANCH_KINDS] = {{"│ ", "  ", "  "}, {"├ ", "└ ", "↳ "}};
-    static const char *const ascii[][BRANCH_KINDS] = {{"| ", "  ", "  "}, {"+ ", "` ", "> "}};
-    const char *const(*pieces)[BRANCH_KINDS] = terminal_has_unicode() ? unicode : ascii;
-    char lines[MOST_LEVELS * sizeof "│ " + 1] = "", *end = lines;
-    unsigned hidden = level == 0 ? 0 : (level - 1) / tree->levels * tree->levels;
-    for (unsigned i = hidden + 1; i <= level; i++)
-        end = stpcpy(end, pieces[i == level][tree->branches[i]]);
-    return hidden ? xasprintf("[%u] %s%s", hidden, lines, label) : xasprintf("%s%s", lines, label);
+    const struct path *parent = &profile->paths[path->parent];
+    if (path->parent == ROOT_PATH)
+        return profile->thread_count > 1 &&
+               (path->threads.have_one_name || path->threads.count < parent->threads.count);
+    size_t in_children = 0;
+    for (uint32_t child = parent->first_child; child != NO_INDEX; child = profile->paths[child].next_sibling)
+        in_children += profile->paths[child].threads.count;
+    return !parent->threads.have_one_name && path->threads.count < parent->threads.count &&
+           (in_children <= parent->threads.count || (path->threads.count > 1 && path->threads.have_one_name));
 }
 
-static void add_path(struct tree_printer *tree, uint32_t index, unsigned level)
+static char *label_of(const struct report *report, const struct path *path)
+{
+    const char *label = report->labels[path->function],
+               *name = report->profile->threads[path->threads.first].name;
+    if (!path->threads.count || !names_threads(report->profile, path))
+        return xstrdup(label);
+    if (path->threads.count == 1)
+        return xasprintf("%s  [thread %s]", label, name);
+    return xasprintf("%s  [%u threads: %s%s]", label, path->threads.count, name,
+                     path->threads.have_one_name ? "" : ", ...");
+}
+
+static void add_path(struct tree_printer *tree, uint32_t index, unsigned level, size_t place, size_t count)
 {
     const struct report *report = tree->report;
     const struct path *path = &report->profile->paths[index];
-    char *text = report->csv ? path_text(report->profile, index, report->labels, ";")
-                             : indented(tree, level, report->labels[path->function]);
-    cost_table_add(&tree->table, path->function, &path->costs, text, path->function);
-    table_text(tree->table.table, text);
+    char *label =
+        report->csv ? path_text(report->profile, index, report->labels, ";") : label_of(report, path);
+    char *drawn = branches_draw(&tree->branches, level, place, count, label);
+    cost_table_add(&tree->table, path->function, &path->costs, drawn, path->function);
+    table_text(tree->table.table, label);
     table_cell(tree->table.table, "%u", path->depth);
-    free(text);
+    free(drawn);
+    free(label);
 }
 
 static void add_children(struct tree_printer *tree, uint32_t parent, unsigned parent_level)
@@ -59,12 +69,10 @@ static void add_children(struct tree_printer *tree, uint32_t parent, unsigned pa
             *APPEND(children, count) = (struct ranked){child, path->function, &path->costs};
     }
     report_sort(report, SORT_TOTAL, children, count);
-    bool continues_chain = count == 1 && parent_level > 0 && tree->branches[parent_level] == BRANCH_ONLY;
-    unsigned level = parent == ROOT_PATH || continues_chain ? parent_level : parent_level + 1;
+    unsigned level = parent == ROOT_PATH ? 0 : branches_below(&tree->branches, parent_level, count);
     for (size_t i = 0; i < count && tree->rows_left > 0; i++) {
         tree->rows_left--;
-        tree->branches[level] = count == 1 ? BRANCH_ONLY : i + 1 < count ? BRANCH_MIDDLE : BRANCH_LAST;
-        add_path(tree, children[i].index, level);
+        add_path(tree, children[i].index, level, i, count);
         add_children(tree, children[i].index, level);
     }
     free(children);
@@ -88,19 +96,14 @@ static double least_cost(const struct report *report)
 
 bool tree_print(const struct report *report, FILE *out)
 {
-    unsigned width = terminal_width(out),
-             levels = width > FIGURES_WIDTH ? (width - FIGURES_WIDTH) / LEVEL_WIDTH : 0;
     struct tree_printer tree = {
         .report = report,
         .wanted = report_wanted_paths(report),
         .least_cost = least_cost(report),
         .rows_left = report_limit(report, SIZE_MAX),
-        .levels = levels < FEWEST_LEVELS ? FEWEST_LEVELS
-                  : levels > MOST_LEVELS ? MOST_LEVELS
-                                         : levels,
         .table = cost_table_begin(report, &report->profile->totals, SORT_TOTAL, "path,depth", out),
     };
-    table_protect_text(tree.table.table, LEVEL_WIDTH * tree.levels + NAME_WIDTH);
+    branches_begin(&tree.branches, tree.table.table, out);
     add_children(&tree, ROOT_PATH, 0);
     if (cost_table_finish(&tree.table, out))
         cost_table_explain_width(out);
