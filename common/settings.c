@@ -142,12 +142,16 @@ const char *environment_value(char *const *environment, const char *variable)
 
 bool settings_read(struct settings *settings, char *const *environment, char error[MESSAGE_BYTES])
 {
-    const char *text[SETTING_COUNT];
-    *settings = (struct settings){0};
-    for (int i = 0; i < SETTING_COUNT; i++) {
+    for (int i = 0; i < SETTING_COUNT; i++)
         settings->text[i] = environment_value(environment, setting_table[i].variable);
+    return settings_parse(settings, error);
+}
+
+bool settings_parse(struct settings *settings, char error[MESSAGE_BYTES])
+{
+    const char *text[SETTING_COUNT];
+    for (int i = 0; i < SETTING_COUNT; i++)
         text[i] = settings->text[i] ? settings->text[i] : setting_table[i].fallback;
-    }
 
     int paused =
         choice(text[SETTING_PAUSED], (const char *const[]){"0", "1", "no", "yes", "false", "true", NULL});

@@ -50,7 +50,7 @@ enum { EVERY_AUTO = 0, EVERY_MAX = 1 << 20, MAX_TRIGGERS = 16, MESSAGE_BYTES = 5
 enum read_preference { PREFER_FASTER, PREFER_USER, PREFER_SYSCALL };
 
 struct settings {
-    const char *text[SETTING_COUNT]; /* in the environment; NULL if unset or empty */
+    const char *text[SETTING_COUNT]; /* NULL if unset or empty */
     uint32_t every;
     uint64_t timeline_bytes;
     bool paused;
@@ -58,9 +58,10 @@ struct settings {
 };
 
 /*
- * Reads and checks the variables in `environment`, except for the names of events (events.h).
+ * Checks `text`, wherever it came from, and fills in the rest, except for the names of events (events.h).
  * On failure `error` is one line that names the cause and the fix.
  */
+bool settings_parse(struct settings *settings, char error[MESSAGE_BYTES]);
 bool settings_read(struct settings *settings, char *const *environment, char error[MESSAGE_BYTES]);
 
 /* NULL if the variable is unset or empty. */

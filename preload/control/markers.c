@@ -1,9 +1,8 @@
 /* Text for ftrace's trace_marker: copied to the timeline, and read for regions and triggers. */
-#include "aside.h"
-#include "control/names.h"
+#include "base/aside.h"
+#include "common/names.h"
+#include "control/control.h"
 #include "measure/timeline.h"
-#include "process/process.h"
-#include "thread.h"
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>

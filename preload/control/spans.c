@@ -1,7 +1,6 @@
 /* Stretches with exact totals: regions, toggles and the calls of exact functions. */
+#include "control/control.h"
 #include "measure/timeline.h"
-#include "process/process.h"
-#include "thread.h"
 
 static struct totals current_totals(const struct thread *thread)
 {

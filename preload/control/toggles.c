@@ -1,7 +1,7 @@
 /* Turning a thread's recording on and off. Its counters keep running; only the sums stop. */
-#include "aside.h"
+#include "base/aside.h"
+#include "control/control.h"
 #include "measure/timeline.h"
-#include "thread.h"
 #include <string.h>
 
 #define TOGGLE_REGION "toggle"
@@ -15,7 +15,7 @@ static void update_recording(struct thread *thread)
         return;
     timeline_event(thread, DETAIL_OFF, 0);
     thread->lane->recording = wanted;
-    thread->meter.bracket = 0;
+    thread->meter.reading_ns = 0;
     timeline_step(thread, RECORD_MOVE, thread->top->node);
     edges_select(thread, wanted);
 }
@@ -63,7 +63,7 @@ void control_fire(struct thread *thread, uint32_t triggers)
     toggle(thread, triggers & TRIGGERS_ON && !(triggers & TRIGGERS_OFF && thread->control.is_toggled_on));
 }
 
-static bool brackets_recording(uint32_t triggers)
+static bool encloses_recording(uint32_t triggers)
 {
     return triggers & rules.at_entry & TRIGGERS_ON && triggers & rules.at_return & TRIGGERS_OFF;
 }
@@ -71,7 +71,7 @@ static bool brackets_recording(uint32_t triggers)
 void control_on_entry(struct thread *thread, uint32_t node)
 {
     struct branch branch = thread->tree.branches[node];
-    thread->control.open_toggles += brackets_recording(branch.triggers);
+    thread->control.open_toggles += encloses_recording(branch.triggers);
     control_fire(thread, branch.triggers & rules.at_entry);
     span_open(thread, branch.span, false);
 }
@@ -81,7 +81,7 @@ void control_on_exit(struct thread *thread, uint32_t node)
     struct branch branch = thread->tree.branches[node];
     struct control *control = &thread->control;
     span_close(thread, branch.span);
-    if (!brackets_recording(branch.triggers) || !control->open_toggles || --control->open_toggles == 0)
+    if (!encloses_recording(branch.triggers) || !control->open_toggles || --control->open_toggles == 0)
         control_fire(thread, branch.triggers & rules.at_return);
 }
 

@@ -1,5 +1,5 @@
 #include "measure/clock.h"
-#include "loader/modules.h"
+#include "image/modules.h"
 #include <string.h>
 
 #define FIRST_BASELINE (100 * MICROSECOND)

@@ -4,13 +4,9 @@
 
 #include "common/counter_page.h"
 #include "common/system.h"
+#include "state/meter.h"
 
 enum { CLOCK_RATE_SHIFT = 32 };
-
-struct clock {
-    uint64_t cycles, time;
-    int64_t rate; /* ns for a cycle, shifted */
-};
 
 extern bool clock_has_cycles __attribute__((visibility("hidden")));
 

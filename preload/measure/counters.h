@@ -1,39 +1,8 @@
-/* A thread's perf events. */
+/* Opening and reading a thread's perf events. */
 #ifndef PMCB_COUNTERS_H
 #define PMCB_COUNTERS_H
 
-#include "common/counter_page.h"
-#include "common/events.h"
-
-struct thread;
-
-/* An event that is read by read(), with the id that shows whether the descriptor is still ours. */
-struct event_file {
-    int fd;
-    uint64_t id;
-};
-
-struct counter {
-    enum read_method method;
-    unsigned parts; /* one for each kind of core */
-    counter_page *pages[MAX_CORE_KINDS];
-    struct event_file files[MAX_CORE_KINDS];
-    struct counter_times times[MAX_CORE_KINDS];
-    uint64_t last, base; /* `base` continues the count of an event that had to be opened again */
-};
-
-/* A record in a fault ring. */
-struct occurrence {
-    uint64_t header, ip, time;
-};
-
-struct counters {
-    struct counter each[MAX_EVENTS];
-    bool has_polled;  /* some must be read even if no ring has moved */
-    bool needs_usage; /* getrusage() is among them */
-    uint64_t voluntary_switches, forced_switches;
-    struct event_file group[1 + 2 * MAX_TRIGGERS]; /* a leader and its tracepoints, for toggles */
-};
+#include "state/process.h"
 
 /* All but counters_read() run aside. */
 
@@ -58,6 +27,13 @@ void event_file_close(struct event_file *file);
 /* Maps `data_bytes` of ring at `place`, or less if locked memory is short (rings.c). */
 bool ring_map(struct thread *thread, counter_page *place, int fd, size_t data_bytes, int protection);
 void rings_reset(struct thread *thread);
+
+/* Tracepoints as triggers (tracepoints.c). These two run aside. */
+void tracepoints_open_leader(struct thread *thread);
+void tracepoints_open(struct thread *thread, int tick_fd);
+
+/* Takes the counts from the record at `position` in the tick ring, and returns its trigger. */
+uint32_t tracepoint_decode(struct thread *thread, uint64_t position, struct reading *reading);
 
 /* Both kinds of ring stamp their records with the timeline's clock. */
 void attr_use_monotonic(struct perf_event_attr *attr);

@@ -1,7 +1,6 @@
 /* Choosing how each event is read, and opening it that way for a thread. */
-#include "loader/modules.h"
-#include "process/process.h"
-#include "thread.h"
+#include "image/modules.h"
+#include "measure/meter.h"
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -149,7 +148,7 @@ static int open_ring(struct perf_event_attr attr)
 static bool watch_faults(struct thread *thread, struct perf_event_attr attr)
 {
     /* Only code without hooks needs every fault's address. */
-    size_t bytes = thread->serial == 1 && !any_module_has_hooks && !process.was_forked ? FAULT_RING_BYTES : 0;
+    size_t bytes = thread->serial == 1 && !process.has_hooks && !process.was_forked ? FAULT_RING_BYTES : 0;
     int fd = open_ring(attr);
     if (fd < 0)
         return false;
@@ -181,7 +180,7 @@ static int open_watched_ring(struct thread *thread)
 static bool open_part(struct thread *thread, struct counter *counter, struct perf_event_attr attr,
                       unsigned part)
 {
-    int leader = thread->meter.counters.group[0].fd;
+    int leader = thread->counters.group[0].fd;
     attr_use_monotonic(&attr);
     int fd = counter->method == READ_RING ? open_ring(attr) : event_open(&attr, leader > 0 ? leader : -1);
     if (fd < 0)
@@ -206,7 +205,7 @@ static void close_counter(struct thread *thread, struct counter *counter)
 
 static bool open_counter(struct thread *thread, unsigned index, enum read_method method)
 {
-    struct counter *counter = &thread->meter.counters.each[index];
+    struct counter *counter = &thread->counters.each[index];
     *counter = (struct counter){.method = method, .parts = choices[index].parts};
     for (unsigned part = 0; part < counter->parts; part++) {
         if (!open_part(thread, counter, choices[index].attrs[part], part)) {
@@ -220,13 +219,13 @@ static bool open_counter(struct thread *thread, unsigned index, enum read_method
 void counter_reopen(struct thread *thread, void *index)
 {
     unsigned column = (unsigned)(uintptr_t)index;
-    struct counter *counter = &thread->meter.counters.each[column];
+    struct counter *counter = &thread->counters.each[column];
     uint64_t last = counter->last;
     if (thread->tid != (uint32_t)SYS(gettid))
         return; /* a vfork child closed its own copy */
     close_counter(thread, counter);
-    if (!event_file_is_ours(&thread->meter.counters.group[0]))
-        thread->meter.counters.group[0].fd = 0;
+    if (!event_file_is_ours(&thread->counters.group[0]))
+        thread->counters.group[0].fd = 0;
     open_counter(thread, column, READ_SYSCALL);
     counter->last = counter->base = last;
     thread->lane->event[column].method = counter->method;
@@ -236,7 +235,7 @@ void counter_reopen(struct thread *thread, void *index)
 
 void counters_close_descriptors(struct thread *thread)
 {
-    struct counters *counters = &thread->meter.counters;
+    struct counters *counters = &thread->counters;
     for (unsigned i = 0; i < process.events.count; i++)
         for (unsigned part = 0; part < counters->each[i].parts; part++)
             event_file_close(&counters->each[i].files[part]);
@@ -253,14 +252,14 @@ static void open_any_way(struct thread *thread, unsigned index, bool may_use_per
                          (method == READ_IN_USER_SPACE && open_counter(thread, index, READ_SYSCALL))))
         return;
     if (is_fault(event) && event->user)
-        thread->meter.counters.each[index].method = READ_RUSAGE;
+        thread->counters.each[index].method = READ_RUSAGE;
     else
         notice("some threads did not count %s: descriptors or perf's locked memory ran out", event->name);
 }
 
 void counters_open(struct thread *thread)
 {
-    struct counters *counters = &thread->meter.counters;
+    struct counters *counters = &thread->counters;
     bool may_use_perf = thread->serial <= MAX_THREADS_WITH_PERF;
     counters_close_descriptors(thread);
     for (unsigned i = 0; i < process.events.count; i++)

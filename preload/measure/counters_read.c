@@ -1,6 +1,5 @@
-#include "aside.h"
-#include "process/process.h"
-#include "thread.h"
+#include "base/aside.h"
+#include "measure/meter.h"
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
@@ -12,7 +11,7 @@ bool event_file_is_ours(const struct event_file *file)
 
 static OUT_OF_LINE uint64_t read_by_system_call(struct thread *thread, unsigned index)
 {
-    struct counter *counter = &thread->meter.counters.each[index];
+    struct counter *counter = &thread->counters.each[index];
     uint64_t count = counter->base;
     for (unsigned part = 0; part < counter->parts; part++) {
         uint64_t values[3] = {0};
@@ -30,7 +29,7 @@ static OUT_OF_LINE uint64_t read_by_system_call(struct thread *thread, unsigned 
 
 void counters_read_usage(struct thread *thread, uint64_t counts[MAX_EVENTS])
 {
-    struct counters *counters = &thread->meter.counters;
+    struct counters *counters = &thread->counters;
     struct rusage usage = {0};
     SYS(getrusage, RUSAGE_THREAD, &usage);
     counters->voluntary_switches = (uint64_t)usage.ru_nvcsw;
@@ -45,7 +44,7 @@ void counters_read_usage(struct thread *thread, uint64_t counts[MAX_EVENTS])
 
 void counters_read(struct thread *thread, uint64_t counts[MAX_EVENTS])
 {
-    struct counters *counters = &thread->meter.counters;
+    struct counters *counters = &thread->counters;
     for (unsigned i = 0; i < process.events.count; i++) {
         const struct counter *counter = &counters->each[i];
         if (counter->method == READ_IN_USER_SPACE)
@@ -63,7 +62,7 @@ void counters_read(struct thread *thread, uint64_t counts[MAX_EVENTS])
 void counters_note_times(struct thread *thread)
 {
     for (unsigned i = 0; i < process.events.count; i++) {
-        const struct counter *counter = &thread->meter.counters.each[i];
+        const struct counter *counter = &thread->counters.each[i];
         struct counter_times sum = {0};
         for (unsigned part = 0; part < counter->parts && counter->method != READ_RING; part++) {
             struct counter_times times =

@@ -1,7 +1,5 @@
 /* The estimator: what one full reading says about the segment that it closes (meter.h). */
 #include "measure/timeline.h"
-#include "process/process.h"
-#include "thread.h"
 
 typedef unsigned __int128 wide;
 
@@ -33,12 +31,12 @@ static uint64_t infer_wait(struct thread *thread, uint32_t node, uint64_t since,
                            struct activity *activity)
 {
     struct meter *meter = &thread->meter;
-    const uint64_t switches[] = {meter->counters.voluntary_switches, meter->counters.forced_switches};
-    if (switches[0] == meter->noted_switches[0] && switches[1] == meter->noted_switches[1])
+    const uint64_t switches[] = {thread->counters.voluntary_switches, thread->counters.forced_switches};
+    if (switches[0] == meter->ticks.noted_switches[0] && switches[1] == meter->ticks.noted_switches[1])
         return 0;
     enum wait_kind kind =
-        switches[WAIT_BLOCKED] != meter->noted_switches[WAIT_BLOCKED] ? WAIT_BLOCKED : WAIT_PREEMPTED;
-    uint64_t clock = read_clock(CLOCK_THREAD_CPUTIME_ID), later = most(clock_now(&meter->clock), now);
+        switches[WAIT_BLOCKED] != meter->ticks.noted_switches[WAIT_BLOCKED] ? WAIT_BLOCKED : WAIT_PREEMPTED;
+    uint64_t clock = read_clock(CLOCK_THREAD_CPUTIME_ID), later = most(clock_now(&thread->clock), now);
     uint64_t expected = lane_cpu_clock(thread->lane) + (later - thread->lane->time) - waited_in(activity);
     uint64_t missing = least(excess(expected, clock), excess(now - thread->lane->time, waited_in(activity)));
     uint64_t here = least(missing, excess(now - since, waited_in(activity)));
@@ -47,8 +45,8 @@ static uint64_t infer_wait(struct thread *thread, uint32_t node, uint64_t since,
     if (here)
         meter_add_wait(thread, node, kind, now - here, here, activity);
     thread->lane->cpu_origin += expected - missing - clock;
-    meter->noted_switches[0] = switches[0];
-    meter->noted_switches[1] = switches[1];
+    meter->ticks.noted_switches[0] = switches[0];
+    meter->ticks.noted_switches[1] = switches[1];
     return here;
 }
 
@@ -58,7 +56,8 @@ static void find_first_fault(struct thread *thread, uint64_t now, struct activit
     counter_page *ring = fault_ring(thread);
     uint64_t head = ring_head(ring) / sizeof(struct occurrence),
              kept = ring->data_size / sizeof(struct occurrence);
-    for (uint64_t index = most(thread->meter.faults_seen, excess(head + 1, kept)); index < head; index++) {
+    for (uint64_t index = most(thread->meter.ticks.faults_seen, excess(head + 1, kept)); index < head;
+         index++) {
         uint64_t time =
             ring_word(ring, index * sizeof(struct occurrence) + offsetof(struct occurrence, time));
         if (time <= thread->lane->time)
@@ -76,10 +75,10 @@ static struct activity observe(struct thread *thread, uint32_t node, uint64_t no
 {
     struct meter *meter = &thread->meter;
     struct activity activity = {.first_tick = UINT64_MAX, .first_sign = UINT64_MAX, .known_since = now};
-    uint64_t start = least(most(meter->last_boundary, thread->lane->time), now), waited_here;
+    uint64_t start = least(most(meter->segment.last_boundary, thread->lane->time), now), waited_here;
     if (tick_ring(thread)->data_size) {
         ticks_drain(thread, node, now, &activity);
-        if (ring_head(fault_ring(thread)) != meter->faults_seen * sizeof(struct occurrence))
+        if (ring_head(fault_ring(thread)) != meter->ticks.faults_seen * sizeof(struct occurrence))
             find_first_fault(thread, now, &activity);
         if (activity.overflowed) {
             counters_read_usage(thread, NULL);
@@ -87,7 +86,7 @@ static struct activity observe(struct thread *thread, uint32_t node, uint64_t no
         }
         waited_here = waited_in(&activity);
     } else {
-        bool is_sure = now - start > PROBE_CAP || !meter->unobserved;
+        bool is_sure = now - start > PROBE_CAP || !meter->segment.unobserved;
         waited_here = infer_wait(thread, node, is_sure ? start : now, now, &activity);
     }
     if (thread->watching) { /* the segment's start is known */
@@ -120,14 +119,14 @@ static void charge_probe(struct estimate *estimate, int64_t amount)
 
 static bool is_polled(const struct thread *thread, unsigned index)
 {
-    return thread->meter.counters.each[index].method != READ_RING;
+    return thread->counters.each[index].method != READ_RING;
 }
 
 /* `own` is what the program itself spent since the last reading; its counts may be below zero by noise. */
 static void charge(struct thread *thread, struct node *node, const struct reading *own, uint64_t cpu,
                    const struct activity *activity)
 {
-    uint64_t weight = thread->meter.weight, capped = least(own->time, PROBE_CAP);
+    uint64_t weight = thread->meter.segment.weight, capped = least(own->time, PROBE_CAP);
     if (weight == EXACT) {
         node->columns[0].sum += (int64_t)own->time;
         for (unsigned i = 0; i < process.events.count; i++)
@@ -135,7 +134,7 @@ static void charge(struct thread *thread, struct node *node, const struct readin
         return;
     }
     wide variance;
-    uint64_t beyond = long_part(activity, cpu, thread->meter.tick_period, &variance);
+    uint64_t beyond = long_part(activity, cpu, thread->meter.ticks.period, &variance);
     estimate_add(&node->columns[0], (int64_t)beyond, variance);
     if (weight)
         charge_probe(&node->columns[0], (int64_t)capped);
@@ -150,10 +149,10 @@ static void charge(struct thread *thread, struct node *node, const struct readin
                                                     ? (int64_t)scale(own->counts[i], capped, own->time)
                                                     : count);
         if (beyond && count > 0) {
-            uint64_t in_period = variance ? scale(own->counts[i], thread->meter.tick_period, own->time) : 0;
+            uint64_t in_period = variance ? scale(own->counts[i], thread->meter.ticks.period, own->time) : 0;
             estimate_add(&node->columns[1 + i], (int64_t)scale(own->counts[i], beyond, own->time),
                          (wide)in_period * in_period /
-                             (beyond > thread->meter.tick_period ? EDGE_VARIANCE_DIVISOR : 1));
+                             (beyond > thread->meter.ticks.period ? EDGE_VARIANCE_DIVISOR : 1));
         }
     }
 }
@@ -167,12 +166,14 @@ static struct reading take_out_shim(struct thread *thread, uint32_t node, const 
     struct meter *meter = &thread->meter;
     struct lane *lane = thread->lane;
     struct reading own = {
-        .time = excess(cpu, overhead->time + (meter->unobserved * unmeasured->time >> UNMEASURED_SHIFT))};
+        .time =
+            excess(cpu, overhead->time + (meter->segment.unobserved * unmeasured->time >> UNMEASURED_SHIFT))};
     lane->shim_cpu += cpu - own.time;
     for (unsigned i = 0; i < process.events.count; i++) {
         uint64_t count = now->counts[i] - meter->last.counts[i], shim = 0;
         if (is_polled(thread, i))
-            shim = overhead->counts[i] + (meter->unobserved * unmeasured->counts[i] >> UNMEASURED_SHIFT);
+            shim =
+                overhead->counts[i] + (meter->segment.unobserved * unmeasured->counts[i] >> UNMEASURED_SHIFT);
         else if (count)
             shim = samples_place_faults(thread, node, i, meter->last.counts[i], now->counts[i]);
         lane->event[i].total += count;
@@ -207,6 +208,5 @@ void meter_account(struct thread *thread, uint32_t node, const struct reading *n
     lane->waited[WAIT_PREEMPTED] += activity.waited[WAIT_PREEMPTED];
     lane->time = now->time;
     meter->last = *now;
-    meter->unobserved = 0;
-    spans_settle(thread);
+    meter->segment.unobserved = 0;
 }

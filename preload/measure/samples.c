@@ -1,9 +1,7 @@
 /* Code without hooks has no boundaries of its own, so its costs go to where the kernel caught it. */
-#include "arch/arch.h"
-#include "loader/modules.h"
+#include "base/arch.h"
+#include "image/modules.h"
 #include "measure/ticks.h"
-#include "process/process.h"
-#include "thread.h"
 
 /*
  * Below an instrumented function only other people's libraries are set apart. The C library and the
@@ -36,7 +34,7 @@ static void move_cost(struct thread *thread, uint32_t from, uint32_t to, unsigne
 void samples_place_ticks(struct thread *thread, uint32_t node, const struct activity *activity,
                          const struct reading *spent)
 {
-    uint64_t period = thread->meter.tick_period;
+    uint64_t period = thread->meter.ticks.period;
     if (activity->first_tick == UINT64_MAX || !may_hold_samples(thread, node))
         return;
     struct tick_record record;
@@ -48,7 +46,7 @@ void samples_place_ticks(struct thread *thread, uint32_t node, const struct acti
             continue;
         move_cost(thread, node, sample, 0, period);
         for (unsigned i = 0; i < process.events.count; i++)
-            if (thread->meter.counters.each[i].method != READ_RING)
+            if (thread->counters.each[i].method != READ_RING)
                 move_cost(thread, node, sample, 1 + i, scale(spent->counts[i], period, spent->time));
     }
 }
@@ -64,7 +62,7 @@ static bool is_our_fault(uintptr_t ip)
 uint64_t samples_place_faults(struct thread *thread, uint32_t node, unsigned column, uint64_t from,
                               uint64_t to)
 {
-    counter_page *ring = thread->meter.counters.each[column].pages[0];
+    counter_page *ring = thread->counters.each[column].pages[0];
     uint64_t kept = ring->data_size / sizeof(struct occurrence), ours = 0, placed = 0;
     for (uint64_t index = from; index < to; index++) {
         /* Our own work here may fault too, and overwrite the oldest. */
@@ -73,7 +71,9 @@ uint64_t samples_place_faults(struct thread *thread, uint32_t node, unsigned col
             break;
         uintptr_t ip = ring_word(ring, index * sizeof(struct occurrence) + offsetof(struct occurrence, ip));
         bool is_ours = ring == fault_ring(thread) && is_our_fault(ip);
-        uint32_t sample = !is_ours && may_hold_samples(thread, node) ? node_at(thread, node, ip) : node;
+        uint32_t sample = !is_ours && !is_left_to_collector() && may_hold_samples(thread, node)
+                              ? node_at(thread, node, ip)
+                              : node;
         ours += is_ours;
         if (sample != node) {
             thread->tree.branches[sample].node->columns[1 + column].sum++;

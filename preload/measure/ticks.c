@@ -1,9 +1,7 @@
 /* The ring in which the kernel notes a thread's timer ticks and context switches. */
 #include "measure/ticks.h"
-#include "aside.h"
-#include "loader/modules.h"
-#include "process/process.h"
-#include "thread.h"
+#include "base/aside.h"
+#include "image/modules.h"
 #include <asm/perf_regs.h>
 #include <errno.h>
 #include <sys/mman.h>
@@ -21,7 +19,7 @@ static size_t ring_bytes(const struct thread *thread)
 {
     if (thread->serial > THREADS_WITH_LARGE_RINGS)
         return 0;
-    if (any_module_has_hooks && !rules.tracepoint_count)
+    if ((process.has_hooks && !rules.tracepoint_count) || is_left_to_collector())
         return 8 << 10;
     return thread->serial == 1 && !process.was_forked ? TICK_RING_BYTES : TICK_RING_BYTES / 8;
 }
@@ -42,7 +40,7 @@ static int open_ticks(const struct thread *thread, bool with_timer)
         .size = sizeof attr,
         .type = PERF_TYPE_SOFTWARE,
         .config = with_timer ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_DUMMY,
-        .sample_period = thread->meter.tick_period,
+        .sample_period = thread->meter.ticks.period,
         .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER,
         .sample_regs_user = UINT64_C(1) << INSTRUCTION_POINTER,
         .exclude_kernel = kernel_is_barred,
@@ -63,11 +61,12 @@ static int open_ticks(const struct thread *thread, bool with_timer)
 int ticks_open(struct thread *thread)
 {
     /* An exact trace needs ticks only for code without hooks. */
-    uint64_t period = (any_module_has_hooks && process.settings.every != 1 ? 300 : 900) * MICROSECOND;
+    uint64_t period = (process.has_hooks && process.settings.every != 1 ? 300 : 900) * MICROSECOND;
     /* A round period would fall into step with round workloads. */
-    thread->meter.random = random_number();
-    thread->meter.tick_period = period + (thread->meter.random >> 8) % (period / 4);
-    int fd = open_ticks(thread, true);
+    thread->meter.segment.random = random_number();
+    thread->meter.ticks.period = period + (thread->meter.segment.random >> 8) % (period / 4);
+    thread->meter.ticks.has_timer = !is_left_to_collector();
+    int fd = open_ticks(thread, thread->meter.ticks.has_timer);
     if (fd >= 0 && !ring_map(thread, tick_ring(thread), fd, ring_bytes(thread), PROT_READ | PROT_WRITE)) {
         SYS(close, fd);
         fd = -ENOMEM;
@@ -87,10 +86,10 @@ static void replace_ring(struct thread *thread, void *wanted)
     bool mapped =
         ring_map(thread, tick_ring(thread), fd, tick_ring(thread)->data_size, PROT_READ | PROT_WRITE);
     SYS(close, fd);
-    meter->has_timer = wanted && mapped;
-    meter->counters.needs_usage |= !mapped;
-    meter->switched_out = 0;
-    if (!wanted && !any_module_has_hooks)
+    meter->ticks.has_timer = wanted && mapped;
+    thread->counters.needs_usage |= !mapped;
+    meter->ticks.switched_out = 0;
+    if (!wanted && !process.has_hooks)
         notice("some threads switched too often for timer ticks, so their time outside library calls is "
                "unplaced");
 }
@@ -105,10 +104,11 @@ static void end_wait(struct thread *thread, uint32_t node, uint64_t end, struct 
 {
     struct meter *meter = &thread->meter;
     struct lane *lane = thread->lane;
-    uint64_t start = most(meter->switched_out, lane->start), early = excess(least(end, lane->time), start);
-    lane->waited[meter->switch_kind] += early;
+    uint64_t start = most(meter->ticks.switched_out, lane->start),
+             early = excess(least(end, lane->time), start);
+    lane->waited[meter->ticks.switch_kind] += early;
     if (lane->recording) {
-        uint64_t taken_for_cpu = least(early, meter->was_lean ? 0 : meter->last_bracket);
+        uint64_t taken_for_cpu = least(early, meter->segment.was_quick ? 0 : meter->last_reading_ns);
         lane->shim_waited += early;
         lane->shim_cpu = excess(lane->shim_cpu, taken_for_cpu);
     } else {
@@ -116,8 +116,8 @@ static void end_wait(struct thread *thread, uint32_t node, uint64_t end, struct 
     }
     start = most(start, lane->time);
     if (end > start)
-        meter_add_wait(thread, node, meter->switch_kind, start, end - start, activity);
-    meter->switched_out = 0;
+        meter_add_wait(thread, node, meter->ticks.switch_kind, start, end - start, activity);
+    meter->ticks.switched_out = 0;
 }
 
 void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct activity *activity)
@@ -126,7 +126,7 @@ void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct ac
     struct meter *meter = &thread->meter;
     uint64_t head = ring_head(ring), position = ring->data_tail, from = thread->lane->time;
     activity->ring_from = activity->ring_to = position;
-    if (position == head && !meter->switched_out)
+    if (position == head && !meter->ticks.switched_out)
         return;
 
     for (struct tick_record record; position < head; position += record.size) {
@@ -134,12 +134,12 @@ void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct ac
         if (record.time > until + CLOCK_SLACK)
             break;
         uint64_t time = least(record.time, until);
-        if (record.kind == TICK_SWITCH_IN && meter->switched_out) {
+        if (record.kind == TICK_SWITCH_IN && meter->ticks.switched_out) {
             end_wait(thread, node, time, activity);
         } else if (record.kind == TICK_SWITCH_OUT) {
-            meter->switches++;
-            meter->switched_out = time;
-            meter->switch_kind = record.wait_kind;
+            meter->pace.switches++;
+            meter->ticks.switched_out = time;
+            meter->ticks.switch_kind = record.wait_kind;
         } else if (record.kind == TICK_TIMER && time > from && activity->first_tick == UINT64_MAX) {
             activity->first_tick =
                 excess(time - from, activity->waited[WAIT_BLOCKED] + activity->waited[WAIT_PREEMPTED]);
@@ -148,10 +148,11 @@ void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct ac
     }
     activity->overflowed = position == head && head - activity->ring_from + LARGEST_RECORD > ring->data_size;
     if (activity->overflowed) {
-        meter->switched_out = 0;
-    } else if (meter->switched_out) { /* still out: a pause cut the wait in two, or this is a vfork child */
+        meter->ticks.switched_out = 0;
+    } else if (meter->ticks
+                   .switched_out) { /* still out: a pause cut the wait in two, or this is a vfork child */
         end_wait(thread, node, until, activity);
-        meter->switched_out = until;
+        meter->ticks.switched_out = until;
     }
     activity->ring_to = position;
 }

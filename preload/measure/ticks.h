@@ -2,7 +2,7 @@
 #ifndef PMCB_TICKS_H
 #define PMCB_TICKS_H
 
-#include "measure/counters.h"
+#include "measure/meter.h"
 #include "record.h"
 
 /* The kernel's clock and our extrapolation of it may differ by this many ns. */

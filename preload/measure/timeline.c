@@ -1,6 +1,5 @@
 #include "measure/timeline.h"
-#include "aside.h"
-#include "process/process.h"
+#include "base/aside.h"
 #include <string.h>
 
 /* With a collector the ring rides out its pauses; without one it only gathers enough for a write. */
@@ -12,7 +11,7 @@ enum { COSTS_BYTES = (2 + MAX_EVENTS) * VARINT_MAX_BYTES, DETAIL_HEAD_BYTES = 4 
 
 static void begin_packet(struct thread *thread, struct packet_page *packet)
 {
-    struct timeline *timeline = &thread->meter.timeline;
+    struct timeline *timeline = &thread->timeline;
     packet_commit(packet, 0, 0);
     packet->header.thread = thread->lane->id;
     packet->header.first_record = thread->lane->records;
@@ -27,7 +26,7 @@ bool timeline_start(struct thread *thread)
 {
     struct packet_page *packet = ring_start(&process.run.arena, &thread->lane->ring);
     thread->lane->records = 0;
-    thread->meter.timeline.is_pending = false;
+    thread->timeline.is_pending = false;
     if (packet)
         begin_packet(thread, packet);
     return packet;
@@ -66,13 +65,13 @@ static void next_packet(struct thread *thread, void *unused)
     if (lane->state == LANE_ACTIVE) {
         uint32_t size = arena->header->collector_seen ? RING_WITH_COLLECTOR : RING_ALONE;
         if ((packet = ring_advance(arena, &lane->ring, size))) {
-            thread->meter.timeline.waited_in_vain = false;
+            thread->timeline.waited_in_vain = false;
         } else {
-            empty_ring(lane, &thread->meter.timeline);
+            empty_ring(lane, &thread->timeline);
             packet = ring_advance(arena, &lane->ring, size);
         }
     }
-    begin_packet(thread, packet ? packet : thread->meter.timeline.packet);
+    begin_packet(thread, packet ? packet : thread->timeline.packet);
 }
 
 void timeline_break(struct thread *thread)
@@ -87,7 +86,7 @@ static bool is_writing(const struct thread *thread)
 
 static void put(struct thread *thread, enum detail_type type, const void *contents, size_t size)
 {
-    timeline_commit(thread, put_detail(thread->meter.timeline.next, type, contents, size));
+    timeline_commit(thread, put_detail(thread->timeline.next, type, contents, size));
 }
 
 static void write_detail(struct thread *thread, enum detail_type type, const void *contents, size_t size)
@@ -112,28 +111,28 @@ void timeline_interval(struct thread *thread, uint64_t now, const struct reading
 {
     struct meter *meter = &thread->meter;
     uint64_t waited = activity->waited[WAIT_BLOCKED] + activity->waited[WAIT_PREEMPTED], counts[MAX_EVENTS];
-    uint64_t shim = meter->bracket + excess(now - thread->lane->time, waited + own->time);
+    uint64_t shim = meter->reading_ns + excess(now - thread->lane->time, waited + own->time);
     for (unsigned i = 0; i < MAX_EVENTS; i++)
         counts[i] = own->counts[i];
-    meter->bracket = 0;
+    meter->reading_ns = 0;
 
     /* After unobserved boundaries, the segment is shown from when it is known to have been under way. */
-    if (meter->unobserved) {
+    if (meter->segment.unobserved) {
         uint64_t since = least(activity->known_since, now - waited), before[MAX_EVENTS];
         uint64_t rest_cpu = least(now - since - waited, own->time);
         for (unsigned i = 0; i < process.events.count; i++) {
-            bool is_exact = meter->counters.each[i].method == READ_RING;
+            bool is_exact = thread->counters.each[i].method == READ_RING;
             before[i] = is_exact ? 0 : counts[i] - scale(counts[i], rest_cpu, own->time);
             counts[i] -= before[i];
         }
         uint64_t later_shim = least(shim, now - since - waited - rest_cpu);
         write_costs(thread, shim - later_shim, 0, before);
-        timeline_put_boundary(thread, RECORD_MOVE, thread->top->node, most(since, meter->timeline.time),
-                              meter->unobserved);
+        timeline_put_boundary(thread, RECORD_MOVE, thread->top->node, most(since, thread->timeline.time),
+                              meter->segment.unobserved);
         shim = later_shim;
     }
     write_costs(thread, shim, waited, counts);
-    meter->timeline.is_pending = true;
+    thread->timeline.is_pending = true;
 }
 
 void timeline_step(struct thread *thread, enum record_shape shape, uint32_t node)
@@ -142,19 +141,19 @@ void timeline_step(struct thread *thread, enum record_shape shape, uint32_t node
         return;
     timeline_reserve(thread, BOUNDARY_MAX_BYTES);
     timeline_put_boundary(thread, shape, node, thread->lane->time, 0);
-    thread->meter.timeline.is_pending = false;
+    thread->timeline.is_pending = false;
 }
 
 void timeline_flush(struct thread *thread)
 {
-    if (thread->meter.timeline.is_pending)
+    if (thread->timeline.is_pending)
         timeline_step(thread, RECORD_MOVE, thread->top->node);
 }
 
 void timeline_wait(struct thread *thread, uint32_t node, enum wait_kind kind, uint64_t start, uint64_t length)
 {
     uint8_t contents[4 * VARINT_MAX_BYTES], *out = put_varint(put_varint(contents, node), kind);
-    out = put_varint(put_varint(out, zigzag((int64_t)(start - thread->meter.timeline.time))), length);
+    out = put_varint(put_varint(out, zigzag((int64_t)(start - thread->timeline.time))), length);
     write_detail(thread, DETAIL_WAIT, contents, (size_t)(out - contents));
 }
 
@@ -166,7 +165,7 @@ void timeline_marker(struct thread *thread, enum marker_source source, const cha
     for (; length > PIECE; text += PIECE, length -= PIECE)
         write_detail(thread, DETAIL_TEXT, text, PIECE);
     timeline_reserve(thread, DETAIL_HEAD_BYTES + 1 + length);
-    uint8_t *out = put_varint(thread->meter.timeline.next, DETAIL_MARKER << 2 | RECORD_DETAIL);
+    uint8_t *out = put_varint(thread->timeline.next, DETAIL_MARKER << 2 | RECORD_DETAIL);
     out = put_varint(put_varint(out, 1 + length), source);
     timeline_commit(thread, (uint8_t *)memcpy(out, text, length) + length);
 }

@@ -3,14 +3,14 @@
 #define PMCB_TIMELINE_WRITER_H
 
 #include "common/ring.h"
-#include "thread.h"
+#include "measure/meter.h"
 
-/* The most that a lean reading writes. */
-enum { LEAN_RECORD_BYTES = 2 + VARINT_MAX_BYTES + 2 * BOUNDARY_MAX_BYTES };
+/* The most that a quick reading writes. */
+enum { QUICK_RECORD_BYTES = 2 + VARINT_MAX_BYTES + 2 * BOUNDARY_MAX_BYTES };
 
 static ALWAYS_INLINE void timeline_commit(struct thread *thread, uint8_t *end)
 {
-    struct timeline *timeline = &thread->meter.timeline;
+    struct timeline *timeline = &thread->timeline;
     uint32_t size = (uint32_t)(end - timeline->next);
     timeline->next = end;
     thread->lane->records++;
@@ -21,7 +21,7 @@ static ALWAYS_INLINE void timeline_commit(struct thread *thread, uint8_t *end)
 static ALWAYS_INLINE void timeline_put_boundary(struct thread *thread, enum record_shape shape, uint32_t node,
                                                 uint64_t time, uint64_t unobserved)
 {
-    struct timeline *timeline = &thread->meter.timeline;
+    struct timeline *timeline = &thread->timeline;
     int64_t change = (int64_t)node - timeline->node;
     uint64_t elapsed = time - timeline->time;
     timeline->node = node;
@@ -41,11 +41,12 @@ static ALWAYS_INLINE uint8_t *put_erratic_varint(uint8_t *out, uint64_t value)
     return out + 1 + second + third;
 }
 
-/* A MOVE over the gap before a probe, whose numbers are too erratic for the CPU to predict their lengths. */
-static ALWAYS_INLINE void timeline_put_gap(struct thread *thread, uint32_t node, uint64_t time,
-                                           uint64_t unobserved)
+/* A MOVE over the unread stretch before a probe, whose numbers are too erratic for the CPU to predict their
+ * lengths. */
+static ALWAYS_INLINE void timeline_put_unread(struct thread *thread, uint32_t node, uint64_t time,
+                                              uint64_t unobserved)
 {
-    struct timeline *timeline = &thread->meter.timeline;
+    struct timeline *timeline = &thread->timeline;
     uint64_t head = zigzag((int64_t)node - timeline->node) << 2 | RECORD_MOVE,
              elapsed = time - timeline->time;
     timeline->node = node;
@@ -54,10 +55,10 @@ static ALWAYS_INLINE void timeline_put_gap(struct thread *thread, uint32_t node,
     timeline_commit(thread, put_erratic_varint(out, unobserved));
 }
 
-/* For the first lean reading after a full one. */
+/* For the first quick reading after a full one. */
 static ALWAYS_INLINE void timeline_put_shim_time(struct thread *thread, uint64_t shim)
 {
-    uint8_t *out = thread->meter.timeline.next, *end = put_varint(out + 2, shim);
+    uint8_t *out = thread->timeline.next, *end = put_varint(out + 2, shim);
     out[0] = DETAIL_COSTS << 2 | RECORD_DETAIL;
     out[1] = (uint8_t)(end - (out + 2));
     timeline_commit(thread, end);
@@ -71,7 +72,7 @@ void timeline_break(struct thread *thread);
 
 static inline void timeline_reserve(struct thread *thread, size_t bytes)
 {
-    if (unlikely(thread->meter.timeline.next + bytes > thread->meter.timeline.end))
+    if (unlikely(thread->timeline.next + bytes > thread->timeline.end))
         timeline_break(thread);
 }
 

@@ -1,0 +1,154 @@
+#include "boundary/chains.h"
+#include "image/unwind.h"
+#include "state/process.h"
+#include "state/sites.h"
+
+/* The frames below main(), which never differ. A thread has one fewer. */
+enum { START_UP_FRAMES = 3 };
+
+struct step steps[1 << STEP_BITS];
+
+static void learn(uintptr_t ip, uint64_t layout)
+{
+    if (step_layout(ip) == layout || step_layout(ip) == STEP_IS_LAST)
+        return;
+    struct step *first = step_slot(ip, 0), *second = step_slot(ip, 1);
+    if (first->layout && (first->check ^ first->layout) != ip) {
+        second->layout = first->layout;
+        second->check = first->check;
+    }
+    first->layout = layout;
+    first->check = ip ^ layout;
+}
+
+static void learn_frame(const struct unwound_frame *frame)
+{
+    uint64_t size = frame->cfa - frame->sp, below = frame->cfa - frame->return_slot;
+    if (!frame->cfa)
+        learn(frame->ip, STEP_IS_LAST);
+    else if (size <= UINT32_MAX && below >= sizeof(uintptr_t) && below <= size)
+        learn(frame->ip, size << 32 | below);
+}
+
+void chains_forget(void)
+{
+    for (unsigned i = 0; i < COUNT_OF(steps); i++)
+        if (steps[i].layout)
+            steps[i].layout = steps[i].check = 0;
+    unwind_forget();
+}
+
+struct chain {
+    uintptr_t limit;
+    unsigned count;
+    bool is_whole, is_rooted; /* it reached the shadow stack, or the outermost frame */
+    uintptr_t ips[MAX_CHAIN];
+};
+
+static bool add_frame(const struct unwound_frame *frame, void *context)
+{
+    struct chain *chain = context;
+    learn_frame(frame);
+    chain->is_rooted = frame->is_outermost;
+    chain->is_whole = frame->is_outermost || frame->sp >= chain->limit || frame->cfa > chain->limit;
+    if (frame->is_outermost || !chain->is_whole)
+        chain->ips[chain->count++] = frame->ip;
+    return !chain->is_whole && chain->count < MAX_CHAIN;
+}
+
+static bool is_runtime(uintptr_t ip)
+{
+    const struct module *module = module_at(ip);
+    return module && module->is_runtime;
+}
+
+/* Drops _start or clone, and the C library's frames up to the program's first. */
+static void trim_start_up(struct chain *chain)
+{
+    uintptr_t outermost = chain->ips[--chain->count];
+    unsigned fixed = is_runtime(outermost) ? 0 : START_UP_FRAMES - 1;
+    for (unsigned dropped = 0; chain->count && is_runtime(chain->ips[chain->count - 1]); dropped++) {
+        chain->count--;
+        if (dropped < fixed)
+            learn(chain->ips[chain->count], STEP_IS_LAST);
+    }
+}
+
+/* Under a wrapped call, the chain begins with our wrapper and then the function that the call already names.
+ */
+static void trim_callee(struct chain *chain, const struct site *site)
+{
+    while (chain->count && is_shim_code(chain->ips[chain->count - 1]))
+        chain->count--;
+    if (chain->count && module_at(chain->ips[chain->count - 1]) == site->definer)
+        chain->count--;
+}
+
+struct request {
+    uintptr_t ip, sp, limit, result;
+};
+
+static void find_chain(struct thread *thread, void *argument)
+{
+    struct request *request = argument;
+    struct chain chain = {.limit = request->limit};
+    uint32_t node = thread->top->node;
+    uintptr_t above = thread->top->key & ~KEY_FLAGS;
+    unwind_from(request->ip, request->sp, add_frame, &chain);
+    if (is_site(above) && request->limit != UINTPTR_MAX)
+        trim_callee(&chain, (const struct site *)above);
+    else if (chain.is_rooted)
+        trim_start_up(&chain);
+    if (!chain.count && !chain.is_whole)
+        learn(request->ip, STEP_IS_LAST); /* there is no unwinder, so do not ask again */
+    else if (!chain.is_whole)
+        node = tree_child(thread, node, &(struct target){.kind = NODE_MERGED});
+    while (chain.count--) {
+        uintptr_t ip = chain.ips[chain.count] - 1;
+        if (!is_shim_code(ip))
+            node = tree_child(thread, node,
+                              &(struct target){.kind = NODE_FRAME, .module = module_at(ip), .address = ip});
+    }
+    request->result = node;
+}
+
+uint32_t chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, struct range stack)
+{
+    struct request request = {ip, sp, chain_limit(thread, stack), thread->top->node};
+    uint64_t layout = step_layout(ip);
+    if (sp < request.limit && sp + (layout >> 32) <= request.limit && !is_shim_code(ip))
+        run_aside(thread, find_chain, &request);
+    return (uint32_t)request.result;
+}
+
+uintptr_t known_frame_cfa(uintptr_t ip, uintptr_t sp, uintptr_t call_site, struct range stack)
+{
+    uint64_t layout = step_layout(ip);
+    uintptr_t cfa = sp + (layout >> 32);
+    if (layout <= STEP_IS_LAST || !range_has(stack, sp) || cfa > stack.high)
+        return 0;
+    return plain_return_address(*(const uintptr_t *)(cfa - (uint32_t)layout)) == call_site ? cfa : 0;
+}
+
+static bool take_cfa(const struct unwound_frame *frame, void *context)
+{
+    learn_frame(frame);
+    ((struct request *)context)->result = frame->cfa;
+    return false;
+}
+
+static void find_cfa(struct thread *thread, void *argument)
+{
+    struct request *request = argument;
+    (void)thread;
+    unwind_from(request->ip, request->sp, take_cfa, request);
+}
+
+uintptr_t frame_cfa(struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t call_site,
+                    struct range stack)
+{
+    struct request request = {.ip = ip, .sp = sp, .result = known_frame_cfa(ip, sp, call_site, stack)};
+    if (!request.result && step_layout(ip) != STEP_IS_LAST)
+        run_aside(thread, find_cfa, &request);
+    return request.result;
+}

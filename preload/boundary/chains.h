@@ -1,0 +1,81 @@
+/*
+ * The uninstrumented frames between a call and the top of the shadow stack.
+ *
+ * libunwind finds a chain once, and we keep each return address's frame size. After that, walking
+ * the chain takes two loads a frame, and its hash names a cached edge; so every call gets its exact
+ * path, at a cost that does not depend on the size of the frames.
+ */
+#ifndef PMCB_CHAINS_H
+#define PMCB_CHAINS_H
+
+#include "base/arch.h"
+#include "state/thread.h"
+
+enum { MAX_CHAIN = 256, STEP_BITS = 13 };
+
+/* Any thread may be writing one, so `check` is the return address xored with the rest. */
+struct step {
+    _Atomic uint64_t check, layout;
+};
+
+/* A layout is `frame size << 32 | distance of the return address below the CFA`, or this. */
+enum { STEP_IS_LAST = 1 };
+
+extern struct step steps[1 << STEP_BITS];
+
+static inline struct step *step_slot(uintptr_t ip, unsigned way)
+{
+    return &steps[(ip * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STEP_BITS)) ^ way];
+}
+
+/* 0 if it is not known. */
+static ALWAYS_INLINE uint64_t step_layout(uintptr_t ip)
+{
+    for (unsigned way = 0; way < 2; way++) {
+        uint64_t layout = atomic_load_explicit(&step_slot(ip, way)->layout, memory_order_relaxed);
+        if (likely((atomic_load_explicit(&step_slot(ip, way)->check, memory_order_relaxed) ^ layout) == ip))
+            return layout;
+    }
+    return 0;
+}
+
+/* Frames with a CFA above this are already on the shadow stack. */
+static inline uintptr_t chain_limit(const struct thread *thread, struct range stack)
+{
+    return range_has(stack, thread->top->sp) ? thread->top->sp : UINTPTR_MAX;
+}
+
+/*
+ * The edge key for `callee`, called from `ip` with `sp`; 0 if a frame is not known. A frame that
+ * alloca has resized sends the walk astray, but it stays on the stack and ends in no known key.
+ */
+static ALWAYS_INLINE uintptr_t chain_key(const struct thread *thread, uintptr_t callee, uintptr_t ip,
+                                         uintptr_t sp, struct range stack)
+{
+    uintptr_t limit = chain_limit(thread, stack), key = ~callee;
+    if (unlikely(!range_has(stack, sp)))
+        return 0;
+    for (int depth = 0; depth < MAX_CHAIN && sp < limit; depth++) {
+        uint64_t layout = step_layout(ip);
+        sp += layout >> 32;
+        if (layout == STEP_IS_LAST || sp > limit)
+            break;
+        if (unlikely(!layout || sp > stack.high))
+            return 0;
+        key = hash_step(key, ip);
+        ip = plain_return_address(*(const uintptr_t *)(sp - (uint32_t)layout));
+    }
+    return key | UINT64_C(1) << 63; /* unlike any function's address */
+}
+
+/* Unwinds, and returns the node of the innermost frame; the top frame's if there is none in between. */
+uint32_t chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, struct range stack);
+
+/* The CFA of the frame that is at `ip` with `sp` and returns to `call_site`, or 0. The second may unwind. */
+uintptr_t known_frame_cfa(uintptr_t ip, uintptr_t sp, uintptr_t call_site, struct range stack);
+uintptr_t frame_cfa(struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t call_site,
+                    struct range stack);
+
+void chains_forget(void);
+
+#endif

@@ -1,0 +1,47 @@
+/* The entry or exit of a library call, when the cached edge or the top frame is not the answer. */
+#include "boundary/boundary.h"
+#include "boundary/chains.h"
+#include "boundary/fast_path.h"
+
+uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *site)
+{
+    size_t length = 0;
+    while (((const volatile char *)site->name)[length]) /* strlen() would clobber vector arguments */
+        length++;
+    return tree_child(thread, parent,
+                      &(struct target){.kind = NODE_CALL,
+                                       .module = site->definer,
+                                       .text = site->name,
+                                       .text_hash = site->name_hash,
+                                       .text_length = length,
+                                       .rule = site->rule});
+}
+
+void library_enter(struct thread *thread, const struct entry *entry)
+{
+    const struct site *site = (const struct site *)entry->function;
+    struct frame frame = {.key = entry->function, .sp = entry->sp};
+    struct step_in step;
+    if (is_thunk(entry->call_site)) { /* a tail call from a wrapped function: both end at one return */
+        frame.key |= KEY_READ_AT_EXIT;
+        frame.node = site_node(thread, thread->top->node, site);
+        enter_node(thread, frame, 0);
+        return;
+    }
+    uintptr_t key = chain_key(thread, entry->function, entry->call_site, entry->cfa, active_range(thread));
+    if (key && find_edge(thread, thread->top, key, frame.sp, &step)) {
+        enter_by_edge(thread, frame, step);
+        return;
+    }
+    struct range stack = stack_locate(thread, entry->cfa, false);
+    if (stack_drop_below(thread, stack, entry->cfa))
+        stack_return_to_catcher(thread);
+    frame.node = site_node(thread, chain_node(thread, entry->call_site, entry->cfa, stack), site);
+    enter_node(thread, frame, chain_key(thread, entry->function, entry->call_site, entry->cfa, stack));
+}
+
+void library_exit(struct thread *thread, uintptr_t cfa)
+{
+    bool is_on_top = thread->top->sp == cfa - CALL_DEPTH && range_has(active_range(thread), cfa);
+    stack_drop_below(thread, is_on_top ? (struct range){0, cfa} : stack_locate(thread, cfa, false), cfa);
+}

@@ -1,0 +1,68 @@
+/* The program's executable and libraries. The list only grows, so it can be read without a lock. */
+#ifndef PMCB_MODULES_H
+#define PMCB_MODULES_H
+
+#include "image/dynamic.h"
+#include <limits.h>
+#include <stdatomic.h>
+
+struct thread;
+
+/* A file that is loaded again keeps its entry, wherever it lands. */
+struct module {
+    _Atomic uintptr_t low, high; /* equal while it is not loaded */
+    uintptr_t bias;
+    const ElfW(Phdr) * headers;
+    unsigned header_count;
+    struct dynamic dynamic;
+
+    const char *path;
+    uint64_t loader_name; /* a hash of what the loader calls it */
+    uint8_t build_id[32];
+    size_t build_id_size;
+    uint64_t file_size, file_time;
+
+    bool has_hooks;
+    bool is_runtime; /* the C library and its like, the loader, or the shim */
+    bool is_libc, is_unwinder, is_shim, is_initial, is_patched;
+    bool came_with_shim; /* the program itself did not ask for it */
+    unsigned scan;
+    struct function_rule *rules;
+    size_t rule_count;
+    struct module *next;
+};
+
+extern struct module *_Atomic all_modules; /* in the loader's order */
+extern bool modules_are_complete;          /* the program's first modules, and ours, are all listed */
+
+/* Changes when an address may have come to mean something else. */
+extern _Atomic uint32_t module_generation;
+
+extern _Atomic bool modules_may_have_changed;
+
+const struct module *module_at(uintptr_t address);
+
+/* The first module that exports a function of this name. */
+const struct module *module_defining(const char *name);
+
+uintptr_t libc_function(const char *name);
+
+/* Fills in `path`, and the size and time of the file (module_file.c). `name` is the loader's. */
+void module_find_file(struct module *module, const char *name, char path[PATH_MAX]);
+
+/* Hears of changes, aside and under the loader's lock. */
+struct module_watcher {
+    void (*added)(struct module *module); /* before others can see it */
+    void (*relocated)(struct module *module);
+    void (*unloaded)(void);
+};
+
+void modules_start(const struct module_watcher *watcher);
+
+/* Runs aside. Finds what was loaded or unloaded. In a module's _init, all are known to be relocated. */
+void modules_scan(bool all_relocated);
+
+/* The same, from a boundary. */
+void modules_rescan(struct thread *thread);
+
+#endif

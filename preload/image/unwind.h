@@ -1,0 +1,31 @@
+/* libunwind, loaded privately and kept from harming the program. All of this runs aside. */
+#ifndef PMCB_UNWIND_H
+#define PMCB_UNWIND_H
+
+#include "image/modules.h"
+
+struct unwound_frame {
+    uintptr_t ip, sp;
+    uintptr_t cfa;         /* 0 if this is the last frame that can be found */
+    uintptr_t return_slot; /* where its return address is saved */
+    bool is_outermost;     /* nothing called it, or a signal did */
+};
+
+/* Returns false to stop. */
+typedef bool frame_visitor(const struct unwound_frame *frame, void *context);
+
+void unwind_load(void);
+
+/* Keeps the library's imports from its descriptors, locks and system calls while the shim uses it. */
+void unwind_tame(const struct module *module);
+
+/* After fork, when another thread may have been half way through changing its cache; or after dlclose. */
+void unwind_forget(void);
+
+/* Visits the calling thread's frames outwards, from the one that is at `ip` with `sp`. */
+void unwind_from(uintptr_t ip, uintptr_t sp, frame_visitor *visit, void *context);
+
+/* The start of the function at `ip`, and its language-specific data. */
+bool unwind_find_function(uintptr_t ip, uintptr_t *start, uintptr_t *exception_table);
+
+#endif

@@ -1,0 +1,170 @@
+/* Which of a module's imports are wrapped, and how. */
+#include "base/arch.h"
+#include "common/names.h"
+#include "image/imports.h"
+#include "image/unwind.h"
+#include "sources/calls/calls.h"
+#include "state/map.h"
+#include "state/process.h"
+#include <string.h>
+#include <strings.h>
+
+enum { LONGEST_TWIN = 64 };
+
+escape_handler *on_escape;
+static unsigned site_count;
+
+static unsigned groups;
+static struct patterns wanted;
+
+void calls_start(escape_handler *handler)
+{
+    const char *given = process.settings.text[SETTING_CALLS];
+    on_escape = handler;
+    known_calls_index();
+    patterns_read(&wanted, given ? given : setting_table[SETTING_CALLS].fallback);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < wanted.count; i++) {
+        const char *item = wanted.items[i];
+        groups |= call_group(item);
+        if (call_is_declined(item))
+            notice("PMCB_CALLS: %.100s cannot be wrapped safely, so it is not counted; name its caller or "
+                   "callee",
+                   item);
+        else if (!call_group(item) && strcasecmp(item, "none") != 0)
+            wanted.items[kept++] = item;
+    }
+    wanted.count = kept;
+}
+
+/* read for __read_chk, open for __open64_2, preadv2 for preadv64v2. */
+static const char *plain_name(const char *name, char plain[LONGEST_TWIN])
+{
+    size_t length = strnlen(name, LONGEST_TWIN);
+    if (length == LONGEST_TWIN || length < 5)
+        return name;
+    size_t suffix = !strcmp(name + length - 4, "_chk") ? 4 : !strcmp(name + length - 2, "_2") ? 2 : 0;
+    size_t prefix = suffix && length > 2 + suffix && !strncmp(name, "__", 2) ? 2 : 0;
+    length -= prefix ? prefix + suffix : 0;
+    memcpy(plain, name + prefix, length);
+    plain[length] = '\0';
+    if (length > 4 && !strcmp(plain + length - 4, "64v2"))
+        memcpy(plain + length - 4, "2", 2);
+    else if (length > 2 && !strcmp(plain + length - 2, "64"))
+        plain[length - 2] = '\0';
+    return strcmp(plain, name) ? plain : name;
+}
+
+static uintptr_t stub_of(const struct site *site)
+{
+    return (uintptr_t)site_stubs + (uintptr_t)(site - sites) * STUB_BYTES;
+}
+
+static struct site *add_site(struct site site)
+{
+    for (struct site *known = sites; known < sites + site_count; known++) {
+        if (known->name_hash == site.name_hash && known->slot == site.slot &&
+            (site.slot || known->target == site.target)) {
+            site.name = known->name; /* a module came back to the same place */
+            *known = site;
+            return known;
+        }
+    }
+    if (site_count == MAX_SITES - 1 ||
+        !(site.name = pool_copy_text(site.name, strnlen(site.name, MAX_TEXT_BYTES - 1)))) {
+        notice("PMCB_CALLS matches more than %d imports, and the rest are not counted; narrow it", MAX_SITES);
+        return NULL;
+    }
+    sites[site_count] = site;
+    return &sites[site_count++];
+}
+
+/* Start-up code has a few entries in the PLT all the same. */
+static bool was_built_without_plt(const struct module *module)
+{
+    const struct dynamic *dynamic = &module->dynamic;
+    for (size_t i = 0; i < dynamic->call_count; i++) {
+        const char *name = dynamic->strings + relocation_symbol(dynamic, &dynamic->calls[i])->st_name;
+        if (name[0] && strncmp(name, "__", 2) != 0 && strcmp(name, "abort") != 0)
+            return false;
+    }
+    return true;
+}
+
+/*
+ * A pointer to a wrapped function is the stub's address in every module that imports it, but not in
+ * the module that defines it, which may compare the two. So a glob leaves pointers alone,
+ * except where every call goes through one.
+ */
+static bool may_replace_pointer(const struct import *import, const struct module *definer, enum match match)
+{
+    if (!definer || !(dynamic_find(&definer->dynamic, import->name) || definer->path[0] != '/'))
+        return false; /* the address of an executable's own PLT entry, which is patched already */
+    if (definer == all_modules)
+        return false;
+    return definer->is_runtime || match == MATCHES_NAME ||
+           (!import->is_data && was_built_without_plt(import->module));
+}
+
+static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
+{
+    char buffer[LONGEST_TWIN];
+    bool is_cxx = import->name[0] == '_' && import->name[1] == 'Z';
+    if (is_shim_code(*import->slot) || (is_cxx && !wanted.count && !rules.any))
+        return 0;
+    const char *plain = plain_name(import->name, buffer);
+    const struct known_call *known = known_call(plain);
+    if (!known && !wanted.count && !rules.any)
+        return 0;
+    const struct module *definer = import->is_lazy ? module_defining(import->name) : module_at(*import->slot);
+    if (plain != import->name && !(definer && definer->is_libc) && !known)
+        plain = import->name;
+
+    struct function_names names;
+    function_names_find(&names, plain, import->name);
+    enum match match = patterns_match(&wanted, &names);
+    struct site site = {.target = *import->slot, .name = plain, .definer = definer, .rule = rule_for(&names)};
+    site.is_counted = !call_is_declined(plain) && !site.rule.skip &&
+                      (match || site.rule.is_named || (known && known->group & groups));
+    if (known && definer && (definer->is_runtime || known->escape)) {
+        site.traits = known->traits;
+        site.escape = known->escape;
+    }
+    if ((!site.is_counted && !site.escape && !(site.traits & (WRITES | WRITES_VECTOR))) ||
+        (!import->is_call &&
+         !may_replace_pointer(import, definer, site.rule.is_named || known ? MATCHES_NAME : match)))
+        return 0;
+
+    bool takes_registers = known && known->group && definer && definer->is_runtime &&
+                           strcmp(import->name, "__recvfrom_chk") != 0;
+    site.entry = takes_registers ? wrap_registers : wrap_any;
+    site.slot = import->is_lazy ? import->slot : NULL;
+    site.name_hash = hash_text(plain, strlen(plain));
+    site.rule.exact |= site.traits & ALWAYS_READ;
+    site.needs_reading = site.rule.exact || site.rule.triggers;
+    struct site *added = add_site(site);
+    if (added && import->is_lazy)
+        *resolved = &added->target;
+    return added ? stub_of(added) : 0;
+}
+
+void calls_patch(struct module *module)
+{
+    if (module->is_unwinder)
+        unwind_tame(module);
+    else if (!module->is_shim && module->path[0] == '/' && !strstr(module->path, "/ld-linux"))
+        patch_imports(module, wrap_import);
+}
+
+static void call_argument(void (*function)(void))
+{
+    function();
+}
+
+void (*calibration_stub(void))(void (*)(void))
+{
+    struct site *site = &sites[MAX_SITES - 1];
+    *site = (struct site){
+        .entry = wrap_registers, .target = (uintptr_t)call_argument, .name = "", .is_counted = true};
+    return (void (*)(void (*)(void)))stub_of(site);
+}

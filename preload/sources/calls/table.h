@@ -1,0 +1,51 @@
+/* The library functions that the shim knows by name. */
+#ifndef PMCB_CALL_TABLE_H
+#define PMCB_CALL_TABLE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The last is counted only when named; it is in the table to get the faster wrapper. */
+enum call_group { GROUP_IO = 1, GROUP_LOCK = 2, GROUP_SLEEP = 4, GROUP_ALLOC = 8, GROUP_NAMED = 16 };
+
+enum call_trait {
+    ALWAYS_READ =
+        1,      /* a system call: ticks in the kernel may be hidden, and the reading is cheap beside it */
+    WRITES = 2, /* (fd, buffer, size, ...), so it may write a marker */
+    WRITES_VECTOR = 4,
+    DECLINED = 8, /* it returns twice, never, or on another stack, or looks at its caller */
+};
+
+/* Calls that the shim must hear of, whether or not they are counted (escapes.c). */
+enum escape {
+    ESCAPE_NONE,
+    ESCAPE_LONGJMP,
+    ESCAPE_CATCH,
+    ESCAPE_SWAP_CONTEXT,
+    ESCAPE_SET_CONTEXT,
+    ESCAPE_MAKE_CONTEXT,
+    ESCAPE_NEW_THREAD,
+    ESCAPE_PUSH_CQUICKUP,
+    ESCAPE_THREAD_EXIT,
+    ESCAPE_EXEC,
+    ESCAPE_EXIT,
+    ESCAPE_LOAD,
+    ESCAPE_LOOK_UP,
+    ESCAPE_PRCTL,
+    ESCAPE_SYSCALL,
+};
+
+struct known_call {
+    const char *name;
+    uint8_t group, traits, escape;
+};
+
+void known_calls_index(void);
+const struct known_call *known_call(const char *name);
+
+/* 0 if `name` is no group. */
+unsigned call_group(const char *name);
+
+bool call_is_declined(const char *name);
+
+#endif

@@ -1,0 +1,99 @@
+/* The ways into the shim that C cannot express. */
+#include "base/assembly.h"
+
+/* Calls C from a stack of unknown alignment. */
+.macro call_aligned target, frame
+    save %rbp
+    .cfi_offset %rbp, -(\frame + 8)
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    and $-16, %rsp
+    call \target
+    leave
+    .cfi_def_cfa %rsp, \frame
+    .cfi_restore %rbp
+.endm
+
+function site_stubs
+    .set index, 0
+    .rept MAX_SITES
+    lea sites + index * SITE_BYTES(%rip), %r11
+    jmp *(%r11)
+    .p2align 4, 0xcc
+    .set index, index + 1
+    .endr
+end site_stubs
+
+/* For functions that take at most six integers: an ordinary call of call_wrapped(). */
+function wrap_registers
+    save %rax, 8(%rsp), %r11
+    call call_wrapped
+    add $24, %rsp
+    .cfi_adjust_cfa_offset -24
+    ret
+end wrap_registers
+
+/* For any function: its arguments stay where they are, and only its return address changes. */
+function wrap_any
+    save %r11, %r10, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+    mov %r11, %rdi
+    mov %rsp, %rsi
+    mov 72(%rsp), %rdx
+    lea 80(%rsp), %rcx
+    call_aligned call_any_enter, 80
+    mov %rax, -8(%rsp)      /* stays within the red zone */
+    restore %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax, %r10, %r11
+    mov SITE_TARGET(%r11), %r11
+    cmpq $0, -80(%rsp)
+    jne 1f
+    jmp *%r11
+1:  add $8, %rsp
+    .cfi_def_cfa_offset 0
+    jmp *-88(%rsp)
+end wrap_any
+
+/*
+ * A thunk's address says where to return, so a call keeps no state that longjmp, a coroutine or a
+ * fork could spoil. Unwinders find the origin from the displacement in its lea. They tell frames
+ * apart by CFA, so a thunk claims a word of stack that it does not have, and restores rsp by rule.
+ */
+function thunks
+    .cfi_escape 0x16, 7, 2, 0x77, 0         /* rsp = rsp */
+    .cfi_escape 0x10, 16, 13,               /* rip is at: */ \
+        0x80, 0, 0x09, -16, 0x1a,           /* the thunk's start, */ \
+        0x23, 6, 0x12, 0x94, 4, 0x22,       /* plus 6, plus the displacement there, */ \
+        0x23, 4                             /* plus its size */
+    .set index, 0
+    .rept MAX_THUNKS
+    call *%r11
+    lea thunk_origins + index * 8(%rip), %r11
+    jmp thunk_return
+    .p2align 4, 0xcc
+    .set index, index + 1
+    .endr
+end thunks
+
+function thunk_return
+    .cfi_def_cfa_offset 0
+    .cfi_escape 0x10, 16, 2, 0x7b, 0        /* rip is at r11 */
+    save (%r11)
+    .cfi_offset 16, -8
+    save %rax, %rdx, %rsi, %rdi             /* Windows's convention keeps the last two */
+    lea 40(%rsp), %rdi
+    call_aligned call_exit, 40
+    restore %rdi, %rsi, %rdx, %rax
+    ret
+end thunk_return
+
+/* Lets gcc's late hooks (hooks.c) call C while a function's arguments or results are still in registers. */
+.macro keeping_registers handler
+function \handler\()_keeping
+    save %rax, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %r10, %r11
+    call_aligned \handler, 80
+    restore %r11, %r10, %r9, %r8, %rcx, %rdx, %rsi, %rdi, %rax
+    ret
+end \handler\()_keeping
+.endm
+
+keeping_registers late_enter
+keeping_registers late_exit
