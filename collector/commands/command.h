@@ -19,6 +19,7 @@ int command_run(const struct command *command, char **words);
 bool option_integer(const char *name, const char *text, uint64_t least, uint64_t most, uint64_t *value);
 bool option_number(const char *name, const char *text, double least, double most, double *value);
 bool option_percent(const char *name, const char *text, double *share); /* "5" and "5%" give 0.05 */
+bool option_duration(const char *name, const char *text, uint64_t *ns); /* "80ms"; "1.5" is seconds */
 
 /* The index of an argument among the option's choices, or -1. */
 int option_choice(const struct command_option *option, const char *text);

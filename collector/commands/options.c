@@ -210,3 +210,24 @@ bool option_percent(const char *name, const char *text, double *share)
     *share = number / 100;
     return true;
 }
+
+bool option_duration(const char *name, const char *text, uint64_t *ns)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9},  {"ns", 1},   {"us", 1e3},   {"ms", 1e6},
+                 {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+    if (!text)
+        return true;
+    char *end;
+    double number = strtod(text, &end);
+    for (size_t i = 0; end != text && i < COUNT_OF(units); i++) {
+        if (strcmp(end + strspn(end, " "), units[i].name) == 0 && number >= 0 &&
+            number * units[i].ns < 0x1p62) {
+            *ns = (uint64_t)round(number * units[i].ns);
+            return true;
+        }
+    }
+    return fail("--%s has '%s'; give seconds, or a number with ns, us, ms, s, min or h", name, text);
+}

@@ -1,4 +1,5 @@
 #include "commands/reading.h"
+#include "analysis/selection/selection.h"
 #include "base/memory.h"
 #include "base/progress.h"
 #include "common/suggest.h"
@@ -24,6 +25,35 @@ static bool is_selected(void *context, const struct thread_identity *thread)
            globs_match(selection[SELECT_HOST], thread->host);
 }
 
+/* Either end may be left out. */
+static bool read_time(const char *text, struct selection *selection)
+{
+    const char *dots = strstr(text, "..");
+    if (!dots)
+        return fail("--time is '%s'; give FROM..TO, such as 1.2..1.8, 500ms..2s or 10..", text);
+    char *start = xstrndup(text, (size_t)(dots - text));
+    uint64_t from = 0, to = INT64_MAX;
+    bool is_read = option_duration("time", *start ? start : NULL, &from) &&
+                   option_duration("time", dots[2] ? dots + 2 : NULL, &to);
+    free(start);
+    selection->has_time = true;
+    selection->from = (int64_t)from;
+    selection->to = (int64_t)to;
+    return is_read && (from < to || fail("--time is '%s', which ends before it begins; give FROM..TO", text));
+}
+
+static bool read_selection(const char *const *given, struct selection *selection)
+{
+    for (unsigned i = SELECT_THREAD; i <= SELECT_HOST; i++)
+        if (given[i])
+            selection->scope = (struct profile_scope){.keep = is_selected, .context = (void *)given};
+    selection->windows = given[SELECT_WINDOW];
+    selection->inside = given[SELECT_INSIDE];
+    selection->has_slower_than = given[SELECT_SLOWER] || given[SELECT_INSIDE];
+    return option_duration("slower-than", given[SELECT_SLOWER], &selection->slower_than) &&
+           (!given[SELECT_TIME] || read_time(given[SELECT_TIME], selection));
+}
+
 struct profile *reading_open(const char *path, const char *const selection[SELECTION_COUNT])
 {
     if (!path && access(DEFAULT_RECORDING, F_OK) != 0 && errno == ENOENT) {
@@ -33,16 +63,15 @@ struct profile *reading_open(const char *path, const char *const selection[SELEC
                    : "name a recording, or make one with 'pmcb-collect -- COMMAND'");
         return NULL;
     }
-    bool selects = false;
-    for (unsigned i = 0; selection && i < SELECTION_COUNT; i++)
-        selects |= selection[i] != NULL;
+    struct selection part = {0};
+    if (selection && !read_selection(selection, &part))
+        return NULL;
     path = path ?: DEFAULT_RECORDING;
     struct stat status;
     progress_begin("reading", stat(path, &status) == 0 ? (uint64_t)status.st_size : 0);
-    struct profile_scope scope = {.keep = selects ? is_selected : NULL, .context = (void *)selection};
-    struct profile *profile = profile_read(path, &scope);
+    struct profile *profile = selection_read(path, &part);
     progress_end();
-    if (profile && selects && profile->thread_count == 0) {
+    if (profile && part.scope.keep && profile->thread_count == 0) {
         notice("no thread of %s is among those chosen; 'pmcb report --by thread' lists them", path);
         profile_free(profile);
         return NULL;

@@ -5,17 +5,30 @@
 #include "analysis/profile/profile.h"
 #include "commands/command.h"
 
-/* The options that choose threads. List SELECTION_OPTIONS in a table from index `first`. */
-enum { SELECT_THREAD, SELECT_PID, SELECT_RANK, SELECT_HOST, SELECTION_COUNT };
-#define SELECTION_OPTIONS(first)                                                                          \
-    [(first) +                                                                                            \
-        SELECT_THREAD] = {.name = "thread",                                                               \
-                          .argument = "LIST",                                                             \
-                          .help = "only threads with these ids or names (globs)"},                        \
-        [(first) + SELECT_PID] = {.name = "pid", .argument = "LIST", .help = "only these processes"},     \
-        [(first) +                                                                                        \
-            SELECT_RANK] = {.name = "rank", .argument = "LIST", .help = "only these MPI or Slurm ranks"}, \
-        [(first) + SELECT_HOST] = {.name = "host", .argument = "LIST", .help = "only these hosts (globs)"}
+/* The options that choose part of a recording. List SELECTION_OPTIONS in a table from index `first`. */
+enum {
+    SELECT_THREAD,
+    SELECT_PID,
+    SELECT_RANK,
+    SELECT_HOST,
+    SELECT_TIME,
+    SELECT_WINDOW,
+    SELECT_SLOWER,
+    SELECT_INSIDE,
+    SELECTION_COUNT
+};
+// clang-format off
+#define SELECTION_OPTIONS(first) \
+    [first] = {.name = "thread", .argument = "LIST", .help = "only threads with these ids or names (globs)"}, \
+    {.name = "pid", .argument = "LIST", .help = "only these processes"}, \
+    {.name = "rank", .argument = "LIST", .help = "only these MPI or Slurm ranks"}, \
+    {.name = "host", .argument = "LIST", .help = "only these hosts (globs)"}, \
+    {.name = "time", .argument = "FROM..TO", .help = "only this time, in seconds since the start or with a unit"}, \
+    {.name = "window", .argument = "LIST", .help = "only these windows between resume and pause, from 1"}, \
+    {.name = "slower-than", .argument = "TIME", \
+     .help = "only what ran inside exact calls and regions that lasted longer"}, \
+    {.name = "inside", .argument = "GLOBS", .help = "only what ran inside these exact calls and regions"}
+// clang-format on
 
 /* `selection` is the arguments of those options, or NULL. A NULL path is the default recording. */
 struct profile *reading_open(const char *path, const char *const selection[SELECTION_COUNT]);

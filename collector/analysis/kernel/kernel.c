@@ -1,5 +1,6 @@
 #include "analysis/kernel/steps.h"
 
+#include "analysis/profile/excerpt.h"
 #include "analysis/profile/source.h"
 #include "base/memory.h"
 #include <string.h>
@@ -78,6 +79,52 @@ static void keep_chosen_threads(struct kernel_trace *kernel)
     }
 }
 
+/* The part of `time` in the first stretch of the excerpt that it meets. False if it meets none. */
+static bool cut_to_excerpt(const struct kernel_trace *kernel, const struct profile *profile, uint32_t task,
+                           struct time_range *time)
+{
+    const struct excerpt *excerpt = profile->source->scope.excerpt;
+    const struct kernel_source *source = &kernel->sources[kernel->tasks[task].source];
+    uint32_t thread = kernel_thread_at(kernel, profile, task, time->start);
+    uint64_t origin = time->start - (uint64_t)profile_time(profile, source->run, time->start);
+    struct time_range range = {0};
+    if (thread < excerpt->thread_count) {
+        size_t index = excerpt_range_after(&excerpt->threads[thread], time->start);
+        if (index < excerpt->threads[thread].range_count)
+            range = excerpt->threads[thread].ranges[index];
+    } else if (excerpt->from < excerpt->to && source->base != TIME_TICKS &&
+               (source->base == TIME_MONOTONIC || !profile->run_count)) {
+        range = (struct time_range){origin + (uint64_t)excerpt->from, origin + (uint64_t)excerpt->to};
+    }
+    bool meets = time->start < range.end && time->end >= range.start;
+    *time = range_within(*time, range);
+    return meets;
+}
+
+static void keep_excerpt(struct kernel_trace *kernel, const struct profile *profile)
+{
+    for (uint32_t index = 0; index < kernel->task_count; index++) {
+        struct kernel_task *task = &kernel->tasks[index];
+        size_t waits = 0, points = 0;
+        for (size_t i = 0; i < task->wait_count; i++) {
+            struct kernel_wait wait = task->waits[i];
+            struct time_range time = {wait.start, wait.end};
+            if (!cut_to_excerpt(kernel, profile, index, &time))
+                continue;
+            wait.start = time.start;
+            wait.end = time.end;
+            wait.ready = wait.ready < time.start ? time.start : wait.ready > time.end ? time.end : wait.ready;
+            task->waits[waits++] = wait;
+        }
+        for (size_t i = 0; i < task->point_count; i++)
+            if (cut_to_excerpt(kernel, profile, index,
+                               &(struct time_range){task->points[i].time, task->points[i].time}))
+                task->points[points++] = task->points[i];
+        task->wait_count = waits;
+        task->point_count = points;
+    }
+}
+
 struct kernel_trace *kernel_trace_load(struct profile *profile)
 {
     struct kernel_trace *kernel = xcalloc(1, sizeof *kernel);
@@ -86,6 +133,7 @@ struct kernel_trace *kernel_trace_load(struct profile *profile)
     if (!profile->has_kernel_events)
         return kernel;
 
+    profile->source->is_unclipped = true; /* clocks and threads are matched by all that both sides saw */
     kernel_read(kernel, profile);
     for (uint32_t source = 0; source < kernel->source_count; source++)
         if (*kernel->sources[source].file)
@@ -94,6 +142,9 @@ struct kernel_trace *kernel_trace_load(struct profile *profile)
     for (size_t i = 0; !profile->run_count && i < kernel->source_count; i++)
         if (i == 0 || kernel->sources[i].start < profile->origin)
             profile->origin = kernel->sources[i].start;
+    profile->source->is_unclipped = false;
+    if (profile->source->scope.excerpt)
+        keep_excerpt(kernel, profile);
     if (profile->source->filtered)
         keep_chosen_threads(kernel);
     return kernel;

@@ -123,6 +123,7 @@ struct profile *profile_read(const char *file, const struct profile_scope *scope
     struct chunk_reader *reader = chunk_reader_open(file, FILE_RECORDING, error);
     if (!reader) {
         fail("%s", error);
+        excerpt_free(scope ? scope->excerpt : NULL);
         return NULL;
     }
     struct profile_source *source = xcalloc(1, sizeof *source);
@@ -143,9 +144,12 @@ struct profile *profile_read(const char *file, const struct profile_scope *scope
     path_set_number(source->path_set, profile);
     add_up_threads(profile);
     count_hosts_and_ranks(profile);
+    find_windows(profile);
     mark_exact_library_calls(profile);
-    find_unmatched_settings(profile);
-    diagnose_profile(profile);
+    if (!source->scope.excerpt) {
+        find_unmatched_settings(profile);
+        diagnose_profile(profile);
+    }
     return profile;
 }
 
@@ -167,6 +171,7 @@ static void source_free(struct profile_source *source)
 {
     chunk_reader_close(source->reader);
     tally_free(source->tally);
+    excerpt_free(source->scope.excerpt);
     path_set_free(source->path_set);
     name_table_free(source->names);
     FREE_HASH(source->texts);
@@ -192,6 +197,7 @@ void profile_free(struct profile *profile)
     free(profile->runs);
     free(profile->processes);
     free(profile->threads);
+    free(profile->windows);
     free(profile->notices);
     free(profile);
 }

@@ -52,11 +52,12 @@ struct totals {
 };
 
 enum function_flag {
-    FUNCTION_HOOKED = 1 << 0,  /* instrumented */
-    FUNCTION_LIBRARY = 1 << 1, /* an interposed call. With neither of these, calls were not counted. */
-    FUNCTION_EXACT = 1 << 2,   /* by PMCB_EXACT: its total is measured, not the sum of its paths' */
-    FUNCTION_PSEUDO = 1 << 3,  /* [unknown callers] or [merged paths] */
-    FUNCTION_UNNAMED = 1 << 4, /* module+0xoffset */
+    FUNCTION_HOOKED = 1 << 0,         /* instrumented */
+    FUNCTION_LIBRARY = 1 << 1,        /* an interposed call. With neither of these, calls were not counted. */
+    FUNCTION_EXACT = 1 << 2,          /* by PMCB_EXACT: its total is measured, not the sum of its paths' */
+    FUNCTION_PSEUDO = 1 << 3,         /* [unknown callers] or [merged paths] */
+    FUNCTION_UNNAMED = 1 << 4,        /* module+0xoffset */
+    FUNCTION_CALLS_UNKNOWN = 1 << 15, /* they were counted, but not for the part that was selected */
 };
 
 /* Sorted by name, module, file, line and address, so the index serves as a repeatable id. */
@@ -75,7 +76,8 @@ struct function {
 
 static inline bool function_counts_calls(const struct function *function)
 {
-    return function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY);
+    return function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY) &&
+           !(function->flags & FUNCTION_CALLS_UNKNOWN);
 }
 
 /*
@@ -142,6 +144,18 @@ struct thread {
     struct totals totals;
 };
 
+/* From `start` up to but excluding `end`. */
+struct time_range {
+    uint64_t start, end;
+};
+
+/* From a resume, or the start, until the next pause or the end. Sorted by start. */
+struct window {
+    uint32_t run;
+    uint32_t pid; /* 0 for all of the run */
+    struct time_range time;
+};
+
 enum notice_level {
     NOTICE_INFO,
     NOTICE_WARNING, /* numbers are missing or distorted */
@@ -157,6 +171,7 @@ struct notice {
 struct profile {
     const char *file;
     uint64_t origin;             /* of every time that is shown: when the first run began, on its clock */
+    const char *selection;       /* says what part of the recording this is, or is NULL for all of it */
     uint32_t every, least_every; /* the greatest and least N of any thread; 0 without threads */
     struct totals totals;
     uint64_t records; /* timeline records made */
@@ -175,6 +190,8 @@ struct profile {
     struct run *runs;
     struct process *processes;
     struct thread *threads;
+    struct window *windows; /* none unless recording was paused */
+    size_t window_count;
     struct notice *notices;
     size_t function_count, path_count, region_count, run_count, process_count, thread_count, notice_count;
 
@@ -193,6 +210,7 @@ typedef bool thread_filter(void *context, const struct thread_identity *thread);
 struct profile_scope {
     thread_filter *keep; /* NULL keeps every thread */
     void *context;
+    struct excerpt *excerpt; /* from analysis/selection; the profile takes it over */
 };
 
 /* A NULL scope is all of it. Fails with NULL; a damaged file gives what is intact, and a notice. */
@@ -217,6 +235,11 @@ uint32_t profile_path_frames(const struct profile *profile, uint32_t path,
 
 /* The ns since the start, of a time on the clock of `run`, which may be NO_INDEX. */
 int64_t profile_time(const struct profile *profile, uint32_t run, uint64_t monotonic);
+
+static inline bool window_covers(const struct window *window, const struct thread *thread)
+{
+    return window->run == thread->run && (!window->pid || window->pid == thread->pid);
+}
 
 /* The value of a variable such as "PMCB_EXACT", or NULL. */
 const char *run_setting(const struct run *run, const char *variable);

@@ -2,6 +2,7 @@
 #include "analysis/profile/thread_reader.h"
 #include "base/progress.h"
 #include "base/units.h"
+#include "format/periods.h"
 
 enum { MAX_SETTINGS = 64, MAX_NAME_HINTS = 16 };
 
@@ -233,7 +234,9 @@ static bool scan_ending(struct first_reading *scan, const struct chunk *chunk)
 
 static bool scan_chunk(struct first_reading *scan, const struct chunk *chunk)
 {
-    switch (chunk->type) {
+    switch ((unsigned)chunk->type) {
+    case CHUNK_SWITCH:
+        return scan->source->has_switches = true;
     case CHUNK_RUN:
         return scan_run(scan, chunk);
     case CHUNK_SYMBOLS:
@@ -249,7 +252,7 @@ static bool scan_chunk(struct first_reading *scan, const struct chunk *chunk)
 
 static unsigned chunks_to_scan(const struct first_reading *scan)
 {
-    return CHUNKS_OF(CHUNK_RUN) | CHUNKS_OF(CHUNK_THREAD) | CHUNKS_OF(CHUNK_END) |
+    return CHUNKS_OF(CHUNK_RUN) | CHUNKS_OF(CHUNK_THREAD) | CHUNKS_OF(CHUNK_END) | CHUNKS_OF(CHUNK_SWITCH) |
            (scan->met_thread ? 0 : CHUNKS_OF(CHUNK_SYMBOLS)) |
            (scan->profile->has_kernel_events ? 0 : CHUNKS_OF(CHUNK_KERNEL));
 }

@@ -43,6 +43,8 @@ struct profile_source {
     const char **name_hints;
     size_t name_hint_count;
     bool has_merge_notice; /* the collector said something about this recording */
+    bool has_switches;     /* between paused and recording */
+    bool is_unclipped;     /* for now, walks of the timeline ignore the excerpt */
     bool filtered;         /* some threads were left out */
 };
 
@@ -50,9 +52,10 @@ struct text_entry *source_text(struct profile_source *source, struct slice text)
 struct text_entry *source_string(struct profile_source *source, const char *text);
 struct thread_entry *source_thread(const struct profile_source *source, uint64_t id);
 
-/* Steps of loading: scan.c, align.c, globs.c and diagnose.c. */
+/* Steps of loading: scan.c, align.c, windows.c, globs.c and diagnose.c. */
 bool scan_recording(struct profile *profile);
 void align_runs(struct profile *profile);
+void find_windows(struct profile *profile);
 void mark_exact_library_calls(struct profile *profile);
 void find_unmatched_settings(struct profile *profile);
 void diagnose_profile(struct profile *profile);

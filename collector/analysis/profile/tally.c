@@ -206,6 +206,8 @@ static void add_exact_node(struct tally *tally, const struct thread_reader *read
                            const struct thread_node *node, const struct stored_node *row)
 {
     uint32_t function = path_set_function_index(tally->profile->source->path_set, node->function);
+    if (function != NO_INDEX && reader->excerpt)
+        tally->functions[function].flags |= FUNCTION_EXACT;
     if (function == NO_INDEX || !row->calls)
         return;
     use_function(tally, function, reader->counted);
@@ -244,6 +246,10 @@ static void read_thread_totals(struct totals *totals, const struct thread_reader
             totals->shim[use.event] = clamped(scale_count((int64_t)stored->events[i].shim, use.scale));
         }
     }
+    for (unsigned event = 0; reader->excerpt && event < reader->profile->event_count; event++) {
+        totals->all[event] = whole_cost_of(reader->excerpt->measured[event]);
+        totals->shim[event] = whole_cost_of(reader->excerpt->shim[event]);
+    }
 }
 
 static uint64_t remainder_of(const struct totals *totals, unsigned event)
@@ -261,14 +267,14 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
     tally->thread_count++;
     tally->thread = profile_find_thread(tally->profile, reader->stored.number[THREAD_ID]);
 
-    uint64_t shim_excess;
-    struct node_doubt *doubts = calibration_doubts(&reader->stored, &shim_excess);
+    uint64_t shim_excess = 0; /* the doubts are of a whole thread, so an excerpt has none */
+    struct node_doubt *doubts = reader->excerpt ? NULL : calibration_doubts(&reader->stored, &shim_excess);
     latest->shim[EVENT_CPU] -= shim_excess;
     latest->shim[EVENT_WALL] = clamped(latest->shim[EVENT_WALL] - shim_excess);
 
     struct stored_node row;
     for (const struct thread_node *node; (node = thread_reader_next(reader, &row));) {
-        const struct node_doubt *doubt = &doubts[reader->node_count - 1];
+        const struct node_doubt *doubt = doubts ? &doubts[reader->node_count - 1] : &(struct node_doubt){0};
         row.sum[0] -= (int64_t)doubt->excess;
         if (doubt->taken_out && node->draft->used)
             tally->calibrations[node->draft->index] += calibration_error(doubt->taken_out);

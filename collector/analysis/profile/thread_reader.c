@@ -1,5 +1,6 @@
 #include "analysis/profile/thread_reader.h"
 #include <inttypes.h>
+#include <math.h>
 
 void thread_reader_match_events(struct thread_reader *reader)
 {
@@ -35,7 +36,10 @@ bool thread_reader_start(struct thread_reader *reader, const struct chunk *chunk
     reader->rows = node_reader(&reader->stored);
     reader->modules = xcalloc(reader->stored.module_count + 1, sizeof *reader->modules);
     thread_reader_match_events(reader);
-    return true;
+    const struct excerpt *excerpt = reader->profile->source->scope.excerpt;
+    if (excerpt)
+        HASH_FIND(hh, excerpt->by_id, &reader->stored.number[THREAD_ID], sizeof(uint64_t), reader->excerpt);
+    return !excerpt || reader->excerpt;
 }
 
 bool thread_reader_open(struct thread_reader *reader, uint32_t thread)
@@ -80,10 +84,34 @@ static const struct named_function *library_call(struct thread_reader *reader, c
     return function;
 }
 
+static void take_from_excerpt(const struct thread_reader *reader, struct stored_node *row)
+{
+    static const double none[EXCERPT_EVENTS + PROFILE_MAX_EVENTS];
+    size_t node = reader->rows.count - 1, length = reader->profile->source->scope.excerpt->row_length;
+    const double *values = node < reader->excerpt->row_count ? &reader->excerpt->rows[node * length] : none;
+    row->calls = whole_cost_of(values[EXCERPT_CALLS]);
+    row->blocked = whole_cost_of(values[EXCERPT_BLOCKED]);
+    row->preempted = whole_cost_of(values[EXCERPT_PREEMPTED]);
+    double cpu = values[EXCERPT_EVENTS + EVENT_CPU];
+    row->sum[0] = (int64_t)whole_cost_of(cpu);
+    row->variance[0] = values[EXCERPT_VARIANCE];
+    for (unsigned i = 0; i < reader->stored.event_count; i++) {
+        struct column_use use = reader->events[i];
+        double count = use.event >= 0 && EXCERPT_EVENTS + (size_t)use.event < length
+                           ? values[EXCERPT_EVENTS + use.event] / use.scale
+                           : 0;
+        row->sum[1 + i] = (int64_t)whole_cost_of(count);
+        /* A count that was estimated followed the time. */
+        row->variance[1 + i] = row->variance[1 + i] && cpu > 0 ? row->variance[0] * pow(count / cpu, 2) : 0;
+    }
+}
+
 const struct thread_node *thread_reader_next(struct thread_reader *reader, struct stored_node *row)
 {
     if (!node_reader_next(&reader->rows, row))
         return NULL;
+    if (reader->excerpt)
+        take_from_excerpt(reader, row);
     struct profile_source *source = reader->profile->source;
     struct path_set *set = source->path_set;
     struct thread_node *node = APPEND(reader->nodes, reader->node_count);

@@ -2,6 +2,7 @@
 #ifndef PMCB_ANALYSIS_THREAD_READER_H
 #define PMCB_ANALYSIS_THREAD_READER_H
 
+#include "analysis/profile/excerpt.h"
 #include "analysis/profile/path_set.h"
 
 /* Where a column of the thread's counts belongs. */
@@ -23,6 +24,7 @@ struct thread_reader {
     struct stored_thread stored;
     struct column_use events[MAX_EVENTS];
     event_set counted;
+    const struct thread_excerpt *excerpt; /* if the profile has one: its costs replace the stored ones */
     struct node_reader rows;
     struct thread_node *nodes; /* those read so far */
     size_t node_count;

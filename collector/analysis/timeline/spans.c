@@ -39,7 +39,7 @@ static inline void announce(const struct spans *spans, void (*visit)(void *, con
         return;
     struct timeline_span item = {spans->thread, span->path,  spans->nodes[span->node].region,
                                  depth,         span->flags, span->start,
-                                 spans->time,   costs};
+                                 spans->time,   costs,       span->node};
     visit(spans->visitor->context, &item);
 }
 

@@ -1,6 +1,7 @@
 /* A thread's tree is read at its first packet and dropped at its last, so memory stays flat. */
 #include "analysis/timeline/timeline.h"
 #include "analysis/profile/thread_reader.h"
+#include "analysis/timeline/clip.h"
 #include "analysis/timeline/spans.h"
 
 /* Deeper recursion is shown as part of the innermost call that fitted. */
@@ -172,7 +173,8 @@ static void take_wait(const struct timeline_walker *walk, struct walked_thread *
                       struct wire_reader *in)
 {
     uint32_t node = tree_node(thread, get_varint(in));
-    struct timeline_wait wait = {thread->spans.thread, thread->spans.nodes[node].path, WAIT_BLOCKED, 0, 0};
+    struct timeline_wait wait = {
+        thread->spans.thread, thread->spans.nodes[node].path, WAIT_BLOCKED, 0, 0, node};
     wait.kind = get_varint(in) == WAIT_BLOCKED ? WAIT_BLOCKED : WAIT_PREEMPTED;
     wait.start = thread->spans.time + (uint64_t)unzigzag(get_varint(in));
     wait.end = wait.start + get_varint(in);
@@ -218,7 +220,7 @@ static void report_gap(const struct timeline_walker *walk, const struct walked_t
 }
 
 static inline void charge_interval(const struct timeline_walker *walk, struct walked_thread *thread,
-                                   uint64_t end, uint64_t unobserved)
+                                   uint64_t end, uint64_t unobserved, uint32_t next)
 {
     const struct interval_details *details = &thread->details;
     uint64_t shim = details->has_costs ? details->shim : thread->measured_ns;
@@ -240,8 +242,15 @@ static inline void charge_interval(const struct timeline_walker *walk, struct wa
             thread->spans.costs[use.event] += costs[use.event] =
                 scale_count((int64_t)details->counts[i], use.scale);
     }
-    struct timeline_interval interval = {
-        thread->spans.thread, current_path(thread), unobserved, thread->spans.time, end, costs};
+    struct timeline_interval interval = {thread->spans.thread,
+                                         current_path(thread),
+                                         unobserved,
+                                         thread->spans.time,
+                                         end,
+                                         costs,
+                                         thread->node,
+                                         next,
+                                         thread->spans.nodes[next].path};
     if (walk->visitor->interval)
         walk->visitor->interval(walk->visitor->context, &interval);
 }
@@ -261,7 +270,7 @@ static inline void take_boundary(const struct timeline_walker *walk, struct walk
     } else if (walk->wants_costs) {
         if (record->unobserved && walk->wants_calls)
             spans_depart(spans, node);
-        charge_interval(walk, thread, time, record->unobserved);
+        charge_interval(walk, thread, time, record->unobserved, node);
     }
     thread->details.has_costs = thread->details.off = false;
     thread->details.off_cpu = 0;
@@ -353,7 +362,7 @@ __attribute__((noinline)) static void walk_packet(struct timeline_walker *walk, 
         end_thread(walk, thread);
 }
 
-bool timeline_walk(const struct profile *profile, const struct timeline_visitor *visitor)
+static bool walk_whole(const struct profile *profile, const struct timeline_visitor *visitor)
 {
     struct timeline_walker walk = {
         .profile = profile,
@@ -384,4 +393,14 @@ bool timeline_walk(const struct profile *profile, const struct timeline_visitor 
     free(walk.done);
     free(walk.exact_in);
     return going;
+}
+
+bool timeline_walk(const struct profile *profile, const struct timeline_visitor *visitor)
+{
+    if (!profile->source->scope.excerpt || profile->source->is_unclipped)
+        return walk_whole(profile, visitor);
+    struct timeline_visitor clipping = clip_begin(profile, profile->source->scope.excerpt, visitor);
+    bool is_done = walk_whole(profile, &clipping);
+    clip_end(&clipping);
+    return is_done;
 }

@@ -6,6 +6,8 @@
  * Costs have one value for each of the profile's events, with the shim's share taken out, so
  * costs[EVENT_WALL] is a little less than end - start. Only the thread's `totals.counted` mean
  * anything. Pointers are valid during the call.
+ *
+ * If the profile is a selection, all is cut to that. An edge that was cut counts as not observed.
  */
 #ifndef PMCB_TIMELINE_H
 #define PMCB_TIMELINE_H
@@ -32,6 +34,7 @@ struct timeline_span {
     unsigned flags;
     uint64_t start, end;
     const uint64_t *costs; /* with callees */
+    uint32_t node;         /* in the thread's own tree, here and below */
 };
 
 /* What lies between two readings. */
@@ -41,12 +44,14 @@ struct timeline_interval {
     uint64_t unobserved; /* boundaries within it; if 0, all of it belongs to `path` */
     uint64_t start, end;
     const uint64_t *costs;
+    uint32_t node, next_node, next_path; /* where it began, and where the thread was afterwards */
 };
 
 struct timeline_wait {
     uint32_t thread, path;
     enum wait_kind kind;
     uint64_t start, end;
+    uint32_t node;
 };
 
 struct timeline_marker {

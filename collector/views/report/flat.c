@@ -103,7 +103,7 @@ static bool visit_group(void *context, const struct group *group)
     const struct report *report = printer->report;
     size_t count;
     struct ranked *rows = report_rank_group(report, group, &count);
-    if (count > 0 || !(report->filter || report->module)) {
+    if (count > 0 || !(report->filter || report->module || report->profile->selection)) {
         if (!report->csv)
             print_heading(printer, group);
         struct cost_table table = begin_table(report, &group->totals, printer->out);

@@ -23,8 +23,9 @@ static void print_extent(const struct profile *profile, FILE *out)
         fprintf(line, "%zu runs, ", profile->run_count);
     if (profile->process_count > 1)
         fprintf(line, "%zu processes, ", profile->process_count);
-    fprintf(line, "%zu thread%s, %s call%s", profile->thread_count, plural(profile->thread_count),
-            format_exact(profile->totals.calls).text, plural(profile->totals.calls));
+    fprintf(line, "%zu thread%s", profile->thread_count, plural(profile->thread_count));
+    if (!profile->selection)
+        fprintf(line, ", %s call%s", format_exact(profile->totals.calls).text, plural(profile->totals.calls));
     if (profile->every == 1)
         fputs("; every boundary measured", line);
     else if (profile->least_every != profile->every)
@@ -109,6 +110,8 @@ void heading_print(const struct report *report, FILE *out)
     terminal_title(out, STYLE_BOLD, "%s%s%s", profile->file, profile->process_count ? ": " : "",
                    profile->process_count ? profile->processes[0].command : "");
     print_extent(profile, out);
+    if (profile->selection)
+        terminal_say(out, STYLE_CYAN, "%s.", profile->selection);
     if (profile->thread_count == 0)
         return;
     fputc('\n', out);

@@ -165,6 +165,7 @@ static void write_functions(const struct report *report, const struct distributi
         if (function->line)
             json_uint(json, "line", function->line);
         json_string(json, "kind", kind_of(function));
+        json_bool(json, "calls_known", function_counts_calls(function));
         json_bool(json, "exact", function->flags & FUNCTION_EXACT);
         costs_write_json(profile, &function->costs, json);
         write_ratios(&report->ratios, &function->costs, json);
@@ -299,6 +300,8 @@ bool report_write_json(const struct report *report, FILE *out)
     json_uint(&json, "format", JSON_FORMAT);
     json_uint(&json, "every", profile->every);
     json_uint(&json, "origin", profile->origin);
+    if (profile->selection)
+        json_string(&json, "selection", profile->selection);
     write_events(profile, &json);
     json_uint(&json, "records", profile->records);
     json_uint(&json, "lost", profile->lost);
