@@ -107,7 +107,9 @@ static int run(const struct arguments *arguments)
     struct profile *profile = reading_open(arguments->operands[0], &given[SELECTION]);
     if (!profile)
         return STATUS_ERROR;
-    struct export_request request = {.profile = profile, .path = profile->file};
+    struct selection selection = {0};
+    reading_selection(&given[SELECTION], &selection);
+    struct export_request request = {.profile = profile, .path = profile->file, .selection = &selection};
     if (!reading_find_event(profile, given[EVENT], &request.event) ||
         !write_export(format, &request, given[OUTPUT])) {
         profile_free(profile);

@@ -1,5 +1,4 @@
 #include "commands/reading.h"
-#include "analysis/selection/selection.h"
 #include "base/memory.h"
 #include "base/progress.h"
 #include "common/suggest.h"
@@ -42,7 +41,7 @@ static bool read_time(const char *text, struct selection *selection)
     return is_read && (from < to || fail("--time is '%s', which ends before it begins; give FROM..TO", text));
 }
 
-static bool read_selection(const char *const *given, struct selection *selection)
+bool reading_selection(const char *const *given, struct selection *selection)
 {
     for (unsigned i = SELECT_THREAD; i <= SELECT_HOST; i++)
         if (given[i])
@@ -64,7 +63,7 @@ struct profile *reading_open(const char *path, const char *const selection[SELEC
         return NULL;
     }
     struct selection part = {0};
-    if (selection && !read_selection(selection, &part))
+    if (selection && !reading_selection(selection, &part))
         return NULL;
     path = path ?: DEFAULT_RECORDING;
     struct stat status;

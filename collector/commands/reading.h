@@ -2,7 +2,7 @@
 #ifndef PMCB_READING_H
 #define PMCB_READING_H
 
-#include "analysis/profile/profile.h"
+#include "analysis/selection/selection.h"
 #include "commands/command.h"
 
 /* The options that choose part of a recording. List SELECTION_OPTIONS in a table from index `first`. */
@@ -32,6 +32,9 @@ enum {
 
 /* `selection` is the arguments of those options, or NULL. A NULL path is the default recording. */
 struct profile *reading_open(const char *path, const char *const selection[SELECTION_COUNT]);
+
+/* What those arguments ask for. Start with {0}. */
+bool reading_selection(const char *const *given, struct selection *selection);
 
 /* Shows the profile's notices, below whatever was printed, and frees it. */
 void reading_close(struct profile *profile);

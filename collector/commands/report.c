@@ -10,6 +10,7 @@ enum {
     REGIONS,
     DISTRIBUTION,
     WAITS,
+    WINDOWS,
     MARKERS,
     KERNEL,
     EVENT,
@@ -56,6 +57,7 @@ static const struct command_option options[OPTION_COUNT + 1] = {
                       .letter = 'd',
                       .help = "show what single calls and regions cost, with a histogram and the worst ones"},
     [WAITS] = {.name = "waits", .help = "show where threads waited, and who woke them"},
+    [WINDOWS] = {.name = "windows", .help = "list the windows between resume and pause"},
     [MARKERS] = {.name = "markers", .help = "list the markers, each with its call stack"},
     [KERNEL] = {.name = "kernel", .help = "show tracepoints and kernel functions under each call path"},
     [EVENT] = {.name = "event",
@@ -99,6 +101,8 @@ static const struct command_example examples[] = {
     {"pmcb report --by rank --sort imbalance job.pmcb", "the functions in which ranks differ most"},
     {"pmcb report --distribution --filter load",
      "min, median, p99 and the worst calls of load, if it was recorded with --exact"},
+    {"pmcb report --slower-than 80ms --tree", "what ran inside the exact calls that took over 80 ms"},
+    {"pmcb report --time 1.2..1.8", "what ran in those 600 ms"},
     {NULL, NULL},
 };
 
@@ -167,6 +171,8 @@ static view *choose_view(const char *const *given, const struct report *report)
         return distributions_print;
     if (given[WAITS])
         return waits_print;
+    if (given[WINDOWS])
+        return windows_print;
     if (given[MARKERS])
         return markers_print;
     if (given[KERNEL])

@@ -13,7 +13,6 @@
 #include "format/fields.h"
 
 #define CHUNK_PERIODS 16
-#define CHUNK_SWITCH 17
 
 enum { PERIOD_NS = 100 * 1000 * 1000, PERIOD_GRAIN_NS = PERIOD_NS / 200 /* less is held over */ };
 enum period_row { ROW_MEASURED, ROW_SHIM, ROW_FIRST_NODE };

@@ -6,11 +6,13 @@
 #include <stdio.h>
 
 struct profile;
+struct selection;
 
 struct export_request {
-    struct profile *profile; /* a writer may add notices */
-    const char *path;        /* of the recording */
-    unsigned event;          /* --event as an index of the profile's events; wall if it was not given */
+    struct profile *profile;           /* a writer may add notices */
+    const char *path;                  /* of the recording */
+    const struct selection *selection; /* that it was read with */
+    unsigned event; /* --event as an index of the profile's events; wall if it was not given */
 };
 
 /* A writer prints its own errors. Its caller checks `out` for errors in writing. */

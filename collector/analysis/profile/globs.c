@@ -1,7 +1,7 @@
 /* What the triggers and globs of a run's settings matched. Those that matched nothing get a notice. */
 #include "analysis/profile/source.h"
+#include "common/names.h"
 #include "common/suggest.h"
-#include <fnmatch.h>
 
 /* A name such as operator[] also matches as it is written. */
 bool globs_match(const char *globs, const char *text)
@@ -10,7 +10,7 @@ bool globs_match(const char *globs, const char *text)
         return true;
     char glob[MAX_TEXT_BYTES];
     while (list_next(&globs, glob, sizeof glob))
-        if (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0)
+        if (strcmp(glob, text) == 0 || glob_matches(glob, text, strlen(text)))
             return true;
     return false;
 }
@@ -20,21 +20,19 @@ bool function_matches(const char *globs, const struct function *function)
     return globs_match(globs, function->name) || globs_match(globs, function->short_name);
 }
 
-/* As the shim does, which also takes a C++ name without its return type and parameters. */
-static bool glob_matches_function(const char *glob, const char *name, const char *short_name)
+/* As the shim does. A library call is stored demangled, so its short name stands in for the other forms. */
+static bool glob_matches_function(const char *glob, const char *mangled, const char *name,
+                                  const char *short_name)
 {
-    char *signature = xasprintf("* %s(*", glob);
-    bool matches = strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0 ||
-                   fnmatch(glob, short_name, 0) == 0 || fnmatch(signature, name, 0) == 0 ||
-                   fnmatch(signature + 2, name, 0) == 0;
-    free(signature);
-    return matches;
+    struct function_names names;
+    function_names_find(&names, mangled && *mangled ? mangled : name, short_name);
+    return name_matches(glob, &names) != MATCHES_NOT;
 }
 
-static bool list_matches_function(const char *list, const struct function *function)
+bool setting_matches(const char *list, const struct function *function)
 {
     for (char glob[MAX_TEXT_BYTES]; list && list_next(&list, glob, sizeof glob);)
-        if (glob_matches_function(glob, function->name, function->short_name))
+        if (glob_matches_function(glob, function->mangled, function->name, function->short_name))
             return true;
     return false;
 }
@@ -46,7 +44,7 @@ void mark_exact_library_calls(struct profile *profile)
         struct function *function = &profile->functions[i];
         bool exact = (function->flags & (FUNCTION_LIBRARY | FUNCTION_HOOKED)) == FUNCTION_LIBRARY;
         for (size_t run = 0; exact && run < profile->run_count; run++)
-            exact = list_matches_function(run_setting(&profile->runs[run], "PMCB_EXACT"), function);
+            exact = setting_matches(run_setting(&profile->runs[run], "PMCB_EXACT"), function);
         function->flags |= exact ? FUNCTION_EXACT : 0;
     }
 }
@@ -67,7 +65,7 @@ static bool some_function_matches(const struct profile *profile, const char *glo
     for (size_t i = 0; i < name_table_count(names) && !matches; i++) {
         const struct named_function *function = name_table_function(names, i);
         char *short_name = symbols_shorten(function->name);
-        matches = glob_matches_function(glob, function->name, short_name);
+        matches = glob_matches_function(glob, function->mangled, function->name, short_name);
         if (!function->unnamed && *function->name != '[') {
             const char *kept = source_string(profile->source, short_name)->text;
             suggestion_offer(&suggestion, kept);

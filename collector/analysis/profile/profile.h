@@ -248,6 +248,9 @@ const char *run_setting(const struct run *run, const char *variable);
 bool globs_match(const char *globs, const char *text);
 bool function_matches(const char *globs, const struct function *function); /* by its full or short name */
 
+/* Whether the shim takes a list such as PMCB_EXACT to name the function. NULL names none. */
+bool setting_matches(const char *list, const struct function *function);
+
 /* "rdpmc", "read()", ... */
 const char *read_method_name(enum read_method method);
 

@@ -2,7 +2,7 @@
 #include "analysis/profile/thread_reader.h"
 #include "base/progress.h"
 #include "base/units.h"
-#include "format/periods.h"
+#include "common/switches.h"
 
 enum { MAX_SETTINGS = 64, MAX_NAME_HINTS = 16 };
 

@@ -1,6 +1,6 @@
 /* Makes windows of the times at which recording was paused and resumed. */
 #include "analysis/profile/source.h"
-#include "format/periods.h"
+#include "common/switches.h"
 
 /* As many as can be chosen from, and few enough to search one by one. */
 enum { MAX_SWITCHES = 1 << 14 };
@@ -95,6 +95,9 @@ void find_windows(struct profile *profile)
                         (struct window){.run = (uint32_t)switches[i].run, .pid = (uint32_t)switches[i].pid},
                         switches, count);
     }
+    if (count >= MAX_NOTED_SWITCHES)
+        profile_add_notice(profile, NOTICE_INFO,
+                           "recording was paused so often that only the first windows are listed");
     free(switches);
     SORT(profile->windows, profile->window_count, by_start);
 }

@@ -127,8 +127,7 @@ static bool choose_watched(const struct profile *profile, const char *inside, bo
         bool is_named = function->flags & FUNCTION_EXACT;
         for (size_t run = 0; run < profile->run_count && profile->least_every == 1 && !is_named; run++) {
             const char *exact = run_setting(&profile->runs[run], "PMCB_EXACT");
-            is_named =
-                function_counts_calls(function) && (inside || (exact && function_matches(exact, function)));
+            is_named = function_counts_calls(function) && (inside || setting_matches(exact, function));
         }
         any |= is_watched[i] = is_named && function_matches(inside, function);
     }

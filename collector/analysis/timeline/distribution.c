@@ -52,7 +52,7 @@ __attribute__((cold, noinline)) static struct bin *make_octave(struct sketch *sk
     return octaves[octave - first] = xcalloc(STEPS, sizeof(struct bin));
 }
 
-__attribute__((noinline)) static void add_worst(struct sketch *sketch, uint64_t cost,
+__attribute__((noinline)) static void add_worst(struct sketch *sketch, uint64_t cost, unsigned event_count,
                                                 const struct timeline_span *span)
 {
     if (!sketch->worst)
@@ -60,7 +60,8 @@ __attribute__((noinline)) static void add_worst(struct sketch *sketch, uint64_t 
     unsigned place = sketch->count < WORST_CALLS ? sketch->count : WORST_CALLS - 1;
     for (; place > 0 && sketch->worst[place - 1].cost < cost; place--)
         sketch->worst[place] = sketch->worst[place - 1];
-    sketch->worst[place] = (struct worst_call){cost, span->start, span->end, span->thread, span->path};
+    sketch->worst[place] = (struct worst_call){cost, span->start, span->end, span->thread, span->path, {0}};
+    memcpy(sketch->worst[place].costs, span->costs, event_count * sizeof *span->costs);
     sketch->mildest_worst = sketch->worst[WORST_CALLS - 1].cost;
 }
 
@@ -75,14 +76,15 @@ static void add_to_bin(struct sketch *sketch, uint64_t cost)
     bin->sum += cost;
 }
 
-static void sketch_add(struct sketch *sketch, uint64_t cost, const struct timeline_span *span)
+static void sketch_add(struct sketch *sketch, uint64_t cost, unsigned event_count,
+                       const struct timeline_span *span)
 {
     if (cost)
         add_to_bin(sketch, cost);
     else
         sketch->zeros++;
     if (cost > sketch->mildest_worst || sketch->count < WORST_CALLS)
-        add_worst(sketch, cost, span);
+        add_worst(sketch, cost, event_count, span);
     if (cost < sketch->min || !sketch->count)
         sketch->min = cost;
     sketch->count++;
@@ -119,7 +121,8 @@ static void add_span(struct distributions *all, size_t subject, const struct tim
     else if (!sketches[EVENT_CPU].count)
         sketch_copy(&sketches[EVENT_CPU], &sketches[EVENT_WALL]);
     for (; counted; counted &= counted - 1)
-        sketch_add(&sketches[__builtin_ctz(counted)], span->costs[__builtin_ctz(counted)], span);
+        sketch_add(&sketches[__builtin_ctz(counted)], span->costs[__builtin_ctz(counted)],
+                   profile->event_count, span);
 }
 
 static void add_call(void *context, const struct timeline_span *call)

@@ -13,6 +13,7 @@ struct worst_call {
     uint64_t cost;
     uint64_t start, end; /* CLOCK_MONOTONIC of the thread's run */
     uint32_t thread, path;
+    uint64_t costs[PROFILE_MAX_EVENTS]; /* of every event */
 };
 
 /* Of one event, callees included. The median, p99 and p99.9 are within about 3%; the rest is exact. */

@@ -4,7 +4,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "views/report/report.h"
+#include "views/report/worst.h"
 #include <string.h>
 
 #define PATH_SEPARATOR " > "
@@ -268,7 +268,7 @@ static void write_culprit(const struct drill_search *search, struct json *json)
     if (!calls)
         return;
     distribution_write_json(round->profile, calls, distribution_of_function,
-                            round->profile->paths[culprit->path].function, json);
+                            round->profile->paths[culprit->path].function, &(struct worst_calls){0}, json);
     if (distributions_caveat(calls))
         notice("%s", distributions_caveat(calls));
     distributions_free(calls);

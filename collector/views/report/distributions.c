@@ -1,8 +1,8 @@
 /* What single calls and regions cost: quantiles, a histogram and the worst cases. */
 #include "base/memory.h"
-#include "views/report/report.h"
+#include "views/report/worst.h"
 
-enum { USUAL_SUBJECTS = 5, BAR_WIDTH = 30 };
+enum { USUAL_SUBJECTS = 5, BAR_WIDTH = 30, MOST_LOOKED_INSIDE = 20 };
 
 /* A function or a region. */
 struct subject {
@@ -96,28 +96,20 @@ static void print_histogram(const struct profile_event *event, const struct dist
     table_finish(table, out);
 }
 
-static void print_worst(const struct report *report, const struct distribution *each, FILE *out)
+static struct worst_calls look_inside(const struct profile *profile, const struct subject *subjects,
+                                      size_t count, unsigned event)
 {
-    const struct profile *profile = report->profile;
-    struct table *table = table_new();
-    table_column(table, (struct column){.title = "    worst"});
-    table_column(table, (struct column){.title = "began at"});
-    table_column(table, (struct column){.title = "thread", .dispensable = 1});
-    table_column(table, (struct column){.title = "path", .kind = COLUMN_PATH});
-    for (const struct worst_call *call = each->worst; call < each->worst + each->worst_count; call++) {
-        char *path = path_text(profile, call->path, report->labels, " > ");
-        table_row(table);
-        table_text(table, event_format(&profile->events[report->event], (double)call->cost).text);
-        table_cell(table, "%.6f s",
-                   (double)profile_time(profile, profile->threads[call->thread].run, call->start) / 1e9);
-        table_cell(table, "%u", profile->threads[call->thread].tid);
-        table_text(table, path);
-        free(path);
-    }
-    table_finish(table, out);
+    struct worst_calls calls = {0};
+    struct distribution each;
+    for (size_t i = 0; i < count && i < MOST_LOOKED_INSIDE; i++)
+        if (find(&subjects[i], event, &each))
+            worst_calls_add(&calls, &each, event);
+    insides_find(profile, calls.all, calls.count);
+    return calls;
 }
 
-static void print_subject(const struct report *report, const struct subject *subject, FILE *out)
+static void print_subject(const struct report *report, const struct subject *subject,
+                          const struct worst_calls *calls, FILE *out)
 {
     struct distribution each = {0};
     find(subject, EVENT_WALL, &each);
@@ -127,12 +119,14 @@ static void print_subject(const struct report *report, const struct subject *sub
     struct table *table = new_quantile_table(report, out);
     add_quantiles(report, subject, table);
     table_finish(table, out);
-    if (find(subject, report->event, &each) && each.count > 1) {
+    if (!find(subject, report->event, &each))
+        return;
+    if (each.count > 1) {
         fputc('\n', out);
         print_histogram(&report->profile->events[report->event], &each, out);
-        fputc('\n', out);
-        print_worst(report, &each, out);
     }
+    fputc('\n', out);
+    worst_calls_print(report, calls, &each, out);
 }
 
 void distribution_print(const struct report *report, const struct distributions *all, uint32_t function,
@@ -140,8 +134,10 @@ void distribution_print(const struct report *report, const struct distributions 
 {
     struct subject subject = {"function", report->labels[function], all, distribution_of_function, function};
     struct distribution unused;
+    struct worst_calls calls = look_inside(report->profile, &subject, 1, report->event);
     if (find(&subject, EVENT_WALL, &unused))
-        print_subject(report, &subject, out);
+        print_subject(report, &subject, &calls, out);
+    free(calls.all);
 }
 
 /* Regions and the functions of PMCB_EXACT were asked for, so they come first. */
@@ -179,10 +175,16 @@ bool distributions_print(const struct report *report, FILE *out)
     size_t count, limit = report_limit(report, USUAL_SUBJECTS);
     struct distributions *all = report_distributions(report);
     struct subject *subjects = choose_subjects(report, all, &count);
+    struct worst_calls calls = look_inside(report->profile, subjects,
+                                           report->csv     ? 0
+                                           : count < limit ? count
+                                                           : limit,
+                                           report->event);
     struct table *csv = new_quantile_table(report, out);
     for (size_t i = 0; i < count && i < limit; i++) {
         fputs(i && !report->csv ? "\n" : "", out);
-        report->csv ? add_quantiles(report, &subjects[i], csv) : print_subject(report, &subjects[i], out);
+        report->csv ? add_quantiles(report, &subjects[i], csv)
+                    : print_subject(report, &subjects[i], &calls, out);
     }
     table_finish_if_rows(csv, out);
     if (count > limit)
@@ -192,6 +194,7 @@ bool distributions_print(const struct report *report, FILE *out)
     if (count == 0)
         notice("no single calls%s%s were measured; record with --exact FUNCTION or --every 1",
                report->filter ? " of " : "", report->filter ?: "");
+    free(calls.all);
     free(subjects);
     distributions_free(all);
     return true;
@@ -212,26 +215,21 @@ static void write_histogram_json(const struct distribution *each, struct json *j
     json_end_array(json);
 }
 
-static void write_worst_json(const struct profile *profile, const struct distribution *each,
-                             struct json *json)
+struct worst_calls distributions_look_inside(const struct report *report, const struct distributions *all)
 {
-    json_begin_array(json, "worst");
-    for (const struct worst_call *call = each->worst; call < each->worst + each->worst_count; call++) {
-        const struct thread *thread = &profile->threads[call->thread];
-        json_begin_object(json, NULL);
-        json_uint(json, "cost", call->cost);
-        json_uint(json, "time", call->start);
-        json_string(json, "host", profile->processes[thread->process].host);
-        json_uint(json, "pid", thread->pid);
-        json_uint(json, "tid", thread->tid);
-        json_frames(json, "frames", profile, call->path);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    size_t count = 0;
+    struct subject *subjects = all ? choose_subjects(report, all, &count) : NULL;
+    while (count && !report->wants_distributions && subjects[count - 1].find == distribution_of_function &&
+           !(report->profile->functions[subjects[count - 1].index].flags & FUNCTION_EXACT))
+        count--;
+    struct worst_calls calls = look_inside(report->profile, subjects, count, report->event);
+    free(subjects);
+    return calls;
 }
 
 void distribution_write_json(const struct profile *profile, const struct distributions *all,
-                             distribution_finder *finder, uint32_t index, struct json *json)
+                             distribution_finder *finder, uint32_t index, const struct worst_calls *calls,
+                             struct json *json)
 {
     struct subject subject = {.all = all, .find = finder, .index = index};
     struct distribution each;
@@ -250,7 +248,7 @@ void distribution_write_json(const struct profile *profile, const struct distrib
         json_uint(json, "p999", each.p999);
         json_uint(json, "max", each.max);
         write_histogram_json(&each, json);
-        write_worst_json(profile, &each, json);
+        worst_calls_write_json(profile, calls, &each, event, json);
         json_end_object(json);
     }
     json_end_object(json);

@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "base/version.h"
 #include "views/report/timeline.h"
+#include "views/report/worst.h"
 #include <math.h>
 
 static void write_totals(const struct profile *profile, const struct totals *totals, struct json *json)
@@ -147,7 +148,7 @@ static const char *kind_of(const struct function *function)
 }
 
 static void write_functions(const struct report *report, const struct distributions *distributions,
-                            struct json *json)
+                            const struct worst_calls *worst, struct json *json)
 {
     const struct profile *profile = report->profile;
     size_t count;
@@ -170,7 +171,8 @@ static void write_functions(const struct report *report, const struct distributi
         costs_write_json(profile, &function->costs, json);
         write_ratios(&report->ratios, &function->costs, json);
         if (report->wants_distributions || function->flags & FUNCTION_EXACT)
-            distribution_write_json(profile, distributions, distribution_of_function, rows[i].function, json);
+            distribution_write_json(profile, distributions, distribution_of_function, rows[i].function, worst,
+                                    json);
         json_end_object(json);
     }
     json_end_array(json);
@@ -207,7 +209,7 @@ static void write_stacks(const struct report *report, struct json *json)
 }
 
 static void write_regions(const struct report *report, const struct distributions *distributions,
-                          struct json *json)
+                          const struct worst_calls *worst, struct json *json)
 {
     const struct profile *profile = report->profile;
     json_begin_array(json, "regions");
@@ -220,7 +222,7 @@ static void write_regions(const struct report *report, const struct distribution
         json_uint(json, "count", region->count);
         json_costs(json, "total", profile, region->counted, region->total);
         if (has_counters)
-            distribution_write_json(profile, distributions, distribution_of_region, i, json);
+            distribution_write_json(profile, distributions, distribution_of_region, i, worst, json);
         json_end_object(json);
     }
     json_end_array(json);
@@ -295,6 +297,7 @@ bool report_write_json(const struct report *report, FILE *out)
 {
     const struct profile *profile = report->profile;
     struct distributions *distributions = needs_distributions(report) ? report_distributions(report) : NULL;
+    struct worst_calls worst = distributions_look_inside(report, distributions);
     struct json json = {.out = out, .line_depth = 2};
     json_begin_object(&json, NULL);
     json_uint(&json, "format", JSON_FORMAT);
@@ -311,13 +314,14 @@ bool report_write_json(const struct report *report, FILE *out)
     write_runs(profile, &json);
     write_processes(profile, &json);
     write_threads(profile, &json);
-    write_functions(report, distributions, &json);
+    write_functions(report, distributions, &worst, &json);
     write_stacks(report, &json);
     if (report->is_inverted)
         inverted_write_json(report, &json);
     if (report->is_by_module)
         modules_write_json(report, &json);
-    write_regions(report, distributions, &json);
+    write_regions(report, distributions, &worst, &json);
+    windows_write_json(report, &json);
     markers_write_json(report, &json);
     waits_write_json(report, &json);
     kernel_write_json(report, &json);
@@ -327,6 +331,7 @@ bool report_write_json(const struct report *report, FILE *out)
         write_groups(report, &json);
     write_notices(profile, &json);
     json_end_object(&json);
+    free(worst.all);
     if (distributions)
         distributions_free(distributions);
     return true;

@@ -113,9 +113,5 @@ void costs_write_json(const struct profile *profile, const struct costs *costs, 
 void inverted_write_json(const struct report *report, struct json *json);
 void modules_write_json(const struct report *report, struct json *json);
 void ranks_write_json(const struct report *report, struct json *json);
-typedef bool distribution_finder(const struct distributions *all, uint32_t index, unsigned event,
-                                 struct distribution *out);
-void distribution_write_json(const struct profile *profile, const struct distributions *all,
-                             distribution_finder *find, uint32_t index, struct json *json);
 
 #endif

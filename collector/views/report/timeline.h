@@ -6,11 +6,13 @@
 
 bool waits_print(const struct report *report, FILE *out);
 bool markers_print(const struct report *report, FILE *out); /* also needs report_load_markers() */
+bool windows_print(const struct report *report, FILE *out);
 bool kernel_print(const struct report *report, FILE *out);
 
 /* Each writes one key of the report's object. */
 void waits_write_json(const struct report *report, struct json *json);
 void markers_write_json(const struct report *report, struct json *json);
+void windows_write_json(const struct report *report, struct json *json);
 void kernel_write_json(const struct report *report, struct json *json);
 
 /* Whether --filter and --module let a path through. It may be the root or NO_INDEX. */
