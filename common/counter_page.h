@@ -26,26 +26,32 @@ static inline uint64_t read_cycle_clock(void)
 #else
 #define READ_IN_USER_SPACE READ_MRS
 
-/* The register is part of the instruction, so this jumps into a table of them. */
+#define READ_REGISTER(name) __asm__ volatile("isb\n mrs %0, " name : "=r"(value))
+#define EVENT_COUNTER(n)                     \
+    case n:                                  \
+        READ_REGISTER("pmevcntr" #n "_el0"); \
+        break;
+#define TEN_EVENT_COUNTERS(tens)                                                                    \
+    EVENT_COUNTER(tens##0)                                                                          \
+    EVENT_COUNTER(tens##1) EVENT_COUNTER(tens##2) EVENT_COUNTER(tens##3) EVENT_COUNTER(tens##4)     \
+        EVENT_COUNTER(tens##5) EVENT_COUNTER(tens##6) EVENT_COUNTER(tens##7) EVENT_COUNTER(tens##8) \
+            EVENT_COUNTER(tens##9)
+
+/* The register is part of the instruction. The compiler's own jump has the landing pads that BTI needs. */
 static inline uint64_t read_hardware_counter(uint32_t counter)
 {
     uint64_t value;
-    __asm__ volatile(
-        "adr %0, 1f\n"
-        "add %0, %0, %1, lsl 3\n"
-        "isb\n"
-        "br %0\n"
-        "1:\n"
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30\n"
-        "mrs %0, pmevcntr\\n\\()_el0\n"
-        "b 2f\n"
-        ".endr\n"
-        "mrs %0, pmccntr_el0\n"
-        "b 2f\n"
-        "mrs %0, s3_3_c9_c4_0\n" /* pmicntr_el0, the fixed instruction counter */
-        "2:"
-        : "=&r"(value)
-        : "r"((uint64_t)(counter < 32 ? counter : 32)));
+    switch (counter) {
+        TEN_EVENT_COUNTERS()
+        TEN_EVENT_COUNTERS(1)
+        TEN_EVENT_COUNTERS(2)
+        EVENT_COUNTER(30)
+    case 31:
+        READ_REGISTER("pmccntr_el0");
+        break;
+    default:
+        READ_REGISTER("s3_3_c9_c4_0"); /* pmicntr_el0, the fixed instruction counter */
+    }
     return value;
 }
 
@@ -65,7 +71,8 @@ static inline bool counter_page_is_readable(counter_page *page)
 #ifdef __aarch64__
     return page->cap_user_rdpmc && page->index;
 #else
-    return page->cap_user_rdpmc;
+    enum { PACKED_METRICS = 1 << 29 }; /* Intel's register of top-down fractions, which is no count */
+    return page->cap_user_rdpmc && !(page->index & PACKED_METRICS);
 #endif
 }
 

@@ -1,8 +1,9 @@
-/* Event names: perf's own, raw codes, and libpfm4's. */
-#include "common/events.h"
+/* The name of one event: perf's own, a raw code, one in sysfs, or libpfm4's. */
+#include "common/event_libpfm.h"
+#include "common/event_presets.h"
+#include "common/event_sysfs.h"
 #include "common/suggest.h"
 #include "common/system.h"
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,24 +74,39 @@ const char *event_builtin_name(unsigned index)
     return index < COUNT_OF(builtins) ? builtins[index].name : NULL;
 }
 
-/* Cuts a final :u, :k or :uk off `name`. */
+size_t event_name_without_modes(const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t end = length;; length = --end) {
+        while (end && strchr("ukUK", name[end - 1]))
+            end--;
+        if (end == length || !end || !strchr(":/", name[end - 1]))
+            return length;
+        if (name[end - 1] == '/')
+            return end;
+    }
+}
+
 static void take_modes(char *name, struct event *event)
 {
-    char *colon;
-    while ((colon = strrchr(name, ':')) && colon[1] && !colon[1 + strspn(colon + 1, "ukUK")]) {
-        event->user |= strpbrk(colon, "uU") != NULL;
-        event->kernel |= strpbrk(colon, "kK") != NULL;
-        *colon = '\0';
-    }
-    event->user |= !event->kernel;
+    char *modes = name + event_name_without_modes(name);
+    event->kernel = strpbrk(modes, "kK");
+    event->user = strpbrk(modes, "uU") || !event->kernel;
+    *modes = '\0';
+}
+
+static void set_code(struct event *event, struct event_code code)
+{
+    event->type = code.type;
+    event->config = code.config;
+    event->parts = core_kinds_spread(code, event->codes);
 }
 
 static bool find_builtin(const char *name, struct event *event)
 {
     for (unsigned i = 0; i < COUNT_OF(builtins); i++) {
         if (!strcasecmp(name, builtins[i].name)) {
-            event->type = builtins[i].type;
-            event->config = builtins[i].config;
+            set_code(event, (struct event_code){.type = builtins[i].type, .config = builtins[i].config});
             return true;
         }
     }
@@ -99,49 +115,48 @@ static bool find_builtin(const char *name, struct event *event)
 
 static bool find_raw_code(const char *name, struct event *event)
 {
+    if (name[0] != 'r' && name[0] != 'R')
+        return false;
     const char *code = name + (strncasecmp(name, "r0x", 3) ? 1 : 3);
     size_t digits = strspn(code, "0123456789abcdefABCDEF");
-    if ((name[0] != 'r' && name[0] != 'R') || !digits || digits > 16 || code[digits])
+    if (!digits || digits > 16 || code[digits])
         return false;
-    event->type = PERF_TYPE_RAW;
-    event->config = strtoull(code, NULL, 16);
+    set_code(event, (struct event_code){.type = PERF_TYPE_RAW, .config = strtoull(code, NULL, 16)});
     return true;
 }
 
 /* Returns NULL on success, or what is wrong; "" if libpfm4 has no such event. */
 static const char *find_in_libpfm(const char *name, struct event *event)
 {
-    /* Its header brings a second copy of the kernel's, so the little that we need is repeated. */
-    enum { KERNEL_LEVEL = 1, USER_LEVEL = 8, OS_PERF_EVENT = 1, NOT_FOUND = -4 };
+    /* Its header for this brings a second copy of the kernel's, so the one struct is repeated. */
+    struct perf_event_attr attr = {.size = sizeof attr};
     struct {
         struct perf_event_attr *attr;
         char **full_name;
         size_t size;
         int index, cpu, flags, padding;
-    } encoding = {.attr = &(struct perf_event_attr){.size = sizeof(struct perf_event_attr)},
-                  .size = sizeof encoding};
+    } encoding = {.attr = &attr, .size = sizeof encoding};
 
-    void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
-    if (!library) {
-        dlerror();
-        return "it is not one of perf's names, and libpfm4 is not installed";
-    }
-    int (*initialize)(void) = dlsym(library, "pfm_initialize");
-    int (*encode)(const char *, int, int, void *) = dlsym(library, "pfm_get_os_event_encoding");
-    const char *(*describe)(int) = dlsym(library, "pfm_strerror");
-    if (!initialize || !encode || !describe)
-        return "libpfm4 is too old";
-
-    int levels = (event->user ? USER_LEVEL : 0) | (event->kernel ? KERNEL_LEVEL : 0), status = initialize();
-    if (status || (status = encode(name, levels, OS_PERF_EVENT, &encoding)))
-        return status == NOT_FOUND ? "" : describe(status);
-    event->type = encoding.attr->type;
-    event->config = encoding.attr->config;
-    event->config1 = encoding.attr->config1;
-    event->config2 = encoding.attr->config2;
-    event->user = !encoding.attr->exclude_user;
-    event->kernel = !encoding.attr->exclude_kernel;
+    const struct libpfm *pfm = libpfm_load();
+    if (!pfm)
+        return "it is not one of the kernel's names, and libpfm4 is not installed";
+    int levels = (event->user ? PFM_PLM3 : 0) | (event->kernel ? PFM_PLM0 : 0),
+        status = pfm->get_os_event_encoding(name, levels, PFM_OS_PERF_EVENT, &encoding);
+    if (status)
+        return status == PFM_ERR_NOTFOUND ? "" : pfm->strerror(status);
+    set_code(event, (struct event_code){attr.type, attr.config, attr.config1, attr.config2});
+    event->user = !attr.exclude_user;
+    event->kernel = !attr.exclude_kernel;
     return NULL;
+}
+
+static const char *find_code(const char *name, struct event *event)
+{
+    if (strchr(name, '/'))
+        return sysfs_parse_terms(name, event);
+    if (find_builtin(name, event) || find_raw_code(name, event) || sysfs_find_event(name, event))
+        return NULL;
+    return find_in_libpfm(name, event);
 }
 
 static bool refuse_name(const char *name, const char *reason, char *error)
@@ -149,6 +164,8 @@ static bool refuse_name(const char *name, const char *reason, char *error)
     struct suggestion suggestion = {.typed = name};
     for (unsigned i = 0; i < COUNT_OF(builtins); i++)
         suggestion_offer(&suggestion, builtins[i].name);
+    for (const struct preset *preset = presets; preset->name; preset++)
+        suggestion_offer(&suggestion, preset->name);
     if (suggestion.best)
         snprintf(error, MESSAGE_BYTES, "unknown event '%s' in PMCB_EVENTS (--events); did you mean '%s'?",
                  name, suggestion.best);
@@ -159,71 +176,20 @@ static bool refuse_name(const char *name, const char *reason, char *error)
     return false;
 }
 
-static bool parse_event(const char *spelled, struct event *event, char *error)
+bool event_parse(struct event *event, const char *spelled, char error[MESSAGE_BYTES])
 {
     char name[EVENT_NAME_BYTES];
-    *event = (struct event){0};
+    *event = (struct event){.weight = 1};
     snprintf(event->name, sizeof event->name, "%s", spelled);
     snprintf(name, sizeof name, "%s", spelled);
     take_modes(name, event);
-    if (!find_builtin(name, event) && !find_raw_code(name, event)) {
-        const char *reason = find_in_libpfm(name, event);
-        if (reason)
-            return refuse_name(name, reason, error);
-    }
+    const char *reason = find_code(name, event);
+    if (reason)
+        return refuse_name(name, reason, error);
     /* These happen only in the kernel: counting them in user mode would always give zero. */
     if (event->type == PERF_TYPE_TRACEPOINT ||
         (event->type == PERF_TYPE_SOFTWARE &&
          (event->config == PERF_COUNT_SW_CONTEXT_SWITCHES || event->config == PERF_COUNT_SW_CPU_MIGRATIONS)))
         event->kernel = true;
-    return true;
-}
-
-/* Names hold no spaces, so spaces separate them too, except beside a modifier's colon or sign. */
-static bool next_name(const char **text, char name[EVENT_NAME_BYTES])
-{
-    static const char spaces[] = " \t\r\n";
-    const char *next = *text + strspn(*text, ", \t\r\n");
-    size_t length = 0;
-    while (*next && *next != ',') {
-        size_t gap = strspn(next, spaces);
-        if (gap && !(length && strchr(":=", name[length - 1])) && next[gap] != ':' && next[gap] != '=')
-            break;
-        if (!gap && length + 1 < EVENT_NAME_BYTES)
-            name[length++] = (char)((unsigned char)*next < ' ' ? '?' : *next);
-        next += gap ? gap : 1;
-    }
-    name[length] = '\0';
-    *text = next;
-    return length > 0;
-}
-
-static bool is_listed(const struct event_list *list, const char *name)
-{
-    for (unsigned i = 0; i < list->count; i++)
-        if (!strcasecmp(list->events[i].name, name))
-            return true;
-    return !strcasecmp(name, "wall") || !strcasecmp(name, "cpu") || !strcasecmp(name, "none");
-}
-
-bool events_parse(struct event_list *list, const char *text, char error[MESSAGE_BYTES])
-{
-    char name[EVENT_NAME_BYTES];
-    list->count = 0;
-    list->is_default = !text;
-    for (text = text ? text : "cycles,instructions,page-faults"; next_name(&text, name);) {
-        if (is_listed(list, name))
-            continue;
-        if (list->count == MAX_EVENTS) {
-            snprintf(
-                error, MESSAGE_BYTES,
-                "PMCB_EVENTS (--events) takes at most %d events; count '%s' and the rest in a second run",
-                MAX_EVENTS, name);
-            return false;
-        }
-        if (!parse_event(name, &list->events[list->count], error))
-            return false;
-        list->count++;
-    }
     return true;
 }

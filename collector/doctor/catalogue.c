@@ -1,8 +1,10 @@
 #include "doctor/catalogue.h"
 #include "base/memory.h"
-#include <dlfcn.h>
+#include "common/event_libpfm.h"
+#include "common/event_presets.h"
+#include "common/event_sysfs.h"
+#include <dirent.h>
 #include <errno.h>
-#include <perfmon/pfmlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,22 +63,13 @@ static struct named_event describe_generic(const struct event *event)
     return named;
 }
 
-static bool parse_one(const char *name, struct event *event, char reason[MESSAGE_BYTES])
-{
-    struct event_list list;
-    if (!events_parse(&list, name, reason) || list.count != 1)
-        return false;
-    *event = list.events[0];
-    return true;
-}
-
 /* An alias follows the name that it stands for. */
 static void add_generic_events(struct catalogue *catalogue)
 {
     struct event event, previous = {.type = UINT32_MAX};
     char reason[MESSAGE_BYTES];
     for (unsigned i = 0; event_builtin_name(i); i++) {
-        if (!parse_one(event_builtin_name(i), &event, reason))
+        if (!event_parse(&event, event_builtin_name(i), reason))
             continue;
         if (catalogue->count && event.type == previous.type && event.config == previous.config)
             catalogue->events[catalogue->count - 1].alias = xstrdup(event.name);
@@ -86,21 +79,54 @@ static void add_generic_events(struct catalogue *catalogue)
     }
 }
 
-#define FOR_EACH_LIBPFM_FUNCTION(X) \
-    X(initialize) X(get_pmu_info) X(get_event_next) X(get_event_info) X(get_event_attr_info)
-
-struct libpfm {
-#define X(name) __typeof__(pfm_##name) *(name);
-    FOR_EACH_LIBPFM_FUNCTION(X)
-#undef X
-};
-
-static bool load_libpfm(struct libpfm *pfm)
+static void add_presets(struct catalogue *catalogue)
 {
-    void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
-#define X(name) &&(pfm->name = dlsym(library, "pfm_" #name))
-    return library FOR_EACH_LIBPFM_FUNCTION(X);
-#undef X
+    for (const struct preset *preset = presets; preset->name; preset++) {
+        struct event events[MAX_EVENTS];
+        char *description = xstrdup(preset->description);
+        for (unsigned i = 0, count = preset_expand(preset, "", events); i < count; i++) {
+            char *longer = xasprintf("%s%s %s", description, i ? "," : ":", events[i].name);
+            free(description);
+            description = longer;
+        }
+        /* One entry serves for a preset and the event that it is named after. */
+        struct named_event *named = catalogue->events;
+        while (named < catalogue->events + catalogue->count && strcmp(named->name, preset->name) != 0)
+            named++;
+        if (named == catalogue->events + catalogue->count) {
+            *APPEND(catalogue->events, catalogue->count) = (struct named_event){
+                .name = xstrdup(preset->name), .description = description, .kind = "preset"};
+            continue;
+        }
+        char *both = xasprintf("%s; also a preset. %s", named->description, description);
+        free(named->description);
+        free(description);
+        named->description = both;
+    }
+}
+
+static bool is_listed(const struct catalogue *catalogue, const char *name)
+{
+    for (size_t i = 0; i < catalogue->count; i++)
+        if (!strcasecmp(catalogue->events[i].name, name) ||
+            (catalogue->events[i].alias && !strcasecmp(catalogue->events[i].alias, name)))
+            return true;
+    return false;
+}
+
+static void add_sysfs_events(struct catalogue *catalogue, const char *pmu)
+{
+    char *directory = xasprintf(PMU_DIRECTORY "/%s/events", pmu), terms[256];
+    struct dirent **entries = NULL;
+    for (int i = 0, count = scandir(directory, &entries, NULL, alphasort); i < count; free(entries[i++])) {
+        const char *name = entries[i]->d_name;
+        if (!strchr(name, '.') && !is_listed(catalogue, name) &&
+            sysfs_read(pmu, "events", name, terms, sizeof terms))
+            *APPEND(catalogue->events, catalogue->count) = (struct named_event){
+                .name = xstrdup(name), .description = xasprintf("%s/%s/", pmu, terms), .kind = "sysfs"};
+    }
+    free(entries);
+    free(directory);
 }
 
 static void add_model_event(struct catalogue *catalogue, char *name, char *description)
@@ -131,21 +157,21 @@ static void add_with_masks(struct catalogue *catalogue, const struct libpfm *pfm
 /* Only a core's own PMU can count for one thread. */
 static void add_model_events(struct catalogue *catalogue)
 {
-    struct libpfm pfm;
-    catalogue->lacks_libpfm = !load_libpfm(&pfm);
-    if (catalogue->lacks_libpfm || pfm.initialize() != PFM_SUCCESS)
+    const struct libpfm *pfm = libpfm_load();
+    catalogue->lacks_libpfm = !pfm;
+    if (!pfm)
         return;
     pfm_pmu_info_t *cores = NULL;
     size_t count = 0;
     for (int id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
-        if (pfm.get_pmu_info(id, &pmu) == PFM_SUCCESS && pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE)
+        if (pfm->get_pmu_info(id, &pmu) == PFM_SUCCESS && pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE)
             *APPEND(cores, count) = pmu;
     }
     for (size_t i = 0; i < count; i++) {
         char *prefix = count == 1 || cores[i].is_dfl ? xstrdup("") : xasprintf("%s::", cores[i].name);
-        for (int index = cores[i].first_event; index != -1; index = pfm.get_event_next(index))
-            add_with_masks(catalogue, &pfm, prefix, index);
+        for (int index = cores[i].first_event; index != -1; index = pfm->get_event_next(index))
+            add_with_masks(catalogue, pfm, prefix, index);
         free(prefix);
     }
     free(cores);
@@ -155,7 +181,10 @@ struct catalogue catalogue_load(void)
 {
     struct catalogue catalogue = {0};
     add_generic_events(&catalogue);
+    add_presets(&catalogue);
     add_model_events(&catalogue);
+    for (unsigned i = 0; i < core_kinds()->count; i++)
+        add_sysfs_events(&catalogue, core_kinds()->each[i].name);
     return catalogue;
 }
 
@@ -169,29 +198,24 @@ void catalogue_free(struct catalogue *catalogue)
     free(catalogue->events);
 }
 
-static int open_first_kind(const struct event *event)
-{
-    struct perf_event_attr attrs[MAX_CORE_KINDS];
-    event_attrs(event, attrs);
-    return event_open(&attrs[0], -1);
-}
-
 int event_open_by_name(const char *name)
 {
     struct event event;
+    struct perf_event_attr attrs[MAX_CORE_KINDS];
     char reason[MESSAGE_BYTES];
-    return parse_one(name, &event, reason) ? open_first_kind(&event) : -EINVAL;
+    if (!event_parse(&event, name, reason))
+        return -EINVAL;
+    event_attrs(&event, attrs);
+    return event_open(&attrs[0], -1);
 }
 
 bool event_opens(const char *name, char reason[MESSAGE_BYTES])
 {
-    struct event event;
-    if (!parse_one(name, &event, reason))
+    struct event_list list;
+    if (!events_parse(&list, name, reason) || !list.count)
         return false;
-    int fd = open_first_kind(&event);
-    if (fd < 0)
-        event_explain_failure(-fd, event.kernel, reason);
-    else
-        close(fd);
-    return fd >= 0;
+    int error = event_try(&list.events[0]);
+    if (error)
+        event_explain_failure(error, list.events[0].kernel, reason);
+    return !error;
 }

@@ -8,7 +8,7 @@ struct named_event {
     char *name;
     char *alias; /* or NULL */
     char *description;
-    const char *kind; /* "hardware", "cache", "software" or "model" */
+    const char *kind; /* "hardware", "cache", "software", "preset", "model" or "sysfs" */
 };
 
 struct catalogue {
@@ -17,14 +17,15 @@ struct catalogue {
     bool lacks_libpfm;
 };
 
-/* perf's generic names, then libpfm4's for this model of CPU. */
+/* perf's generic names, the presets, libpfm4's names for this model of CPU, and the rest of those in sysfs.
+ */
 struct catalogue catalogue_load(void);
 void catalogue_free(struct catalogue *catalogue);
 
 /* Opens an event as the shim would, on its first kind of core. Returns a descriptor or -errno. */
 int event_open_by_name(const char *name);
 
-/* Returns true if it opens; otherwise says why not. */
+/* Returns true if it opens, or a preset's first event does; otherwise says why not. */
 bool event_opens(const char *name, char reason[MESSAGE_BYTES]);
 
 #endif

@@ -1,6 +1,7 @@
 /* perf_event_open, the PMU, and the two ways of reading it. */
 #include "base/units.h"
 #include "common/counter_page.h"
+#include "common/event_sysfs.h"
 #include "doctor/catalogue.h"
 #include "doctor/checks.h"
 #include <errno.h>
@@ -124,7 +125,6 @@ static void check_user_reads(struct findings *findings, int fd)
 
 static void check_pmu(struct findings *findings)
 {
-    struct perf_event_attr attrs[MAX_CORE_KINDS];
     int fd = event_open_by_name("instructions");
     if (fd < 0) {
         findings_add(
@@ -134,7 +134,7 @@ static void check_pmu(struct findings *findings)
         findings_fix(findings, QEMU " -enable-kvm -cpu host,pmu=on ...");
         return;
     }
-    bool is_hybrid = event_attrs(&(struct event){.type = PERF_TYPE_HARDWARE}, attrs) > 1;
+    bool is_hybrid = core_kinds()->count > 1;
     findings_add(findings, "PMU", VERDICT_OK, "hardware events open%s; 'pmcb list' shows which",
                  is_hybrid ? ", on two kinds of core" : "");
     check_user_reads(findings, fd);
