@@ -1,12 +1,26 @@
+/*
+ * When boundaries pass unobserved, the timeline has only the segments that a probe or a tick picked. They
+ * show when each node was busy, but its sums know better how much. So a first walk finds what the observed
+ * segments leave of each sum, and the second shares that out among the node's probes and ticks.
+ */
 #include "analysis/timeline/charges.h"
-#include "analysis/profile/excerpt.h"
-#include "analysis/profile/source.h"
+#include "analysis/profile/calibration.h"
+#include "analysis/profile/thread_reader.h"
 #include "analysis/timeline/lost_time.h"
 #include "analysis/timeline/timeline.h"
 #include <math.h>
 
-/* The shim's mean tick period, and how many ticks that assumption outweighs. */
-static const double TICK_NS = 337500, ASSUMED_TICKS = 20;
+/* The shim's mean tick period, the part of a segment that probes estimate, and the least that one costs. */
+static const double TICK_NS = 337500, PROBE_NS = 20000, SEGMENT_NS = 2;
+
+enum last_seen { SEEN_SEGMENT, SEEN_UNOBSERVED, SEEN_PROBE_START };
+
+/* For each node of a thread: the weight of its probes and ticks, then what is left of each event's sum. */
+struct unobserved_costs {
+    double *values;
+    size_t node_count;
+    bool is_partial; /* the sums include time of which nothing is known */
+};
 
 struct charged_thread {
     bool has_begun;
@@ -15,18 +29,16 @@ struct charged_thread {
     double wall, blocked;        /* so far */
     struct timeline_wait *waits; /* that no interval has covered yet, from `first_wait` */
     size_t first_wait, wait_count;
-
-    /* For the time in which boundaries passed unobserved. */
-    bool was_unobserved;
-    double rates[PROFILE_MAX_EVENTS]; /* of the events in the last such interval, for each ns */
-    double unobserved_cpu, tick_weights;
+    enum last_seen last;
 };
 
 struct charger {
     const struct profile *profile;
     const struct charge_visitor *visitor;
     struct charged_thread *threads;
-    struct lost_time *lost; /* by thread */
+    struct lost_time *lost;              /* by thread */
+    struct unobserved_costs *unobserved; /* likewise */
+    bool is_weighing;                    /* this is the first walk */
 };
 
 static bool begin_thread(void *context, uint32_t thread)
@@ -76,32 +88,47 @@ static void take_wait(void *context, const struct timeline_wait *wait)
     measure(charger, &charge, 0);
 }
 
-/*
- * After unobserved boundaries, a segment is shown from the first tick that hit it. That tick also stands for
- * a period, less what was shown, of the unobserved time. Faults and waits are no such fair sample.
- */
-static void charge_tick(const struct charger *charger, struct charged_thread *thread,
-                        const struct timeline_interval *interval)
+static double *unobserved_of(const struct charger *charger, uint32_t thread, uint32_t node)
 {
-    const struct profile *profile = charger->profile;
-    double shown = (double)interval->costs[EVENT_CPU];
-    if (interval->start == interval->end || thread->first_wait < thread->wait_count ||
-        profile->threads[interval->thread].flags & THREAD_NO_PERF)
-        return;
-    for (unsigned event = EVENT_CPU + 1; event < profile->event_count; event++)
-        if (interval->costs[event] && profile->events[event].methods == 1U << READ_RING && shown < TICK_NS)
-            return;
-    double weight = shown < TICK_NS ? TICK_NS - shown : TICK_NS / 2, assumed = ASSUMED_TICKS * TICK_NS;
-    thread->tick_weights += weight;
-    double cpu = weight * fmin((thread->unobserved_cpu + assumed) / (thread->tick_weights + assumed), 1.25);
+    const struct unobserved_costs *costs = &charger->unobserved[thread];
+    return node < costs->node_count ? &costs->values[(size_t)node * (1 + charger->profile->event_count)]
+                                    : NULL;
+}
 
-    /* At the moment of the tick, so that it falls within the same exact call. */
+/* About how much unobserved time this segment stands for. After a tick, it is shown only from there on. */
+static double weight_of(const struct charger *charger, const struct timeline_interval *interval)
+{
+    double shown = (double)interval->costs[EVENT_CPU];
+    enum last_seen last = charger->threads[interval->thread].last;
+    if (last == SEEN_SEGMENT || interval->start == interval->end)
+        return 0;
+    if (last == SEEN_PROBE_START || shown <= PROBE_NS)
+        return (fmin(shown, PROBE_NS) + SEGMENT_NS) *
+               (charger->profile->threads[interval->thread].every - 1.0);
+    return fmax(TICK_NS - shown, TICK_NS / 2);
+}
+
+static void charge_unobserved(const struct charger *charger, const struct timeline_interval *interval)
+{
+    double weight = weight_of(charger, interval),
+           *node = unobserved_of(charger, interval->thread, interval->node);
+    if (weight <= 0 || !node)
+        return;
+    if (charger->is_weighing) {
+        node[0] += weight;
+        return;
+    }
+    /* At one moment, so that it falls within the same exact call. */
     struct charge charge;
     start_charge(charger, &charge, interval->thread, interval->node, interval->path,
                  (struct time_range){interval->start, interval->start});
-    for (unsigned event = 0; event < profile->event_count; event++)
-        charge.costs[event] = event <= EVENT_CPU ? cpu : cpu * thread->rates[event];
-    charge.variance = cpu * cpu;
+    double share = weight / fmax(node[0], weight);
+    if (charger->unobserved[interval->thread].is_partial)
+        share = fmin(share, weight / fmax(node[1 + EVENT_CPU], 1));
+    for (unsigned event = EVENT_CPU; event < charger->profile->event_count; event++)
+        charge.costs[event] = share * fmax(node[1 + event], 0);
+    charge.costs[EVENT_WALL] = charge.costs[EVENT_CPU];
+    charge.variance = charge.costs[EVENT_CPU] * charge.costs[EVENT_CPU];
     charger->visitor->charge(charger->visitor->context, &charge);
 }
 
@@ -151,15 +178,11 @@ static void take_interval(void *context, const struct timeline_interval *interva
 {
     const struct charger *charger = context;
     struct charged_thread *thread = &charger->threads[interval->thread];
-    if (interval->unobserved) {
-        thread->unobserved_cpu += (double)interval->costs[EVENT_CPU];
-        for (unsigned event = EVENT_CPU + 1; event < charger->profile->event_count; event++)
-            thread->rates[event] =
-                (double)interval->costs[event] / fmax((double)interval->costs[EVENT_CPU], 1);
-    } else if (thread->was_unobserved) {
-        charge_tick(charger, thread, interval);
-    }
-    thread->was_unobserved = interval->unobserved;
+    if (!interval->unobserved)
+        charge_unobserved(charger, interval);
+    thread->last = interval->unobserved                                                  ? SEEN_UNOBSERVED
+                   : thread->last == SEEN_UNOBSERVED && interval->start == interval->end ? SEEN_PROBE_START
+                                                                                         : SEEN_SEGMENT;
     charge_between_waits(charger, thread, interval);
     thread->node = interval->next_node;
     thread->path = interval->next_path;
@@ -173,7 +196,7 @@ static void take_gap(void *context, const struct timeline_gap *gap)
     struct lost_time *lost = &charger->lost[gap->thread];
     if (gap->kind == GAP_LOST && gap->start < gap->end)
         *APPEND(lost->ranges, lost->count) = (struct time_range){gap->start, gap->end};
-    thread->was_unobserved = false;
+    thread->last = SEEN_SEGMENT;
     thread->time = gap->end;
 }
 
@@ -216,12 +239,11 @@ static void end_thread(void *context, uint32_t index)
                       blocked_share);
 }
 
-void charges_walk(const struct profile *profile, const struct charge_visitor *visitor)
+static void walk(struct charger charger)
 {
-    struct charger charger = {profile, visitor, xcalloc(profile->thread_count, sizeof *charger.threads),
-                              xcalloc(profile->thread_count, sizeof *charger.lost)};
-    bool was_unclipped = profile->source->is_unclipped;
-    profile->source->is_unclipped = true;
+    const struct profile *profile = charger.profile;
+    charger.threads = xcalloc(profile->thread_count, sizeof *charger.threads);
+    charger.lost = xcalloc(profile->thread_count, sizeof *charger.lost);
     timeline_walk(profile, &(struct timeline_visitor){.context = &charger,
                                                       .thread_begin = begin_thread,
                                                       .thread_end = end_thread,
@@ -233,10 +255,69 @@ void charges_walk(const struct profile *profile, const struct charge_visitor *vi
         if (!charger.threads[i].has_begun && begin_thread(&charger, i))
             take_gap(&charger, &(struct timeline_gap){i, GAP_LOST, thread->start, thread->end});
     }
-    lost_time_charge(profile, charger.lost, visitor);
-    profile->source->is_unclipped = was_unclipped;
+    lost_time_charge(profile, charger.lost, charger.visitor);
     for (size_t i = 0; i < profile->thread_count; i++)
         free(charger.lost[i].ranges);
     free(charger.lost);
     free(charger.threads);
+}
+
+/* The timeline does not know the shim's own ticks in code without hooks, so those count as their caller's. */
+static bool load_sums(void *context, uint32_t thread)
+{
+    const struct charger *charger = context;
+    const struct profile *profile = charger->profile;
+    const struct charge_visitor *visitor = charger->visitor;
+    struct thread_reader reader = {.profile = profile};
+    struct unobserved_costs *costs = &charger->unobserved[thread];
+    if (profile->threads[thread].every <= 1 ||
+        (visitor->wants_thread && !visitor->wants_thread(visitor->context, thread)) ||
+        !thread_reader_open(&reader, thread))
+        return false;
+    reader.excerpt = NULL;
+    uint64_t shim_excess;
+    struct node_doubt *doubts = calibration_doubts(&reader.stored, &shim_excess);
+    for (struct stored_node row; thread_reader_next(&reader, &row);) {
+        costs->values =
+            grow_for_append(costs->values, costs->node_count, (1 + profile->event_count) * sizeof(double));
+        uint32_t node = (uint32_t)costs->node_count++;
+        double *sums = unobserved_of(charger, thread, row.kind == NODE_SAMPLE ? row.parent : node) + 1;
+        sums[EVENT_CPU] += (double)row.sum[0] - doubts[node].excess;
+        for (unsigned i = 0; i < reader.stored.event_count; i++)
+            if (reader.events[i].event >= 0)
+                sums[reader.events[i].event] += (double)row.sum[1 + i] * reader.events[i].scale;
+    }
+    free(doubts);
+    thread_reader_free(&reader);
+    return true;
+}
+
+static void take_off(void *context, const struct charge *charge)
+{
+    const struct charger *charger = context;
+    double *node = unobserved_of(charger, charge->thread, charge->node);
+    for (unsigned event = EVENT_CPU; node && event < charger->profile->event_count; event++)
+        node[1 + event] -= charge->costs[event];
+}
+
+static void note_partial(void *context, uint32_t thread, struct time_range time, bool is_known)
+{
+    (void)time;
+    ((struct charger *)context)->unobserved[thread].is_partial |= !is_known;
+}
+
+void charges_walk(const struct profile *profile, const struct charge_visitor *visitor)
+{
+    struct charger charger = {profile, visitor,
+                              .unobserved = xcalloc(profile->thread_count, sizeof *charger.unobserved)};
+    bool was_unclipped = profile->source->is_unclipped;
+    profile->source->is_unclipped = true;
+    struct charge_visitor weigher = {&charger, load_sums, take_off, .missing = note_partial};
+    if (profile->every > 1)
+        walk((struct charger){profile, &weigher, .unobserved = charger.unobserved, .is_weighing = true});
+    walk(charger);
+    profile->source->is_unclipped = was_unclipped;
+    for (size_t i = 0; i < profile->thread_count; i++)
+        free(charger.unobserved[i].values);
+    free(charger.unobserved);
 }

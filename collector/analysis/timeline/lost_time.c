@@ -7,7 +7,7 @@
 #include "format/periods.h"
 #include <math.h>
 
-/* A period may hold this much beside its main cost, and still say when things happened. */
+/* A longer stretch of mixed costs does not say when each arose. */
 static const double MOST_MIXED_NS = 2.5 * PERIOD_NS;
 
 struct period_line {
@@ -84,20 +84,6 @@ static struct charge charge_of(const struct periodic_thread *thread, const struc
     return charge;
 }
 
-static bool is_telling(const struct periodic_thread *thread, const struct period_line *lines, size_t count,
-                       struct time_range time)
-{
-    double sum = 0, most = 0;
-    for (const struct period_line *line = lines; line < lines + count; line++) {
-        double wall = line->row < ROW_FIRST_NODE || thread->paths[line->row] == NO_INDEX
-                          ? 0
-                          : charge_of(thread, line, 1).costs[EVENT_WALL];
-        sum += wall;
-        most = fmax(most, wall);
-    }
-    return fmin(sum - most, (double)range_length(time)) <= MOST_MIXED_NS;
-}
-
 static void charge_part(const struct period_reader *reader, uint32_t index, const struct period_line *lines,
                         size_t count, struct time_range part, double share)
 {
@@ -116,11 +102,11 @@ static void charge_part(const struct period_reader *reader, uint32_t index, cons
         visitor->measured(visitor->context, &totals[ROW_MEASURED], &totals[ROW_SHIM]);
 }
 
-static void charge_period(const struct period_reader *reader, uint32_t index, const struct period_line *lines,
-                          size_t count, struct time_range time)
+static void charge_stretch(const struct period_reader *reader, uint32_t index,
+                           const struct period_line *lines, size_t count, struct time_range time,
+                           bool is_known)
 {
     const struct lost_time *lost = &reader->lost[index];
-    bool is_known = is_telling(&reader->threads[index], lines, count, time);
     for (size_t i = 0; i < lost->count && lost->ranges[i].start < time.end; i++) {
         struct time_range part = range_within(time, lost->ranges[i]);
         if (!range_length(part))
@@ -131,6 +117,42 @@ static void charge_period(const struct period_reader *reader, uint32_t index, co
             charge_part(reader, index, lines, count, part,
                         (double)range_length(part) / (double)range_length(time));
     }
+}
+
+static double wall_of(const struct periodic_thread *thread, const struct period_line *line)
+{
+    return line->row < ROW_FIRST_NODE || thread->paths[line->row] == NO_INDEX
+               ? 0
+               : charge_of(thread, line, 1).costs[EVENT_WALL];
+}
+
+/* A period is long if the thread took no reading, so it began with one long segment, and the rest came after.
+ */
+static void charge_period(const struct period_reader *reader, uint32_t index, struct period_line *lines,
+                          size_t count, struct time_range time)
+{
+    const struct periodic_thread *thread = &reader->threads[index];
+    struct period_line *longest = lines;
+    double sum = 0;
+    for (struct period_line *line = lines; line < lines + count; line++) {
+        sum += wall_of(thread, line);
+        longest = wall_of(thread, line) > wall_of(thread, longest) ? line : longest;
+    }
+    double length = (double)range_length(time), first = count ? fmin(wall_of(thread, longest), length) : 0;
+    bool is_known = fmin(sum - first, length) <= MOST_MIXED_NS;
+    if (is_known && first > 1.5 * PERIOD_NS && first + MOST_MIXED_NS > length && lines->row == ROW_MEASURED) {
+        struct period_line alone[] = {*longest, *longest};
+        alone[0].row = ROW_MEASURED;
+        for (unsigned column = 0; column < MAX_PERIOD_COLUMNS; column++)
+            lines->values[column] =
+                (int64_t)((uint64_t)lines->values[column] - (uint64_t)longest->values[column]);
+        memset(longest->values, 0, sizeof longest->values);
+        uint64_t end = time.start + whole_cost_of(first);
+        end = end < time.end ? end : time.end - 1;
+        charge_stretch(reader, index, alone, COUNT_OF(alone), (struct time_range){time.start, end}, true);
+        time.start = end;
+    }
+    charge_stretch(reader, index, lines, count, time, is_known);
 }
 
 static void read_period(const struct period_reader *reader, struct wire_reader *in,
