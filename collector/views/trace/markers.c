@@ -6,13 +6,25 @@
 
 enum { MAX_ASYNC_LANES = 256 };
 
+struct track_use {
+    uint64_t busy_until;   /* with an asynchronous span */
+    uint32_t open_regions; /* of a thread */
+};
+
 struct sending {
     struct scene *scene;
     const struct markers *markers;
     char **labels;
-    uint64_t *busy_until; /* for each lane of asynchronous spans, by its track's id */
-    size_t lane_count;
+    struct track_use *uses; /* by the track's id */
+    size_t use_count;
 };
+
+static struct track_use *use_of(struct sending *sending, const struct track *track)
+{
+    while (sending->use_count <= track->id)
+        *APPEND(sending->uses, sending->use_count) = (struct track_use){0};
+    return &sending->uses[track->id];
+}
 
 static void send_instant(struct sending *sending, const struct marker *marker, const struct track *thread)
 {
@@ -35,29 +47,33 @@ static void send_region_edge(struct sending *sending, const struct marker *marke
 {
     const struct marker *begin =
         marker->form == MARKER_BEGIN ? marker : &sending->markers->markers[marker->partner];
-    if (begin->seen_by_shim)
+    uint64_t end = sending->markers->markers[begin->partner].time;
+    if (begin->seen_by_shim || (marker == begin ? !scene_keeps(sending->scene, begin->time, end)
+                                                : end - begin->time < sending->scene->min_duration))
         return;
+    struct track_use *use = use_of(sending, thread);
+    uint32_t depth = marker == begin ? use->open_regions++ : --use->open_regions;
     scene_send(sending->scene, marker->run,
-               (struct trace_event){
-                   .type = marker == begin ? TRACE_BEGIN : TRACE_END,
-                   .track = track_under(sending->scene->tracks, thread, TRACK_LANE, "regions from ftrace", 0),
-                   .time = marker->time,
-                   .category = "region",
-                   .name = begin->name});
+               (struct trace_event){.type = marker == begin ? TRACE_BEGIN : TRACE_END,
+                                    .track = track_under(sending->scene->tracks, thread, TRACK_LANE,
+                                                         "regions from ftrace", depth / MAX_NESTING),
+                                    .time = marker->time,
+                                    .category = "region",
+                                    .name = begin->name});
 }
 
 /* Spans of one name may overlap, so each takes the first lane that is free. */
 static void send_async_span(struct sending *sending, const struct marker *begin, const struct track *process)
 {
     uint64_t end = sending->markers->markers[begin->partner].time;
+    if (!scene_keeps(sending->scene, begin->time, end))
+        return;
     const struct track *lane;
     uint32_t copy = 0;
     do {
         lane = track_under(sending->scene->tracks, process, TRACK_LANE, begin->name, copy);
-        while (sending->lane_count <= lane->id)
-            *APPEND(sending->busy_until, sending->lane_count) = 0;
-    } while (sending->busy_until[lane->id] > begin->time && ++copy < MAX_ASYNC_LANES);
-    sending->busy_until[lane->id] = end;
+    } while (use_of(sending, lane)->busy_until > begin->time && ++copy < MAX_ASYNC_LANES);
+    use_of(sending, lane)->busy_until = end;
 
     scene_send(sending->scene, begin->run,
                (struct trace_event){.type = TRACE_SPAN,
@@ -99,5 +115,5 @@ void scene_send_markers(struct scene *scene, const struct markers *markers)
         if (scene_can_show(scene, markers->markers[i].base))
             send_marker(&sending, &markers->markers[i]);
     labels_free(sending.labels);
-    free(sending.busy_until);
+    free(sending.uses);
 }

@@ -17,6 +17,13 @@ void scene_send(struct scene *scene, uint32_t run, struct trace_event event)
     scene->sink->event(scene->sink, &event);
 }
 
+bool scene_keeps(struct scene *scene, uint64_t start, uint64_t end)
+{
+    bool is_kept = (end > start ? end - start : 0) >= scene->min_duration;
+    scene->too_short += !is_kept;
+    return is_kept;
+}
+
 bool scene_can_show(const struct scene *scene, enum time_base base)
 {
     return base == TIME_MONOTONIC || (base == TIME_UNALIGNED && !scene->profile->thread_count);
@@ -105,7 +112,8 @@ static void send_task(struct scene *scene, uint32_t index)
         return;
     const struct track *lane = scene_scheduling_lane(scene, track_of_task(scene->tracks, index));
     for (size_t i = 0; i < task->wait_count; i++)
-        scene_send_wait(scene, lane, run, task->waits[i].start, task->waits[i].end, &task->waits[i]);
+        if (scene_keeps(scene, task->waits[i].start, task->waits[i].end))
+            scene_send_wait(scene, lane, run, task->waits[i].start, task->waits[i].end, &task->waits[i]);
 }
 
 /* The last program of a process gives it its name, and processes of ours get first choice of ids. */

@@ -11,6 +11,8 @@ struct scene {
     struct sink *sink;
     struct tracks *tracks;
     uint64_t arrows;
+    uint64_t min_duration;
+    uint64_t too_short; /* how many spans were left out for that */
 };
 
 /* Sends an event whose times are on the clock of `run`, which may be NO_INDEX. */
@@ -19,6 +21,12 @@ void scene_send(struct scene *scene, uint32_t run, struct trace_event event);
 /* Sends a wait that ftrace saw, as long as `start` and `end` say, with the wake-up that ended it. */
 void scene_send_wait(struct scene *scene, const struct track *lane, uint32_t run, uint64_t start,
                      uint64_t end, const struct kernel_wait *wait);
+
+/* False for a span that is too short to be wanted. */
+bool scene_keeps(struct scene *scene, uint64_t start, uint64_t end);
+
+/* Perfetto nests 255 slices at most, and loses its place after more. One is kept for instants. */
+enum { MAX_NESTING = 254 };
 
 const struct track *scene_scheduling_lane(struct scene *scene, const struct track *thread);
 

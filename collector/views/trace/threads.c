@@ -13,11 +13,19 @@ struct counter {
     uint64_t total, sent, sent_time;
 };
 
+struct open_call {
+    uint32_t path;
+    uint64_t start;
+};
+
 struct thread_state {
     const struct track *track, *scheduling;
     uint64_t time;         /* the end of the last interval */
     unsigned open_regions; /* how many */
     uint64_t *region_starts;
+    struct open_call *calls; /* by depth */
+    size_t call_capacity;
+    uint32_t begun_calls; /* how many of them have been sent */
     struct counter counters[];
 };
 
@@ -67,31 +75,48 @@ static unsigned list_costs(const struct walk *walk, const struct timeline_span *
     return count;
 }
 
-static struct trace_event call_event(const struct walk *walk, const struct timeline_span *call)
+/* Calls that are too deep for the thread's own track go on in the tracks below it. */
+static struct trace_event call_event(const struct walk *walk, uint32_t thread, uint32_t depth)
 {
     const struct profile *profile = walk->scene->profile;
-    return (struct trace_event){.track = walk->threads[call->thread]->track,
-                                .category = "call",
-                                .name = profile->functions[profile->paths[call->path].function].name};
+    const struct thread_state *state = walk->threads[thread];
+    const struct track *track = state->track;
+    if (depth >= MAX_NESTING)
+        track = track_under(walk->scene->tracks, track, TRACK_LANE, "deeper calls", depth / MAX_NESTING);
+    return (struct trace_event){
+        .type = TRACE_BEGIN,
+        .track = track,
+        .time = state->calls[depth].start,
+        .category = "call",
+        .name = profile->functions[profile->paths[state->calls[depth].path].function].name};
 }
 
 static void begin_call(void *context, const struct timeline_span *call)
 {
-    struct trace_event event = call_event(context, call);
-    event.type = TRACE_BEGIN;
-    event.time = call->start;
-    send(context, call->thread, event);
+    struct thread_state *state = ((struct walk *)context)->threads[call->thread];
+    while (state->call_capacity <= call->depth)
+        APPEND(state->calls, state->call_capacity);
+    state->calls[call->depth] = (struct open_call){call->path, call->start};
 }
 
+/* A call's beginning is held back until it, or a call within it, has proved long enough. */
 static void end_call(void *context, const struct timeline_span *call)
 {
+    struct walk *walk = context;
+    struct thread_state *state = walk->threads[call->thread];
+    if (state->begun_calls <= call->depth && !scene_keeps(walk->scene, call->start, call->end))
+        return;
+    for (; state->begun_calls <= call->depth; state->begun_calls++)
+        send(walk, call->thread, call_event(walk, call->thread, state->begun_calls));
+    state->begun_calls = call->depth;
+
     struct argument arguments[PROFILE_MAX_EVENTS + 1];
-    struct trace_event event = call_event(context, call);
+    struct trace_event event = call_event(walk, call->thread, call->depth);
     event.type = TRACE_END;
     event.time = call->end;
     event.arguments = arguments;
-    event.argument_count = list_costs(context, call, arguments);
-    send(context, call->thread, event);
+    event.argument_count = list_costs(walk, call, arguments);
+    send(walk, call->thread, event);
 }
 
 static void begin_region(void *context, const struct timeline_span *region)
@@ -100,7 +125,7 @@ static void begin_region(void *context, const struct timeline_span *region)
     *APPEND(state->region_starts, state->open_regions) = region->start;
 }
 
-/* Returns true if it was the innermost. */
+/* Returns true if it nests: it was the innermost, and began after the one around it. */
 static bool forget_region(struct thread_state *state, uint64_t start)
 {
     unsigned at = state->open_regions;
@@ -110,15 +135,18 @@ static bool forget_region(struct thread_state *state, uint64_t start)
         return false;
     for (unsigned i = at; i < state->open_regions; i++)
         state->region_starts[i - 1] = state->region_starts[i];
-    return at == state->open_regions--;
+    return at == state->open_regions-- && (at == 1 || state->region_starts[at - 2] != start);
 }
 
-/* Spans on one track must nest, so a region that ends before a younger one gets a lane of its own. */
+/* Spans on one track must nest, so a region that does not gets a track of its own. */
 static void end_region(void *context, const struct timeline_span *region)
 {
     struct walk *walk = context;
     struct thread_state *state = walk->threads[region->thread];
     uint32_t copy = forget_region(state, region->start) ? 0 : region->region + 1;
+    copy += region->depth / MAX_NESTING * (uint32_t)(walk->scene->profile->region_count + 1);
+    if (!scene_keeps(walk->scene, region->start, region->end))
+        return;
     struct argument arguments[PROFILE_MAX_EVENTS + 1];
     unsigned argument_count = list_costs(walk, region, arguments);
     send(walk, region->thread,
@@ -160,16 +188,21 @@ static void add_interval(void *context, const struct timeline_interval *interval
         if (!counter->track)
             send_counter(walk, interval->thread, event, interval->start);
         counter->total += interval->costs[event];
-        if (counter->total != counter->sent && interval->end - counter->sent_time >= COUNTER_PERIOD_NS)
+        uint64_t since = interval->end - counter->sent_time;
+        if (counter->total != counter->sent && since >= COUNTER_PERIOD_NS &&
+            since >= walk->scene->min_duration)
             send_counter(walk, interval->thread, event, interval->end);
     }
 }
 
 static void free_state(struct walk *walk, uint32_t thread)
 {
-    if (walk->threads[thread])
-        free(walk->threads[thread]->region_starts);
-    free(walk->threads[thread]);
+    struct thread_state *state = walk->threads[thread];
+    if (!state)
+        return;
+    free(state->region_starts);
+    free(state->calls);
+    free(state);
     walk->threads[thread] = NULL;
 }
 
@@ -194,6 +227,8 @@ static const struct track *scheduling_lane(struct walk *walk, uint32_t thread)
 static void add_wait(void *context, const struct timeline_wait *wait)
 {
     struct walk *walk = context;
+    if (!scene_keeps(walk->scene, wait->start, wait->end))
+        return;
     const struct thread *thread = &walk->scene->profile->threads[wait->thread];
     const struct track *lane = scheduling_lane(walk, wait->thread);
     const struct kernel_wait *seen =
