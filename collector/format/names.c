@@ -1,8 +1,9 @@
 #include "format/names.h"
 #include "base/tables.h"
+#include "format/symbols_chunk.h"
 #include <string.h>
 
-enum { CHUNK_TARGET_BYTES = 1 << 20, MAX_BUILD_ID_BYTES = 256 };
+enum { CHUNK_TARGET_BYTES = 1 << 20 };
 
 struct module_entry {
     struct named_module module;
@@ -12,20 +13,19 @@ struct module_entry {
     UT_hash_handle hh;
 };
 
-struct place {
+struct module_address {
     uint64_t module, address; /* the module's index */
 };
 
 struct function_entry {
     struct named_function function;
-    struct place key;
+    struct module_address key;
     UT_hash_handle hh;
 };
 
 struct address_entry {
-    struct place key;
-    const struct named_module *module;
-    const struct named_function *function;
+    struct named_address address;
+    struct module_address key;
     UT_hash_handle hh;
 };
 
@@ -36,6 +36,7 @@ struct name_entry {
 };
 
 struct name_table {
+    struct place_table *places;
     struct module_entry *modules;
     struct address_entry *addresses;
     struct function_entry *by_start[2]; /* with a name, and without */
@@ -45,7 +46,9 @@ struct name_table {
 
 struct name_table *name_table_new(void)
 {
-    return xcalloc(1, sizeof(struct name_table));
+    struct name_table *table = xcalloc(1, sizeof *table);
+    table->places = place_table_new();
+    return table;
 }
 
 void name_table_free(struct name_table *table)
@@ -65,9 +68,11 @@ void name_table_free(struct name_table *table)
         free((void *)table->functions[i]->function.name);
         free((void *)table->functions[i]->function.file);
         free((void *)table->functions[i]->function.mangled);
+        free((void *)table->functions[i]->function.aliases);
         free(table->functions[i]);
     }
     free(table->functions);
+    place_table_free(table->places);
     free(table);
 }
 
@@ -118,8 +123,8 @@ const struct named_module *name_table_module(struct name_table *table, struct sl
     }
     identity.build_id = key.bytes + key.size - identity.build_id_size;
     entry = xcalloc(1, sizeof *entry);
-    *entry =
-        (struct module_entry){.module = {identity, name}, .index = HASH_COUNT(table->modules), .key = key};
+    *entry = (struct module_entry){
+        .module = {identity, name, NULL}, .index = HASH_COUNT(table->modules), .key = key};
     HASH_ADD_KEYPTR(hh, table->modules, key.bytes, key.size, entry);
     return &entry->module;
 }
@@ -132,7 +137,7 @@ static struct module_entry *entry_of(const struct named_module *module)
 static struct address_entry *find_address(const struct name_table *table, const struct named_module *module,
                                           uint64_t address)
 {
-    struct place key = {entry_of(module)->index, address};
+    struct module_address key = {entry_of(module)->index, address};
     struct address_entry *entry;
     HASH_FIND(hh, table->addresses, &key, sizeof key, entry);
     return entry;
@@ -142,20 +147,57 @@ const struct named_function *name_table_find(const struct name_table *table,
                                              const struct named_module *module, uint64_t address)
 {
     const struct address_entry *entry = find_address(table, module, address);
-    return entry ? entry->function : NULL;
+    return entry ? entry->address.function : NULL;
 }
 
-static struct function_entry *new_function(struct name_table *table, const struct named_function *function)
+const struct named_address *name_table_address(const struct name_table *table,
+                                               const struct named_module *module, uint64_t address)
+{
+    return (const struct named_address *)find_address(table, module, address);
+}
+
+const struct named_address *name_table_next_address(const struct name_table *table,
+                                                    const struct named_address *previous)
+{
+    return previous ? ((const struct address_entry *)previous)->hh.next : table->addresses;
+}
+
+void name_table_set_file(const struct named_module *module, struct symbol_module *file)
+{
+    entry_of(module)->module.file = file;
+}
+
+void name_table_set_definition(const struct named_function *function, const char *file, uint32_t line)
+{
+    struct named_function *own = (struct named_function *)function;
+    free((void *)own->file);
+    own->file = xstrdup(file);
+    own->line = line;
+}
+
+void name_table_set_place(struct name_table *table, const struct named_address *address,
+                          const struct source_location *location)
+{
+    ((struct named_address *)address)->place = place_table_add(table->places, location);
+}
+
+static struct function_entry *copy_function(struct name_table *table, const struct named_function *function)
 {
     struct function_entry *entry = xcalloc(1, sizeof *entry);
     entry->function = *function;
     entry->function.name = xstrdup(function->name);
     entry->function.file = xstrdup(function->file ? function->file : "");
     entry->function.mangled = xstrdup(function->mangled ? function->mangled : "");
+    entry->function.aliases = xstrdup(function->aliases ? function->aliases : "");
     entry->function.index = table->function_count;
-    entry->key = (struct place){entry_of(function->module)->index, function->start};
+    entry->key = (struct module_address){entry_of(function->module)->index, function->start};
     *APPEND(table->functions, table->function_count) = entry;
+    return entry;
+}
 
+static struct function_entry *new_function(struct name_table *table, const struct named_function *function)
+{
+    struct function_entry *entry = copy_function(table, function);
     struct module_entry *module = entry_of(function->module);
     struct name_entry *named;
     HASH_FIND_STR(module->by_name, entry->function.name, named);
@@ -173,22 +215,22 @@ const struct named_function *name_table_add(struct name_table *table, const stru
                                             uint64_t address, const struct named_function *function)
 {
     struct address_entry *entry = find_address(table, module, address);
-    if (entry && (!entry->function->unnamed || function->unnamed))
-        return entry->function;
+    if (entry && (!entry->address.function->unnamed || function->unnamed))
+        return entry->address.function;
     if (!entry) {
         entry = xcalloc(1, sizeof *entry);
-        entry->key = (struct place){entry_of(module)->index, address};
-        entry->module = module;
+        entry->key = (struct module_address){entry_of(module)->index, address};
+        entry->address = (struct named_address){.module = module, .value = address};
         HASH_ADD(hh, table->addresses, key, sizeof entry->key, entry);
     }
-    struct place key = {entry_of(function->module)->index, function->start};
+    struct module_address key = {entry_of(function->module)->index, function->start};
     struct function_entry *known;
     HASH_FIND(hh, table->by_start[function->unnamed], &key, sizeof key, known);
     if (!known) {
         known = new_function(table, function);
         HASH_ADD(hh, table->by_start[function->unnamed], key, sizeof key, known);
     }
-    return entry->function = &known->function;
+    return entry->address.function = &known->function;
 }
 
 const struct named_function *name_table_by_name(struct name_table *table, const struct named_module *module,
@@ -207,6 +249,18 @@ const struct named_function *name_table_by_name(struct name_table *table, const 
     return function;
 }
 
+const struct named_function *name_table_add_inlined(struct name_table *table,
+                                                    const struct named_module *module,
+                                                    const struct source_function *inlined)
+{
+    struct named_function function = {.module = module,
+                                      .name = inlined->name,
+                                      .file = inlined->file,
+                                      .mangled = inlined->linkage_name,
+                                      .line = inlined->line};
+    return &copy_function(table, &function)->function;
+}
+
 size_t name_table_count(const struct name_table *table)
 {
     return table->function_count;
@@ -220,7 +274,7 @@ const struct named_function *name_table_function(const struct name_table *table,
 bool name_table_has_unnamed(const struct name_table *table)
 {
     for (const struct address_entry *entry = table->addresses; entry; entry = entry->hh.next)
-        if (entry->function->unnamed)
+        if (entry->address.function->unnamed)
             return true;
     return false;
 }
@@ -228,7 +282,7 @@ bool name_table_has_unnamed(const struct name_table *table)
 static bool read_address(struct name_table *table, const struct named_module *module,
                          const struct field *list)
 {
-    struct field fields[ADDRESS_MANGLED + 1] = {0};
+    struct field fields[ADDRESS_ALIASES + 1] = {0};
     struct wire_reader in = wire_reader(list->bytes, list->size);
     for (struct field field; get_field(&in, &field);)
         if (field.id < COUNT_OF(fields))
@@ -239,6 +293,7 @@ static bool read_address(struct name_table *table, const struct named_module *mo
     char *name = slice_text(field_slice(&fields[ADDRESS_NAME]));
     char *file = slice_text(field_slice(&fields[ADDRESS_FILE]));
     char *mangled = slice_text(field_slice(&fields[ADDRESS_MANGLED]));
+    char *aliases = slice_text(field_slice(&fields[ADDRESS_ALIASES]));
     struct slice definer = field_slice(&fields[ADDRESS_DEFINED_IN]);
     struct named_function function = {
         .module = definer.size ? name_table_module(table, definer) : module,
@@ -246,10 +301,17 @@ static bool read_address(struct name_table *table, const struct named_module *mo
         .name = name,
         .file = file,
         .mangled = mangled,
+        .aliases = aliases,
         .line = fields[ADDRESS_LINE].number,
         .unnamed = fields[ADDRESS_UNNAMED].number != 0,
     };
-    name_table_add(table, module, fields[ADDRESS_VALUE].number, &function);
+    const struct named_function *known =
+        name_table_add(table, module, fields[ADDRESS_VALUE].number, &function);
+    if (!*known->file && *file && known->start == function.start)
+        name_table_set_definition(known, file, function.line);
+    struct named_address *address = &find_address(table, module, fields[ADDRESS_VALUE].number)->address;
+    address->place = address->place ?: place_table_numbered(table->places, fields[ADDRESS_PLACE].number);
+    free(aliases);
     free(name);
     free(file);
     free(mangled);
@@ -259,11 +321,13 @@ static bool read_address(struct name_table *table, const struct named_module *mo
 bool name_table_read(struct name_table *table, const struct chunk *chunk)
 {
     const struct named_module *module = NULL;
+    place_table_begin_chunk(table->places);
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
     for (struct field field; get_field(&in, &field);) {
         if (field.id == SYMBOLS_MODULE)
             module = name_table_module(table, field_slice(&field));
-        else if (field.id == SYMBOLS_ADDRESS && (!module || !read_address(table, module, &field)))
+        else if (field.id == SYMBOLS_ADDRESS ? !module || !read_address(table, module, &field)
+                                             : !place_table_read(table->places, &field))
             return false;
     }
     return !in.failed;
@@ -278,22 +342,24 @@ static void add_module_field(struct byte_buffer *out, unsigned id, const struct 
     free(list.bytes);
 }
 
-static void encode_address(struct byte_buffer *out, const struct address_entry *entry)
+static void encode_address(struct byte_buffer *out, const struct named_address *address, bool is_repeat)
 {
-    const struct named_function *function = entry->function;
-    buffer_add_number(out, ADDRESS_VALUE, entry->key.address);
+    const struct named_function *function = address->function;
+    buffer_add_number(out, ADDRESS_VALUE, address->value);
     buffer_add_number(out, ADDRESS_START, function->start);
     buffer_add_text(out, ADDRESS_NAME, function->name);
+    buffer_add_number(out, ADDRESS_UNNAMED, function->unnamed);
+    if (function->module != address->module)
+        add_module_field(out, ADDRESS_DEFINED_IN, function->module);
+    if (is_repeat)
+        return;
     buffer_add_text(out, ADDRESS_FILE, function->file);
     buffer_add_number(out, ADDRESS_LINE, function->line);
-    buffer_add_number(out, ADDRESS_UNNAMED, function->unnamed);
-    if (function->module != entry->module)
-        add_module_field(out, ADDRESS_DEFINED_IN, function->module);
-    if (*function->mangled)
-        buffer_add_text(out, ADDRESS_MANGLED, function->mangled);
+    buffer_add_text(out, ADDRESS_MANGLED, function->mangled);
+    buffer_add_text(out, ADDRESS_ALIASES, function->aliases);
 }
 
-static int compare_places(const struct address_entry *a, const struct address_entry *b)
+static int compare_addresses(const struct address_entry *a, const struct address_entry *b)
 {
     return a->key.module != b->key.module ? ORDER(a->key.module, b->key.module)
                                           : ORDER(a->key.address, b->key.address);
@@ -301,18 +367,24 @@ static int compare_places(const struct address_entry *a, const struct address_en
 
 void name_table_write(struct name_table *table, struct chunk_writer *writer)
 {
-    HASH_SORT(table->addresses, compare_places);
+    HASH_SORT(table->addresses, compare_addresses);
     struct byte_buffer chunk = {0}, list = {0};
-    const struct named_module *module = NULL;
+    const struct named_address *before = NULL; /* in this chunk */
     for (const struct address_entry *entry = table->addresses; entry; entry = entry->hh.next) {
-        if (entry->module != module || chunk.size == 0)
-            add_module_field(&chunk, SYMBOLS_MODULE, module = entry->module);
+        const struct named_address *address = &entry->address;
+        if (!before)
+            place_table_begin_chunk(table->places);
+        if (!before || address->module != before->module)
+            add_module_field(&chunk, SYMBOLS_MODULE, address->module);
         list.size = 0;
-        encode_address(&list, entry);
+        encode_address(&list, address, before && before->function == address->function);
+        buffer_add_number(&list, ADDRESS_PLACE, place_table_write(table->places, &chunk, address->place));
         buffer_add_bytes(&chunk, SYMBOLS_ADDRESS, list.bytes, list.size);
+        before = address;
         if (chunk.size >= CHUNK_TARGET_BYTES || !entry->hh.next) {
             chunk_writer_add(writer, CHUNK_SYMBOLS, chunk.bytes, chunk.size);
             chunk.size = 0;
+            before = NULL;
         }
     }
     free(chunk.bytes);

@@ -6,26 +6,10 @@
 #define PMCB_FORMAT_NAMES_H
 
 #include "format/fields.h"
+#include "format/places.h"
 #include "format/reader.h"
 #include "format/writer.h"
 #include "symbols/symbols.h"
-
-/* A SYMBOLS chunk is a list of these. Each chunk can be read alone. */
-enum symbols_field {
-    SYMBOLS_MODULE = 1, /* list of enum module_field, empty for module 0: holds the addresses that follow */
-    SYMBOLS_ADDRESS,    /* list of enum address_field */
-};
-
-enum address_field {
-    ADDRESS_VALUE = 1, /* a node's key */
-    ADDRESS_START,     /* of its function */
-    ADDRESS_NAME,      /* demangled */
-    ADDRESS_FILE,
-    ADDRESS_LINE,
-    ADDRESS_UNNAMED,    /* 1 if the name is module+0xoffset */
-    ADDRESS_DEFINED_IN, /* list of enum module_field, if the function is in another module */
-    ADDRESS_MANGLED,    /* its name in the symbol table, if that is not ADDRESS_NAME */
-};
 
 enum { MAX_NAMED_ADDRESSES = 1 << 22 };
 
@@ -33,6 +17,7 @@ enum { MAX_NAMED_ADDRESSES = 1 << 22 };
 struct named_module {
     struct module_identity identity; /* of the first copy; the path is "" for module 0 */
     const char *name;
+    struct symbol_module *file; /* in a merge: the copy that gave names, or NULL */
 };
 
 struct named_function {
@@ -40,9 +25,17 @@ struct named_function {
     uint64_t start;
     const char *name, *file;
     const char *mangled; /* "" if `name` is its symbol */
+    const char *aliases; /* "b, c": the functions that were folded into it, or "" */
     uint32_t line;
     bool unnamed;
     uint32_t index; /* set by the table: counts from 0 */
+};
+
+struct named_address {
+    const struct named_module *module;
+    uint64_t value;
+    const struct named_function *function;
+    const struct source_place *place; /* NULL if unknown */
 };
 
 struct name_table;
@@ -60,6 +53,18 @@ const struct named_module *name_table_module(struct name_table *table, struct sl
 const struct named_function *name_table_find(const struct name_table *table,
                                              const struct named_module *module, uint64_t address);
 
+const struct named_address *name_table_address(const struct name_table *table,
+                                               const struct named_module *module, uint64_t address);
+
+/* The address after `previous`, or the first if that is NULL. */
+const struct named_address *name_table_next_address(const struct name_table *table,
+                                                    const struct named_address *previous);
+
+void name_table_set_file(const struct named_module *module, struct symbol_module *file);
+void name_table_set_definition(const struct named_function *function, const char *file, uint32_t line);
+void name_table_set_place(struct name_table *table, const struct named_address *address,
+                          const struct source_location *location);
+
 /* Notes that `address` is in `function`, which is copied. A real name is never replaced. */
 const struct named_function *name_table_add(struct name_table *table, const struct named_module *module,
                                             uint64_t address, const struct named_function *function);
@@ -70,6 +75,11 @@ const struct named_function *name_table_add(struct name_table *table, const stru
  */
 const struct named_function *name_table_by_name(struct name_table *table, const struct named_module *module,
                                                 const char *name);
+
+/* A new function with no address, which no lookup finds. */
+const struct named_function *name_table_add_inlined(struct name_table *table,
+                                                    const struct named_module *module,
+                                                    const struct source_function *inlined);
 
 size_t name_table_count(const struct name_table *table);
 const struct named_function *name_table_function(const struct name_table *table, size_t index);

@@ -9,4 +9,7 @@
 void name_thread_addresses(struct name_table *names, struct symbols *symbols,
                            const struct stored_thread *thread);
 
+/* After the last thread: adds files, lines and inlined functions, reading each module's DWARF once. */
+void name_sources(struct name_table *names);
+
 #endif

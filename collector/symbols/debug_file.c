@@ -8,9 +8,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+#include "base/memory.h"
 
-enum { MAX_BUILD_ID_BYTES = 64 };
+enum { LONGEST_BUILD_ID = 64 };
 
 /* What a candidate must match: the build id if there is one, else the checksum of the whole file. */
 struct wanted {
@@ -66,30 +66,54 @@ static bool try_debug_directories(struct elf_file *found, const struct wanted *w
     return try_in(found, wanted, SYSTEM_DEBUG_DIRECTORY, strlen(SYSTEM_DEBUG_DIRECTORY), prefix, name);
 }
 
+struct build_id_path {
+    char text[(size_t)2 * LONGEST_BUILD_ID + sizeof "/.debug"];
+};
+
+static struct build_id_path path_of(struct build_id id)
+{
+    struct build_id_path path;
+    char *out = path.text;
+    for (size_t i = 0; i < id.size && i < LONGEST_BUILD_ID; i++)
+        out += snprintf(out, sizeof "00/", i == 0 ? "%02x/" : "%02x", id.bytes[i]);
+    memcpy(out, ".debug", sizeof ".debug");
+    return path;
+}
+
 bool debug_file_by_build_id(struct elf_file *found, struct build_id id)
 {
-    if (id.size < 2 || id.size > MAX_BUILD_ID_BYTES)
+    return id.size > 0 &&
+           try_debug_directories(found, &(struct wanted){.id = id}, ".build-id/", path_of(id).text);
+}
+
+bool debug_file_in_directory(struct elf_file *found, struct build_id id, const char *directory)
+{
+    return id.size > 0 && try_in(found, &(struct wanted){.id = id}, directory, strlen(directory),
+                                 ".build-id/", path_of(id).text);
+}
+
+static bool try_around(struct elf_file *found, const struct wanted *wanted, const char *path,
+                       const char *name)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
         return false;
-    char name[(size_t)2 * MAX_BUILD_ID_BYTES + sizeof "/.debug"];
-    size_t size = 0;
-    for (size_t i = 0; i < id.size; i++)
-        size += (size_t)snprintf(name + size, sizeof name - size, i == 0 ? "%02x/" : "%02x", id.bytes[i]);
-    snprintf(name + size, sizeof name - size, ".debug");
-    return try_debug_directories(found, &(struct wanted){.id = id}, ".build-id/", name);
+    char directory[PATH_MAX];
+    snprintf(directory, sizeof directory, "%.*s/", (int)(slash - path), path);
+    return try_in(found, wanted, directory, strlen(directory), "", name) ||
+           try_in(found, wanted, directory, strlen(directory), ".debug/", name) ||
+           try_debug_directories(found, wanted, directory, name);
 }
 
 bool debug_file_by_link(struct elf_file *found, const struct elf_file *binary, const char *path)
 {
     struct wanted wanted = {.id = elf_file_build_id(binary)};
     const char *name = binary->elf ? dwelf_elf_gnu_debuglink(binary->elf, &wanted.checksum) : NULL;
-    const char *slash = strrchr(path, '/');
-    if (!name || !slash || strchr(name, '/'))
+    if (!name || strchr(name, '/'))
         return false;
-    char directory[PATH_MAX];
-    snprintf(directory, sizeof directory, "%.*s/", (int)(slash - path), path);
-    return try_in(found, &wanted, directory, strlen(directory), "", name) ||
-           try_in(found, &wanted, directory, strlen(directory), ".debug/", name) ||
-           try_debug_directories(found, &wanted, directory, name) ||
+    char real[PATH_MAX];
+    return try_around(found, &wanted, path, name) ||
+           (realpath(path, real) && try_around(found, &wanted, real, name)) ||
            try_debug_directories(found, &wanted, "", name);
 }
 

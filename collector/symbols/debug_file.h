@@ -4,10 +4,13 @@
 
 #include "symbols/elf_file.h"
 
-/* Under each debug directory: those in PMCB_DEBUG_DIRS, then /usr/lib/debug. */
-bool debug_file_by_build_id(struct elf_file *found, struct build_id id);
+#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 
-/* By the .gnu_debuglink of `binary`, which is at `path`. */
+/* Under each debug directory: those in PMCB_DEBUG_DIRS, then the system's. */
+bool debug_file_by_build_id(struct elf_file *found, struct build_id id);
+bool debug_file_in_directory(struct elf_file *found, struct build_id id, const char *directory);
+
+/* By the .gnu_debuglink of `binary`, which is at `path` or where that leads. */
 bool debug_file_by_link(struct elf_file *found, const struct elf_file *binary, const char *path);
 
 /* The file in which dwz put the DWARF that `debug` shares with other files. */

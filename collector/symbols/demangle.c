@@ -13,6 +13,9 @@ struct output {
     jmp_buf full;
 };
 
+/* D's demangler has no callback, so it is left from the allocator through which its text grows. */
+static struct output *growing;
+
 typedef int demangler(const char *mangled, int options, demangle_callbackref append, void *output);
 
 static void append(const char *text, size_t size, void *opaque)
@@ -28,9 +31,31 @@ static void append(const char *text, size_t size, void *opaque)
 static bool try_demangler(demangler *demangle, const char *name, int options, struct output *output)
 {
     output->size = 0;
-    if (setjmp(output->full))
-        return true;
+    if (setjmp(output->full)) {
+        growing = NULL;
+        return output->size > 0;
+    }
     return demangle(name, options, append, output) && output->size > 0;
+}
+
+/* Nothing else in the program calls this. */
+void *xrealloc(void *old, size_t size)
+{
+    void *larger = size <= (size_t)16 * MAX_SYMBOL_BYTES ? realloc(old, size) : NULL;
+    if (!larger)
+        longjmp(growing->full, 1);
+    return larger;
+}
+
+static int demangle_d(const char *mangled, int options, demangle_callbackref add, void *output)
+{
+    growing = output;
+    char *text = dlang_demangle(mangled, options);
+    growing = NULL;
+    if (text)
+        add(text, strnlen(text, MAX_SYMBOL_BYTES), output);
+    free(text);
+    return 1;
 }
 
 /* Link-time optimisation adds a suffix to tell static functions apart, which their addresses do here. */
@@ -49,7 +74,7 @@ static size_t size_without_unique_suffix(const char *name)
 char *symbols_demangle(const char *linkage_name)
 {
     char *name = xstrndup(linkage_name, size_without_unique_suffix(linkage_name));
-    if (strncmp(name, "_Z", 2) != 0 && strncmp(name, "_R", 2) != 0)
+    if (name[0] != '_' || !name[1] || !strchr("ZRD", name[1]))
         return name;
     /*
      * Rust goes first, as its older names are also valid C++. libiberty's own limit on recursion turns
@@ -58,7 +83,8 @@ char *symbols_demangle(const char *linkage_name)
     int cxx_options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
     struct output output;
     if (!try_demangler(rust_demangle_callback, name, DMGL_NO_OPTS, &output) &&
-        !try_demangler(cplus_demangle_v3_callback, name, cxx_options, &output))
+        !try_demangler(cplus_demangle_v3_callback, name, cxx_options, &output) &&
+        !try_demangler(demangle_d, name, DMGL_NO_OPTS, &output))
         return name;
     free(name);
     return xstrndup(output.text, output.size);
@@ -124,7 +150,7 @@ static const char *skip_qualifiers(const char *text)
 
 char *symbols_shorten(const char *name)
 {
-    char *shortened = xmalloc(strlen(name) + 2), *out = shortened;
+    char *shortened = xmalloc(strlen(name) + 3), *out = shortened;
     /* A bracket that follows no name is kept: "(anonymous namespace)", Rust's "<Type as Trait>". */
     bool follows_name = false;
     for (const char *in = name; *in;) {
@@ -142,6 +168,9 @@ char *symbols_shorten(const char *name)
         } else if (*in == '<' && follows_name) {
             in = skip_brackets(in);
             out = mempcpy(out, "<>", 2);
+        } else if (prefix_size(in, "!(") && follows_name) { /* D's template arguments */
+            in = skip_brackets(in + 1);
+            out = mempcpy(out, "!()", 3);
         } else if (*in == '(' && follows_name) {
             in = skip_qualifiers(skip_brackets(in));
         } else {

@@ -50,6 +50,16 @@ int elf_file_adopt(struct elf_file *file, int fd)
     return -ENOEXEC;
 }
 
+int elf_file_adopt_image(struct elf_file *file, char *image, size_t size)
+{
+    elf_version(EV_CURRENT);
+    *file = (struct elf_file){.elf = elf_memory(image, size), .fd = -1, .image = image};
+    if (elf_kind(file->elf) == ELF_K_ELF)
+        return 0;
+    elf_file_close(file);
+    return -ENOEXEC;
+}
+
 int elf_file_open_vdso(struct elf_file *file)
 {
     *file = (struct elf_file){.fd = -1};
@@ -58,13 +68,7 @@ int elf_file_open_vdso(struct elf_file *file)
         return -ENOENT;
     /* The kernel maps the whole file, and its section headers come last. */
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    file->image = memcpy(xmalloc(size), header, size);
-    elf_version(EV_CURRENT);
-    file->elf = elf_memory(file->image, size);
-    if (file->elf)
-        return 0;
-    elf_file_close(file);
-    return -ENOEXEC;
+    return elf_file_adopt_image(file, memcpy(xmalloc(size), header, size), size);
 }
 
 void elf_file_finish_reading(struct elf_file *file)
@@ -105,6 +109,18 @@ bool elf_file_was_modified(const struct elf_file *file)
     return fstat(file->fd, &now) != 0 || now.st_size != file->status.st_size ||
            now.st_mtim.tv_sec != file->status.st_mtim.tv_sec ||
            now.st_mtim.tv_nsec != file->status.st_mtim.tv_nsec;
+}
+
+bool elf_file_imports(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *symbols = elf_file_contents(file, ".dynsym", &header);
+    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
+        if (symbol.st_shndx == SHN_UNDEF &&
+            strcmp(elf_strptr(file->elf, header.sh_link, symbol.st_name) ?: "", name) == 0)
+            return true;
+    return false;
 }
 
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)

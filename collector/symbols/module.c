@@ -1,9 +1,13 @@
 #include "symbols/module.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "symbols/debug_file.h"
+#include "symbols/dwarf_file.h"
+#include "symbols/held_files.h"
+#include "symbols/identity.h"
 #include "symbols/stubs.h"
 
 static struct build_id build_id_of(const struct module_identity *identity)
@@ -16,60 +20,77 @@ static bool is_vdso(const struct module_identity *identity)
     return strcmp(identity->path, "[vdso]") == 0;
 }
 
-static bool is_what_ran(const struct elf_file *file, const struct module_identity *identity)
-{
-    if (identity->build_id_size > 0)
-        return elf_file_has_build_id(file, build_id_of(identity));
-    const struct timespec *modified = &file->status.st_mtim;
-    return identity->size > 0 && (uint64_t)file->status.st_size == identity->size &&
-           (uint64_t)modified->tv_sec * 1000000000 + (uint64_t)modified->tv_nsec == identity->mtime;
-}
-
 static enum module_gap open_binary(struct elf_file *binary, const struct module_identity *identity)
 {
+    *binary = (struct elf_file){.fd = -1};
     if (identity->path[0] != '/' && !is_vdso(identity))
         return GAP_NO_REMEDY;
     int error = is_vdso(identity) ? elf_file_open_vdso(binary) : elf_file_open(binary, identity->path);
-    if (error == 0 && !is_what_ran(binary, identity)) {
+    if (error == 0 && !file_has_identity(binary, identity)) {
         elf_file_close(binary);
         error = -ENOEXEC;
     }
     if (is_vdso(identity))
         return GAP_NO_REMEDY;
-    if (error == -ENOENT || error == -ENOTDIR)
-        return GAP_MISSING;
-    return error == 0 ? GAP_STRIPPED : error == -ENOEXEC ? GAP_CHANGED : GAP_UNREADABLE;
+    if (error == 0 || held_files_open(binary, identity))
+        return GAP_STRIPPED;
+    return error == -ENOENT || error == -ENOTDIR ? GAP_MISSING
+           : error == -ENOEXEC                   ? GAP_CHANGED
+                                                 : GAP_UNREADABLE;
+}
+
+bool module_open_binary(struct elf_file *binary, const struct module_identity *identity)
+{
+    open_binary(binary, identity);
+    return binary->elf;
 }
 
 /* A build id finds the debug file even when the binary itself is gone. */
-static void open_debug_file(struct module *module, const struct module_identity *identity,
-                            struct debuginfod *debuginfod)
+static bool find_debug_file(struct elf_file *debug, const struct elf_file *binary,
+                            const struct module_identity *identity)
+{
+    return debug_file_by_build_id(debug, build_id_of(identity)) ||
+           debug_file_by_link(debug, binary, identity->path) || held_files_open_debug(debug, identity);
+}
+
+bool module_open_debug_file(struct elf_file *debug, const struct module_identity *identity)
+{
+    struct elf_file binary;
+    open_binary(&binary, identity);
+    *debug = (struct elf_file){.fd = -1};
+    bool is_found = find_debug_file(debug, &binary, identity);
+    elf_file_close(&binary);
+    return is_found;
+}
+
+/* Lines alone are not worth a download, nor is the vdso, whose debug file is a whole kernel's. */
+static bool fetch_debug_file(struct elf_file *debug, const struct elf_file *binary,
+                             const struct module *module)
 {
     GElf_Shdr header;
-    bool has_names = elf_file_section(&module->binary, ".symtab", &header);
-    if ((has_names && lines_are_in(&module->binary)) ||
-        debug_file_by_build_id(&module->debug, build_id_of(identity)) ||
-        debug_file_by_link(&module->debug, &module->binary, identity->path))
-        return;
-    /* Lines alone are not worth a download, nor is the vdso, whose debug file is a whole kernel's. */
-    if (!has_names && module->gap != GAP_NO_REMEDY)
-        debuginfod_fetch(debuginfod, &module->debug, build_id_of(identity));
+    return !elf_file_section(binary, ".symtab", &header) && module->gap != GAP_NO_REMEDY &&
+           debuginfod_fetch(module->debuginfod, debug, build_id_of(module->identity));
 }
 
 void module_load(struct module *module, const struct module_identity *identity, struct debuginfod *debuginfod)
 {
-    *module = (struct module){0};
+    *module = (struct module){.identity = identity, .debuginfod = debuginfod};
     module->gap = open_binary(&module->binary, identity);
-    open_debug_file(module, identity, debuginfod);
+    GElf_Shdr header;
+    bool has_all = elf_file_section(&module->binary, ".symtab", &header) && dwarf_is_in(&module->binary);
+    if (!has_all && !find_debug_file(&module->debug, &module->binary, identity))
+        fetch_debug_file(&module->debug, &module->binary, module);
+    module->has_dwarf = dwarf_is_in(&module->binary) || dwarf_is_in(&module->debug);
 
     table_add_symbols(&module->table, &module->binary);
     if (is_vdso(identity))
         stubs_add_vdso_bodies(&module->table, &module->binary);
     table_add_symbols(&module->table, &module->debug);
+    table_sort(&module->table);
     stubs_add_plt(&module->table, &module->binary);
     table_sort(&module->table);
     module->unwind_ranges = unwind_ranges_read(&module->binary);
-    module->lines = lines_open(lines_are_in(&module->binary) ? &module->binary : &module->debug);
+    module->has_hooks = elf_file_imports(&module->binary, "__cyg_profile_func_enter");
 
     if (elf_file_was_modified(&module->binary) || elf_file_was_modified(&module->debug)) {
         module_unload(module);
@@ -81,19 +102,54 @@ void module_load(struct module *module, const struct module_identity *identity, 
 
 void module_unload(struct module *module)
 {
-    lines_close(module->lines);
+    free(module->units.sorted);
     table_free(&module->table);
     elf_file_close(&module->binary);
     elf_file_close(&module->debug);
     *module = (struct module){0};
 }
 
-/* Symbols alone cannot tell a static f.part.0 from a piece of another file's global f, but DWARF can. */
+bool module_open_dwarf(struct elf_file *file, const struct module *module)
+{
+    if (!module->has_dwarf)
+        return false;
+    open_binary(file, module->identity);
+    if (dwarf_is_in(file))
+        return true;
+    struct elf_file binary = *file;
+    *file = (struct elf_file){.fd = -1};
+    if (!find_debug_file(file, &binary, module->identity))
+        fetch_debug_file(file, &binary, module);
+    elf_file_close(&binary);
+    if (!dwarf_is_in(file))
+        elf_file_close(file);
+    return file->elf;
+}
+
+static bool are_in_different_units(struct module *module, uint64_t first, uint64_t second)
+{
+    struct elf_file file;
+    if (!module->has_read_units && module_open_dwarf(&file, module)) {
+        struct dwarf_file *dwarf = dwarf_file_open(&file);
+        module->units = unit_ranges_read(dwarf_file_restart(dwarf));
+        dwarf_file_close(dwarf);
+        elf_file_close(&file);
+    }
+    module->has_read_units = true;
+    Dwarf_Off a = unit_ranges_find(&module->units, first), b = unit_ranges_find(&module->units, second);
+    return a && b && a != b;
+}
+
+/*
+ * Symbols alone cannot tell a static f.part.0 from a piece of another file's global f, but DWARF can.
+ * A static f.cold would have its f beside it.
+ */
 static const struct table_entry *function_of_piece(struct module *module, const struct table_entry *piece)
 {
     const struct table_entry *whole = table_find_whole(&module->table, piece);
-    if (!whole || (whole->source_file != piece->source_file &&
-                   lines_in_different_units(module->lines, whole->start, piece->start)))
+    bool is_only_cold = strcmp(piece->name + piece->name_size, ".cold") == 0;
+    if (!whole || (whole->source_file != piece->source_file && !is_only_cold &&
+                   are_in_different_units(module, whole->start, piece->start)))
         whole = table_find_leading_piece(&module->table, piece);
     const struct table_entry *alias = whole ? table_find_address(&module->table, whole->start) : NULL;
     return alias && alias->start == whole->start ? alias : piece;

@@ -10,6 +10,7 @@ struct slot {
     uint64_t address;
     const char *name;
     uint64_t canonical_address; /* of the function, if that is a stub; otherwise 0 */
+    bool is_chosen;             /* by a resolver of this module */
 };
 
 struct slots {
@@ -23,12 +24,13 @@ static int compare_slots(const void *left, const void *right)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-static void add_slots(struct slots *slots, const struct elf_file *file, const char *section_name)
+static void add_slots(struct slots *slots, const struct symbol_table *table, const struct elf_file *file,
+                      const char *section_name)
 {
     GElf_Shdr header, symbols_header;
     Elf_Data *relocations = elf_file_contents(file, section_name, &header);
     Elf_Data *symbols = elf_file_contents(file, ".dynsym", &symbols_header);
-    if (!relocations || !symbols)
+    if (!relocations)
         return;
     size_t most = relocations->d_size / sizeof(Elf32_Rela);
     slots->sorted = xreallocarray(slots->sorted, slots->count + most + 1, sizeof *slots->sorted);
@@ -36,7 +38,13 @@ static void add_slots(struct slots *slots, const struct elf_file *file, const ch
     GElf_Sym symbol;
     for (size_t i = 0; i < most && gelf_getrela(relocations, (int)i, &relocation); i++) {
         int index = (int)GELF_R_SYM(relocation.r_info);
-        if (index > 0 && gelf_getsym(symbols, index, &symbol))
+        bool is_irelative = GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE ||
+                            GELF_R_TYPE(relocation.r_info) == R_AARCH64_IRELATIVE;
+        const struct table_entry *chosen =
+            is_irelative ? table_find_ifunc(table, (uint64_t)relocation.r_addend) : NULL;
+        if (chosen)
+            slots->sorted[slots->count++] = (struct slot){relocation.r_offset, chosen->name, 0, true};
+        else if (index > 0 && gelf_getsym(symbols, index, &symbol))
             slots->sorted[slots->count++] = (struct slot){
                 .address = relocation.r_offset,
                 .name = elf_strptr(file->elf, symbols_header.sh_link, symbol.st_name),
@@ -105,42 +113,45 @@ static void add_stubs(struct symbol_table *table, const struct elf_file *file, c
     size_t first = table->count;
     for (size_t at = 0; at < data->d_size; at += 8) {
         uint64_t address = header.sh_addr + at;
-        struct slot key = {
-            (is_arm64 ? arm64_slot_of_stub : x86_slot_of_stub)(code + at, data->d_size - at, address), NULL,
-            0};
+        struct slot key = {.address = (is_arm64 ? arm64_slot_of_stub
+                                                : x86_slot_of_stub)(code + at, data->d_size - at, address)};
         const struct slot *slot = bsearch(&key, slots->sorted, slots->count, sizeof key, compare_slots);
         if (!slot)
             continue;
         if (table->count > first && table->entries[table->count - 1].end > address)
             table->entries[table->count - 1].end = address;
         uint64_t size = data->d_size - at < 16 ? data->d_size - at : 16;
-        table_add(
-            table, slot->name,
-            (struct table_entry){.start = address,
-                                 .end = address + size,
-                                 .has_size = true,
-                                 .binding = STB_GLOBAL,
-                                 .kind = slot->canonical_address == address ? ENTRY_IMPORTED : ENTRY_STUB});
+        table_add(table, slot->name,
+                  (struct table_entry){.start = address,
+                                       .end = address + size,
+                                       .has_size = true,
+                                       .binding = STB_GLOBAL,
+                                       .kind = slot->is_chosen                      ? ENTRY_CHOSEN
+                                               : slot->canonical_address == address ? ENTRY_IMPORTED
+                                                                                    : ENTRY_STUB});
     }
     if (table->count > first && table->entries[first].start == header.sh_addr)
         return;
-    /* What is left: lazy binding, and calls of indirect functions. */
+    /* What is left: lazy binding, and calls of indirect functions that have no name. */
     table_add(table, "[plt]",
-              (struct table_entry){
-                  .start = header.sh_addr, .end = header.sh_addr + data->d_size, .has_size = true});
+              (struct table_entry){.start = header.sh_addr,
+                                   .end = header.sh_addr + data->d_size,
+                                   .has_size = true,
+                                   .kind = ENTRY_PLT});
 }
 
 void stubs_add_plt(struct symbol_table *table, const struct elf_file *file)
 {
     struct slots slots = {0};
-    add_slots(&slots, file, ".rela.plt");
-    add_slots(&slots, file, ".rela.dyn");
+    add_slots(&slots, table, file, ".rela.plt");
+    add_slots(&slots, table, file, ".rela.dyn");
     if (!slots.sorted)
         return;
     qsort(slots.sorted, slots.count, sizeof *slots.sorted, compare_slots);
     add_stubs(table, file, &slots, ".plt");
     add_stubs(table, file, &slots, ".plt.sec");
     add_stubs(table, file, &slots, ".plt.got");
+    add_stubs(table, file, &slots, ".iplt");
     free(slots.sorted);
 }
 

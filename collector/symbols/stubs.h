@@ -4,7 +4,7 @@
 
 #include "symbols/table.h"
 
-/* Adds each PLT entry under the name of the function that it jumps to. */
+/* Adds each PLT entry under the name of the function that it jumps to. The table must be sorted before. */
 void stubs_add_plt(struct symbol_table *table, const struct elf_file *file);
 
 /* Some exports of the vdso are one jump to a body with no name. Adds each body as a piece of its export. */

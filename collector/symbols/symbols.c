@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "symbols/aliases.h"
+#include "symbols/lines.h"
 #include "symbols/module.h"
 
 #include <uthash.h>
 
-enum { MAX_BUILD_ID_BYTES = 256, MODULES_NAMED_IN_A_HINT = 3 };
+enum { MODULES_NAMED_IN_A_HINT = 3 };
 
 struct known_symbol {
     struct symbol symbol;
@@ -49,7 +51,7 @@ static void free_module(struct symbol_module *module)
         free((char *)known->symbol.name);
         free((char *)known->symbol.short_name);
         free((char *)known->symbol.linkage_name);
-        free((char *)known->symbol.file);
+        free((char *)known->symbol.aliases);
         free(known);
     }
     module_unload(&module->module);
@@ -128,7 +130,8 @@ static char *cut_to_limit(char *text)
     return text;
 }
 
-static void describe_named(struct symbol *symbol, const struct table_entry *entry, struct lines *lines)
+static void describe_named(struct symbol *symbol, const struct table_entry *entry,
+                           const struct symbol_table *table)
 {
     symbol->linkage_name = xstrndup(entry->name, entry->name_size);
     char *name = symbols_demangle(symbol->linkage_name);
@@ -140,7 +143,7 @@ static void describe_named(struct symbol *symbol, const struct table_entry *entr
     symbol->name = name;
     symbol->short_name = cut_to_limit(symbols_shorten(name));
     symbol->imported = entry->kind == ENTRY_IMPORTED;
-    symbol->file = cut_to_limit(lines_find(lines, symbol->start, &symbol->line));
+    symbol->aliases = cut_to_limit(aliases_list(table, entry, name));
 }
 
 static void describe_unnamed(struct symbol *symbol, struct symbol_module *module)
@@ -161,7 +164,7 @@ const struct symbol *symbols_lookup(struct symbol_module *module, uint64_t addre
     known = xcalloc(1, sizeof *known);
     known->symbol.start = start;
     if (entry)
-        describe_named(&known->symbol, entry, module->module.lines);
+        describe_named(&known->symbol, entry, &module->module.table);
     else
         describe_unnamed(&known->symbol, module);
     HASH_ADD(hh, module->known, symbol.start, sizeof start, known);
@@ -172,6 +175,45 @@ const struct symbol *symbols_definition(struct symbol_module *module, const char
 {
     const struct table_entry *entry = table_find_export(&loaded(module)->table, linkage_name);
     return entry ? symbols_lookup(module, entry->start) : NULL;
+}
+
+bool symbols_module_has_hooks(struct symbol_module *module)
+{
+    return loaded(module)->has_hooks;
+}
+
+void symbols_for_each(struct symbol_module *module, void (*visit)(void *context, const struct code_symbol *),
+                      void *context)
+{
+    const struct symbol_table *table = &loaded(module)->table;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct table_entry *entry = &table->entries[i];
+        if (entry->kind != ENTRY_FUNCTION && entry->kind != ENTRY_PIECE)
+            continue;
+        char name[MAX_SYMBOL_BYTES + 1];
+        size_t size = strcspn(entry->name + 1, "@") + 1;
+        *(char *)mempcpy(name, entry->name, size < MAX_SYMBOL_BYTES ? size : MAX_SYMBOL_BYTES) = '\0';
+        visit(context, &(struct code_symbol){
+                           .start = entry->start,
+                           .size = entry->has_size ? entry->end - entry->start : 0,
+                           .linkage_name = name,
+                           .is_piece = entry->kind == ENTRY_PIECE,
+                           .is_cold = strstr(name + entry->name_size, ".cold"),
+                           .is_ifunc = entry->is_ifunc,
+                       });
+    }
+}
+
+void symbols_locate(struct symbol_module *module, const uint64_t *addresses, size_t count,
+                    source_visitor *visit, void *context)
+{
+    struct elf_file file;
+    if (count == 0 || !module_open_dwarf(&file, loaded(module)))
+        return;
+    struct dwarf_file *dwarf = dwarf_file_open(&file);
+    lines_locate(dwarf, addresses, count, visit, context);
+    dwarf_file_close(dwarf);
+    elf_file_close(&file);
 }
 
 /* "a, b, c and 2 more", or NULL if no module lacks names for this reason. */

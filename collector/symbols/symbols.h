@@ -12,7 +12,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MAX_SYMBOL_BYTES = 4096 }; /* longer names and paths are cut */
+enum {
+    MAX_SYMBOL_BYTES = 4096, /* longer names and paths are cut */
+    MAX_BUILD_ID_BYTES = 256,
+    MAX_INLINED_DEPTH = 128,
+};
 
 /* The fields of a THREAD_MODULE. They come from the traced process and are not trusted. */
 struct module_identity {
@@ -28,14 +32,17 @@ struct symbol {
     const char *name;         /* demangled: "ns::Tree<int>::insert(int const&)", "main", "app+0x11a0" */
     const char *short_name;   /* for tables: "ns::Tree<>::insert"; equal to `name` in C */
     const char *linkage_name; /* as in the symbol table; NULL if the function has no name */
-    const char *file;         /* where it is defined; NULL if unknown */
-    unsigned line;            /* 0 if unknown */
+    const char *aliases; /* "b, c": other functions that the compiler or linker folded into it, or NULL */
     /*
      * The address is the PLT entry that stands for a library's function in a non-PIE executable, which
      * is what the library's hooks report. symbols_definition() finds the function itself.
      */
     bool imported;
 };
+
+/* Describes a file as it is now. `identity` then points to `path` and `build_id`. */
+bool module_identify(const char *path, struct module_identity *identity,
+                     uint8_t build_id[MAX_BUILD_ID_BYTES]);
 
 struct symbols;
 struct symbol_module;
@@ -57,6 +64,52 @@ const struct symbol *symbols_lookup(struct symbol_module *module, uint64_t addre
 
 /* The function that `module` exports as `linkage_name`, or NULL. It is one of symbols_lookup()'s. */
 const struct symbol *symbols_definition(struct symbol_module *module, const char *linkage_name);
+
+/* Whether the module calls the hooks of -finstrument-functions. */
+bool symbols_module_has_hooks(struct symbol_module *module);
+
+struct code_symbol {
+    uint64_t start, size;     /* the size is 0 if unknown */
+    const char *linkage_name; /* with any suffix such as .cold, but without a version; lasts for the call */
+    bool is_piece;            /* .cold, .part, .isra or .constprop */
+    bool is_cold;
+    bool is_ifunc; /* the address is that of its resolver */
+};
+
+/* Visits the module's symbols by address. Of those that share one, the preferred name comes last. */
+void symbols_for_each(struct symbol_module *module, void (*visit)(void *context, const struct code_symbol *),
+                      void *context);
+
+struct source_function {
+    const char *name;         /* demangled */
+    const char *linkage_name; /* NULL if the compiler gave none */
+    const char *file;
+    unsigned line;
+};
+
+/* In these, an unknown file is "" and an unknown line is 0. */
+struct source_frame {
+    const struct source_function *inlined; /* NULL in the function that holds the address */
+    const char *file;
+    unsigned line;
+};
+
+struct source_location {
+    const struct source_frame *frames; /* from the innermost: the line itself, then where each was called */
+    size_t depth;                      /* at least 1 */
+    const char *defined_in;            /* for the start of a function: where its name stands */
+    unsigned defined_at;
+};
+
+/* `index` is that of the address. `location` and its text last only for the call. */
+typedef void source_visitor(void *context, size_t index, const struct source_location *location);
+
+/*
+ * Visits the addresses that the module's DWARF knows, in any order. Give it all at once: the DWARF is
+ * opened for each call, and nothing of it is kept.
+ */
+void symbols_locate(struct symbol_module *module, const uint64_t *addresses, size_t count,
+                    source_visitor *visit, void *context);
 
 /*
  * After the lookups: sentences for the report about the functions that got no name, each with its

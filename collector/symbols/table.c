@@ -84,6 +84,7 @@ static void add_section(struct symbol_table *table, const struct elf_file *file,
                       .has_size = symbol.st_size > 0,
                       .binding = GELF_ST_BIND(symbol.st_info),
                       .is_exported = header.sh_type == SHT_DYNSYM,
+                      .is_ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
                       .source_file = is_static ? source_file : 0,
                   });
     }
@@ -101,11 +102,18 @@ static int compare_names(const struct table_entry *a, const struct table_entry *
     return order ? order : COMPARE(a->name_size, b->name_size);
 }
 
-/* Of the aliases __GI___libc_read, __read and read, the one that programmers write ranks highest. */
+/*
+ * Of the aliases __GI___libc_read, __read and read, the one that programmers write ranks highest. What
+ * runs at an indirect function's address is its resolver.
+ */
 static unsigned rank_of_alias(const struct table_entry *entry)
 {
     bool is_plain = entry->name[0] != '_' || entry->name[1] == 'Z' || entry->name[1] == 'R';
-    const bool merits[] = {entry->has_size, entry->kind != ENTRY_PIECE, entry->binding != STB_LOCAL, is_plain,
+    const bool merits[] = {entry->has_size,
+                           !entry->is_ifunc,
+                           entry->kind != ENTRY_PIECE,
+                           entry->binding != STB_LOCAL,
+                           is_plain,
                            entry->binding == STB_GLOBAL};
     unsigned rank = 0;
     for (size_t i = 0; i < COUNT_OF(merits); i++)
@@ -149,7 +157,7 @@ void table_free(struct symbol_table *table)
     *table = (struct symbol_table){0};
 }
 
-const struct table_entry *table_find_address(const struct symbol_table *table, uint64_t address)
+static size_t entries_up_to(const struct symbol_table *table, uint64_t address)
 {
     size_t low = 0, high = table->count;
     while (low < high) {
@@ -159,6 +167,20 @@ const struct table_entry *table_find_address(const struct symbol_table *table, u
         else
             high = middle;
     }
+    return low;
+}
+
+const struct table_entry *table_find_ifunc(const struct symbol_table *table, uint64_t resolver)
+{
+    for (size_t i = entries_up_to(table, resolver); i-- > 0 && table->entries[i].start == resolver;)
+        if (table->entries[i].is_ifunc)
+            return &table->entries[i];
+    return NULL;
+}
+
+const struct table_entry *table_find_address(const struct symbol_table *table, uint64_t address)
+{
+    size_t low = entries_up_to(table, address);
     const struct table_entry *without_size = NULL;
     while (low-- > 0 && table->entries[low].reach > address) {
         const struct table_entry *entry = &table->entries[low];

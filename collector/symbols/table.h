@@ -9,6 +9,8 @@ enum entry_kind {
     ENTRY_PIECE,    /* split off or cloned by the compiler: f.cold, f.part.0 */
     ENTRY_STUB,     /* in the PLT */
     ENTRY_IMPORTED, /* a stub that is also the function's address in a non-PIE executable */
+    ENTRY_CHOSEN,   /* a stub that is the address of an indirect function of the same module */
+    ENTRY_PLT,      /* the rest of the PLT */
 };
 
 struct table_entry {
@@ -20,6 +22,7 @@ struct table_entry {
     uint8_t binding;      /* STB_* */
     bool has_size;        /* if not, it ends at the next symbol at the latest */
     bool is_exported;     /* in .dynsym */
+    bool is_ifunc;        /* it stands at its resolver */
     uint32_t source_file; /* counts STT_FILE symbols; 0 unless the symbol is static */
 };
 
@@ -36,6 +39,7 @@ void table_sort(struct symbol_table *table); /* after adding and before looking 
 void table_free(struct symbol_table *table);
 
 const struct table_entry *table_find_address(const struct symbol_table *table, uint64_t address);
+const struct table_entry *table_find_ifunc(const struct symbol_table *table, uint64_t resolver);
 const struct table_entry *table_find_export(struct symbol_table *table, const char *name);
 
 /* The function that `piece` is part of, or NULL. A static one of its source file comes before a global. */
