@@ -3,6 +3,7 @@
 #include "base/output.h"
 #include "base/version.h"
 #include "commands/command.h"
+#include "common/system.h"
 #include "format.h"
 #include <locale.h>
 #include <string.h>
@@ -50,6 +51,7 @@ int main(int argc, char **argv)
     if (argc < 1)
         return STATUS_ERROR;
     setlocale(LC_CTYPE, "");
+    clocks_leave_namespace();
     survive_closed_pipes();
     int status = dispatch(argv[0], argv + 1);
     return output_flush(stdout, "the output") ? status : failure_status();

@@ -1,5 +1,7 @@
 #include "common/pages.h"
 #include "common/system.h"
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -9,7 +11,8 @@ enum { WINDOW_BYTES = WINDOW_PAGES * PAGE_BYTES, MAPPED_BYTES = WINDOW_BYTES + (
 /* A store into a hole of a full tmpfs is SIGBUS, whereas the kernel's own store is an error. */
 static bool commit(void *page)
 {
-    return SYS(getcpu, (uint8_t *)page + PAGE_BYTES - sizeof(unsigned), NULL, NULL) == 0;
+    return SYS(rt_sigprocmask, SIG_BLOCK, NULL, (uint8_t *)page + PAGE_BYTES - sizeof(uint64_t),
+               sizeof(uint64_t)) == 0;
 }
 
 static uint8_t *install(uint8_t *_Atomic *slot, long address)
@@ -17,26 +20,27 @@ static uint8_t *install(uint8_t *_Atomic *slot, long address)
     uint8_t *earlier = NULL;
     if (address <= 0)
         return NULL;
+    keep_unlocked((void *)address, MAPPED_BYTES);
     if (atomic_compare_exchange_strong(slot, &earlier, (uint8_t *)address))
         return (uint8_t *)address;
     unmap_memory((void *)address, MAPPED_BYTES);
     return earlier;
 }
 
-bool arena_map(struct arena *arena, int fd, uint64_t bytes)
+int arena_map(struct arena *arena, int fd, uint64_t bytes)
 {
     int kind = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    uint8_t *first =
-        install(arena->windows, SYS(mmap, NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, kind, fd, 0));
+    long address = SYS(mmap, NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, kind, fd, 0);
+    uint8_t *first = install(arena->windows, address);
     if (!first)
-        return false;
+        return (int)address;
     SYS(madvise, first, MAPPED_BYTES, MADV_DONTDUMP);
     arena->header = (struct arena_header *)first;
     arena->capacity = fd < 0 ? 1 : (uint32_t)least(bytes / PAGE_BYTES, ARENA_MAX_PAGES);
     if (commit(first))
-        return true;
+        return 0;
     arena_unmap(arena);
-    return false;
+    return -ENOSPC;
 }
 
 void arena_unmap(struct arena *arena)

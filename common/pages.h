@@ -19,8 +19,8 @@ struct arena {
     uint8_t *_Atomic private_windows[MAX_WINDOWS];
 };
 
-/* Maps a file of `bytes`, which need not stay open. With no file (-1), all pages are private. */
-bool arena_map(struct arena *arena, int fd, uint64_t bytes);
+/* Maps a file of `bytes`, which need not stay open. With no file (-1), all pages are private. 0 or -errno. */
+int arena_map(struct arena *arena, int fd, uint64_t bytes);
 void arena_unmap(struct arena *arena);
 
 /* NULL unless the page was handed out, and can be read here. */

@@ -53,16 +53,16 @@ static void arena_place(char path[PATH_MAX], const char *run_path, int choice)
         sibling_path(path, run_path, ARENA_SUFFIX);
 }
 
-static int find_inherited(const char *path)
+static int find_inherited(const char *path, int error)
 {
     struct stat status = {0};
     if (SYS(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return -EACCES;
+        return error;
     struct kept_file wanted = {.device = status.st_dev, .inode = status.st_ino};
     for (int fd = 3; fd < MAX_INHERITED_FD; fd++)
         if (kept_file_is(&wanted, fd))
             return (int)SYS(fcntl, fd, F_DUPFD_CLOEXEC, 3);
-    return -EACCES;
+    return error;
 }
 
 int run_open_arena(const char *run_path, char arena_path[PATH_MAX])
@@ -72,7 +72,7 @@ int run_open_arena(const char *run_path, char arena_path[PATH_MAX])
         arena_place(arena_path, run_path, choice);
         fd = open_plainly(arena_path, O_RDWR);
     }
-    return fd == -EACCES ? find_inherited(arena_path) : fd;
+    return fd < 0 && fd != -ENOENT ? find_inherited(arena_path, fd) : fd;
 }
 
 int run_bequeath(struct arena_header *header, int fd)
@@ -100,33 +100,37 @@ static uint64_t free_bytes(int fd)
     return status.f_bavail * (uint64_t)status.f_bsize;
 }
 
-static bool create_arena_at(struct run_handle *run, enum run_lock lock)
+static int create_arena_at(struct run_handle *run, enum run_lock lock)
 {
     uint64_t bytes = least((uint64_t)ARENA_MAX_PAGES * PAGE_BYTES, resource_limit(RLIMIT_FSIZE));
     int fd = bytes < PAGE_BYTES ? -EFBIG : open_plainly(run->arena_path, O_RDWR | O_CREAT | O_EXCL);
     if (fd < 0)
-        return false;
+        return fd;
     SYS(fchmod, fd, 0600);
-    if (SYS(ftruncate, fd, bytes) < 0 || !arena_map(&run->arena, fd, bytes)) {
+    int status = (int)SYS(ftruncate, fd, bytes);
+    if (status < 0 || (status = arena_map(&run->arena, fd, bytes)) < 0) {
         SYS(unlinkat, AT_FDCWD, run->arena_path, 0);
         SYS(close, fd);
-        return false;
+        return status;
     }
     run_take_lock(fd, lock);
     run->arena.header->ring_budget = (uint32_t)(least(free_bytes(fd) / 4, 64 << 20) / PAGE_BYTES);
     kept_file_init(&run->arena_file, fd, O_RDWR);
-    return true;
+    return 0;
 }
 
-static bool create_arena(struct run_handle *run, const char *run_path, enum run_lock lock)
+static int create_arena(struct run_handle *run, const char *run_path, enum run_lock lock)
 {
+    int first_failure = 0;
     for (int choice = 0; choice < 2; choice++) {
         arena_place(run->arena_path, run_path, choice);
-        if (create_arena_at(run, lock))
-            return true;
+        int status = create_arena_at(run, lock);
+        if (status == 0)
+            return 0;
+        first_failure = first_failure && first_failure != -ENOENT ? first_failure : status;
     }
     run->arena_path[0] = '\0';
-    return lock == LOCK_PROCESSES && arena_map(&run->arena, -1, 0);
+    return lock == LOCK_PROCESSES ? arena_map(&run->arena, -1, 0) : first_failure;
 }
 
 static uint8_t *put_text_field(uint8_t *out, unsigned id, const char *text)
@@ -199,6 +203,20 @@ static int create_files(struct run_handle *run, const char *directory, const cha
     return 0;
 }
 
+void run_explain_failure(const char *directory, int status, char error[MESSAGE_BYTES])
+{
+    if (status == -ENOMEM)
+        snprintf(error, MESSAGE_BYTES,
+                 "cannot record: the process has no room for pmcb's memory; raise ulimit -v");
+    else if ((status == -ENOSYS || status == -EPERM) && has_seccomp_filter())
+        snprintf(error, MESSAGE_BYTES,
+                 "cannot record in %.300s: a seccomp sandbox forbids it; turn the sandbox off", directory);
+    else
+        snprintf(error, MESSAGE_BYTES,
+                 "cannot record in %.300s: %s; name another directory with PMCB_DIR (--dir)", directory,
+                 error_text(status));
+}
+
 bool run_create(struct run_handle *run, const char *directory, const struct settings *settings,
                 enum run_lock lock, char error[MESSAGE_BYTES])
 {
@@ -209,9 +227,9 @@ bool run_create(struct run_handle *run, const char *directory, const struct sett
     run->arena_file.fd = run->files.run.fd = run->files.timeline.fd = -1;
     name_run(name, sizeof name, system.nodename, run->id);
 
-    int status = -ENAMETOOLONG, no_room = resource_limit(RLIMIT_FSIZE) < PAGE_BYTES ? -EFBIG : -ENOSPC;
+    int status = -ENAMETOOLONG;
     if (snprintf(run_path, sizeof run_path, "%s/%s", directory, name) < PATH_MAX - NAME_MAX) {
-        status = create_arena(run, run_path, lock) ? create_files(run, directory, name, settings) : no_room;
+        status = create_arena(run, run_path, lock) ?: create_files(run, directory, name, settings);
         if (status == 0 && (status = describe_run(run, &system, settings)) == 0)
             return true;
         SYS(unlinkat, AT_FDCWD, run->arena_path, 0);
@@ -219,9 +237,7 @@ bool run_create(struct run_handle *run, const char *directory, const struct sett
         SYS(unlinkat, AT_FDCWD, run->files.timeline_path, 0);
         run_close(run);
     }
-    snprintf(error, MESSAGE_BYTES,
-             "cannot record in %.300s: %s; name another directory with PMCB_DIR (--dir)", directory,
-             error_text(status));
+    run_explain_failure(directory, status, error);
     return false;
 }
 
@@ -246,12 +262,13 @@ int run_open(struct run_handle *run, const char *run_path)
     int fd = run_open_arena(run_path, run->arena_path);
     if (fd < 0)
         return fd;
-    if (SYS(fstat, fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink > 1 ||
-        status.st_size < PAGE_BYTES || !arena_map(&run->arena, fd, (uint64_t)status.st_size) ||
-        run->arena.header->magic != ARENA_MAGIC) {
+    bool is_plain = SYS(fstat, fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink <= 1 &&
+                    status.st_size >= PAGE_BYTES;
+    int failure = is_plain ? arena_map(&run->arena, fd, (uint64_t)status.st_size) : -EPROTO;
+    if (failure || run->arena.header->magic != ARENA_MAGIC) {
         SYS(close, fd);
         arena_unmap(&run->arena);
-        return -EPROTO;
+        return failure ? failure : -EPROTO;
     }
     kept_file_init(&run->arena_file, fd, O_RDWR);
     run->id = id_in(run_path);

@@ -35,6 +35,8 @@ enum run_lock { LOCK_PROCESSES, LOCK_COLLECTOR };
 bool run_create(struct run_handle *run, const char *directory, const struct settings *settings,
                 enum run_lock lock, char error[MESSAGE_BYTES]);
 
+void run_explain_failure(const char *directory, int status, char error[MESSAGE_BYTES]);
+
 /* Returns 0 or -errno: -ENOENT if its arena is gone, -EPROTO if that has another layout. */
 int run_open(struct run_handle *run, const char *run_path);
 

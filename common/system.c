@@ -5,11 +5,36 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 
+int64_t monotonic_shift;
+static int64_t boottime_shift;
+
+/* Reads a line such as "monotonic 100 0". */
+static int64_t shift_of(const char *text, const char *clock)
+{
+    char *rest = strstr(text, clock);
+    if (!rest)
+        return 0;
+    int64_t seconds = strtol(rest + strlen(clock), &rest, 10);
+    return seconds * (int64_t)SECOND + strtol(rest, NULL, 10);
+}
+
+void clocks_leave_namespace(void)
+{
+    char text[128];
+    read_text("/proc/self/timens_offsets", text, sizeof text);
+    monotonic_shift = shift_of(text, "monotonic");
+    boottime_shift = shift_of(text, "boottime");
+}
+
 uint64_t read_clock(clockid_t clock)
 {
     struct timespec time = {0};
-    SYS(clock_gettime, clock, &time);
-    return nanoseconds(time);
+    if (SYS(clock_gettime, clock, &time) < 0)
+        return 0;
+    bool is_monotonic = clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW;
+    return nanoseconds(time) - (uint64_t)(is_monotonic              ? monotonic_shift
+                                          : clock == CLOCK_BOOTTIME ? boottime_shift
+                                                                    : 0);
 }
 
 uint64_t random_number(void)
@@ -20,11 +45,23 @@ uint64_t random_number(void)
     return number;
 }
 
+bool future_is_locked;
+
+void keep_unlocked(void *memory, size_t size)
+{
+    if (future_is_locked)
+        SYS(munlock, memory, size);
+}
+
 void *map_memory(size_t size)
 {
     long address =
         SYS(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return address < 0 ? NULL : (void *)address;
+    if (address < 0)
+        return NULL;
+    SYS(madvise, address, size, MADV_RANDOM);
+    keep_unlocked((void *)address, size);
+    return (void *)address;
 }
 
 void unmap_memory(void *memory, size_t size)
@@ -79,4 +116,12 @@ const char *error_text(long error)
 {
     const char *text = strerrordesc_np((int)labs(error));
     return text ? text : "unknown error";
+}
+
+/* Asked with the calls that the loader has just made, since prctl() may be one that kills. */
+bool has_seccomp_filter(void)
+{
+    char status[4096];
+    read_text("/proc/self/status", status, sizeof status);
+    return !strstr(status, "Seccomp:\t0");
 }

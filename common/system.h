@@ -70,10 +70,21 @@ static inline uint64_t nanoseconds(struct timespec time)
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
+/*
+ * The kernel stamps its records with the host's clocks, which a time namespace shifts for us. After
+ * this call read_clock() gives the host's too.
+ */
+void clocks_leave_namespace(void);
+extern int64_t monotonic_shift;
+
 /* 0 if there is no such clock. */
 uint64_t read_clock(clockid_t clock);
 
 uint64_t random_number(void);
+
+/* After mlockall(MCL_FUTURE), what we map would count against the program's limit. */
+extern bool future_is_locked;
+void keep_unlocked(void *memory, size_t size);
 
 /* Private, zeroed memory, or NULL. */
 void *map_memory(size_t size);
@@ -92,6 +103,7 @@ long read_number(const char *path, long fallback);
 uint64_t resource_limit(int resource);
 
 uint64_t pid_namespace(void);
+bool has_seccomp_filter(void);
 
 /* strerror(), without locale or allocation. */
 const char *error_text(long error);

@@ -125,4 +125,5 @@ def test_the_shim_links_only_libc_and_exports_only_its_hooks():
     assert {name for name in needed if not name.startswith("ld-linux")} == {"libc.so.6"}
     exported = {line.split()[-1] for line in run(["nm", "-D", "--defined-only", SHIM]).out.splitlines()}
     hooks = {"__cyg_profile_func_enter", "__cyg_profile_func_exit", "__fentry__", "__gmon_start__"}
+    hooks.add("__asan_default_options")
     assert {name for name in exported - hooks if not name.startswith("pmcb_")} == set()

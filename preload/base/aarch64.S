@@ -27,3 +27,13 @@ function call_on_stack
     close_frame 16
     ret
 end call_on_stack
+
+function describe_fixed_local
+    hint 34                 /* bti c */
+    str x1, [sp, -16]!
+    mrs x1, tpidr_el0
+    ldr x0, [x0, 8]
+    sub x0, x0, x1
+    ldr x1, [sp], 16
+    ret
+end describe_fixed_local

@@ -23,6 +23,9 @@ static inline bool range_has(struct range range, uintptr_t address)
 /* Calls work(thread, argument) below `stack_top`, saving the vector and floating-point state there. */
 void call_on_stack(struct thread *thread, void *argument, aside_work *work, void *stack_top);
 
+/* The function of a TLS descriptor whose variable has one address for all threads. */
+void describe_fixed_local(void);
+
 /* Thunk i calls a wrapped function and then returns to thunk_origins[i]. */
 extern const uint8_t thunks[] __attribute__((visibility("hidden")));
 
@@ -47,6 +50,7 @@ static inline bool is_shim_code(uintptr_t address)
 #ifdef __x86_64__
 #define WRAP_REGISTERS_FRAME 32 /* what wrap_registers() puts between the caller and call_wrapped() */
 #define JUMP_BUFFER_SP 6
+#define RETURN_IS_PUSHED true
 
 extern bool has_xsave;
 
@@ -73,8 +77,9 @@ static inline uintptr_t stack_pointer(void)
     return sp;
 }
 #else
-#define WRAP_REGISTERS_FRAME 0
+#define WRAP_REGISTERS_FRAME 16
 #define JUMP_BUFFER_SP 13
+#define RETURN_IS_PUSHED false
 
 static inline uintptr_t context_sp(const ucontext_t *context)
 {

@@ -5,9 +5,11 @@
 #include "base/layout.h"
 
 /* clang-format off */
-.macro function name
+.macro function name, exported
     .globl \name
+    .ifb \exported
     .hidden \name
+    .endif
     .type \name, %function
     .p2align 4
 \name:

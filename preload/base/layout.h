@@ -5,9 +5,12 @@
 #ifdef __x86_64__
 #define LARGEST_PAGE 4096
 #define THREAD_OWN_BYTES 8192
+#define STUB_BYTES 20
+#define STUB_BINDS_LAZILY 10 /* its second entry */
 #else
 #define LARGEST_PAGE 65536
 #define THREAD_OWN_BYTES 65536
+#define STUB_BYTES 16
 #endif
 
 #define FAULT_RING_BYTES (64 << 10) /* at most, after the header page */
@@ -21,7 +24,8 @@
 #define SITE_BYTES 64
 #define SITE_TARGET 8
 #define SITE_SLOT 16
-#define STUB_BYTES 16
+#define BINDING_BYTES 32
+#define BINDING_NUMBER 8
 
 #define MAX_THUNKS 8192
 #define THUNK_BYTES 16

@@ -28,3 +28,9 @@ function call_on_stack
     .cfi_def_cfa %rsp, 8
     ret
 end call_on_stack
+
+function describe_fixed_local
+    mov 8(%rax), %rax
+    sub %fs:0, %rax
+    ret
+end describe_fixed_local

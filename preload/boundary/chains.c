@@ -4,7 +4,7 @@
 #include "state/sites.h"
 
 /* The frames below main(), which never differ. A thread has one fewer. */
-enum { START_UP_FRAMES = 3 };
+enum { START_UP_FRAMES = 3, MOST_REMEMBERED = 1 << 19 };
 
 struct step steps[1 << STEP_BITS];
 
@@ -21,13 +21,53 @@ static void learn(uintptr_t ip, uint64_t layout)
     first->check = ip ^ layout;
 }
 
-static void learn_frame(const struct unwound_frame *frame)
+static uint64_t layout_of(const struct unwound_frame *frame)
 {
-    uint64_t size = frame->cfa - frame->sp, below = frame->cfa - frame->return_slot;
+    uint64_t size = frame->cfa - frame->sp, known = step_layout(frame->ip);
+    bool is_record = frame->return_slot == frame->fp_slot + sizeof frame->fp;
+    bool saves_fp =
+        frame->fp_slot >= frame->sp && frame->fp_slot < frame->cfa && (RETURN_IS_PUSHED || is_record);
+    bool has_fp = saves_fp && is_record && frame->fp_slot == frame->fp;
+    uint64_t distance = frame->cfa - (RETURN_IS_PUSHED && saves_fp ? frame->fp_slot : frame->return_slot);
     if (!frame->cfa)
-        learn(frame->ip, STEP_IS_LAST);
-    else if (size <= UINT32_MAX && below >= sizeof(uintptr_t) && below <= size)
-        learn(frame->ip, size << 32 | below);
+        return STEP_IS_LAST;
+    if (size > UINT32_MAX || !distance || distance > size || distance & STEP_FLAGS ||
+        known == STEP_IS_UNSTEADY || (known > STEP_IS_UNSTEADY && known >> 32 != size && !has_fp))
+        return STEP_IS_UNSTEADY;
+    return size << 32 | distance | (saves_fp ? SAVES_FP : 0) | (has_fp ? HAS_FP : 0);
+}
+
+/* Returns false if the frame's callers cannot be told without unwinding. */
+static bool learn_frame(const struct unwound_frame *frame)
+{
+    uint64_t layout = layout_of(frame);
+    learn(frame->ip, layout);
+    return layout != STEP_IS_UNSTEADY;
+}
+
+uintptr_t exact_chain_key(const struct thread *thread, uintptr_t callee, uintptr_t ip, uintptr_t sp,
+                          uintptr_t fp, struct range stack)
+{
+    uintptr_t limit = chain_limit(thread, stack), key = ~callee;
+    if (!range_has(stack, sp))
+        return 0;
+    for (int depth = 0; depth < MAX_CHAIN && sp < limit; depth++) {
+        uint64_t layout = step_layout(ip);
+        uintptr_t fp_distance = ((uint32_t)layout & ~STEP_FLAGS) + (RETURN_IS_PUSHED ? 0 : sizeof fp);
+        if (layout - 1 < STEP_IS_UNSTEADY)
+            break;
+        if (!layout || (layout & HAS_FP && (fp < sp || fp > stack.high)))
+            return 0;
+        sp = layout & HAS_FP ? fp + fp_distance : sp + (layout >> 32);
+        if (sp > limit)
+            break;
+        if (sp > stack.high)
+            return 0;
+        key = hash_step(key, ip);
+        ip = plain_return_address(*(const uintptr_t *)(sp - return_distance(layout)));
+        fp = layout & SAVES_FP ? *(const uintptr_t *)(sp - fp_distance) : fp;
+    }
+    return key | CHAIN_KEY;
 }
 
 void chains_forget(void)
@@ -42,15 +82,18 @@ struct chain {
     uintptr_t limit;
     unsigned count;
     bool is_whole, is_rooted; /* it reached the shadow stack, or the outermost frame */
+    bool is_cut;              /* at a frame that no key can see past */
     uintptr_t ips[MAX_CHAIN];
 };
 
 static bool add_frame(const struct unwound_frame *frame, void *context)
 {
     struct chain *chain = context;
-    learn_frame(frame);
+    bool is_steady = learn_frame(frame);
     chain->is_rooted = frame->is_outermost;
     chain->is_whole = frame->is_outermost || frame->sp >= chain->limit || frame->cfa > chain->limit;
+    if ((chain->is_cut = !is_steady && !chain->is_whole))
+        return false;
     if (frame->is_outermost || !chain->is_whole)
         chain->ips[chain->count++] = frame->ip;
     return !chain->is_whole && chain->count < MAX_CHAIN;
@@ -99,7 +142,7 @@ static void find_chain(struct thread *thread, void *argument)
         trim_callee(&chain, (const struct site *)above);
     else if (chain.is_rooted)
         trim_start_up(&chain);
-    if (!chain.count && !chain.is_whole)
+    if (!chain.count && !chain.is_whole && !chain.is_cut)
         learn(request->ip, STEP_IS_LAST); /* there is no unwinder, so do not ask again */
     else if (!chain.is_whole)
         node = tree_child(thread, node, &(struct target){.kind = NODE_MERGED});
@@ -115,19 +158,46 @@ static void find_chain(struct thread *thread, void *argument)
 uint32_t chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, struct range stack)
 {
     struct request request = {ip, sp, chain_limit(thread, stack), thread->top->node};
-    uint64_t layout = step_layout(ip);
-    if (sp < request.limit && sp + (layout >> 32) <= request.limit && !is_shim_code(ip))
+    uint64_t layout = step_layout(ip), least_size = layout & HAS_FP ? 0 : layout >> 32;
+    if (sp < request.limit && sp + least_size <= request.limit && !is_shim_code(ip))
         run_aside(thread, find_chain, &request);
     return (uint32_t)request.result;
+}
+
+static void remember(struct thread *thread, void *argument)
+{
+    const struct map_entry *entry = argument;
+    if (!map_get(thread->tree.index, entry->key) && thread->tree.index->count < MOST_REMEMBERED)
+        map_put(thread, &thread->tree.index, entry->key, (uint32_t)entry->value);
+}
+
+static uint64_t memory_key(const struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                           struct range stack)
+{
+    uintptr_t key = exact_chain_key(thread, 0, ip, sp, fp, stack);
+    return key ? hash_step(hash_step(key, thread->top->node), thread->module_generation) : 0;
+}
+
+uint32_t remembered_chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                               struct range stack)
+{
+    uint64_t key = memory_key(thread, ip, sp, fp, stack);
+    uint32_t known = key ? map_get(thread->tree.index, key) : 0;
+    if (known)
+        return known - 1;
+    uint32_t node = chain_node(thread, ip, sp, stack);
+    if ((key = memory_key(thread, ip, sp, fp, stack)))
+        run_aside(thread, remember, &(struct map_entry){key, node + 1});
+    return node;
 }
 
 uintptr_t known_frame_cfa(uintptr_t ip, uintptr_t sp, uintptr_t call_site, struct range stack)
 {
     uint64_t layout = step_layout(ip);
     uintptr_t cfa = sp + (layout >> 32);
-    if (layout <= STEP_IS_LAST || !range_has(stack, sp) || cfa > stack.high)
+    if (layout <= STEP_IS_UNSTEADY || !range_has(stack, sp) || cfa > stack.high)
         return 0;
-    return plain_return_address(*(const uintptr_t *)(cfa - (uint32_t)layout)) == call_site ? cfa : 0;
+    return plain_return_address(*(const uintptr_t *)(cfa - return_distance(layout))) == call_site ? cfa : 0;
 }
 
 static bool take_cfa(const struct unwound_frame *frame, void *context)

@@ -13,13 +13,24 @@
 
 enum { MAX_CHAIN = 256, STEP_BITS = 13 };
 
+#define CHAIN_KEY (UINT64_C(1) << 63) /* unlike any function's address */
+
 /* Any thread may be writing one, so `check` is the return address xored with the rest. */
 struct step {
     _Atomic uint64_t check, layout;
 };
 
-/* A layout is `frame size << 32 | distance of the return address below the CFA`, or this. */
-enum { STEP_IS_LAST = 1 };
+/*
+ * A layout is `frame size << 32 | distance | flags`. That far below the CFA lies the caller's frame
+ * pointer on x86-64, and the return address on arm64. Or it is one of the two values that end a chain.
+ */
+enum { STEP_IS_LAST = 1, STEP_IS_UNSTEADY }; /* the second has neither a fixed size nor a frame pointer */
+enum { SAVES_FP = 1, HAS_FP = 2, STEP_FLAGS = 7 };
+
+static ALWAYS_INLINE uintptr_t return_distance(uint64_t layout)
+{
+    return RETURN_IS_PUSHED ? sizeof(uintptr_t) : (uint32_t)layout & ~STEP_FLAGS;
+}
 
 extern struct step steps[1 << STEP_BITS];
 
@@ -58,15 +69,29 @@ static ALWAYS_INLINE uintptr_t chain_key(const struct thread *thread, uintptr_t 
     for (int depth = 0; depth < MAX_CHAIN && sp < limit; depth++) {
         uint64_t layout = step_layout(ip);
         sp += layout >> 32;
-        if (layout == STEP_IS_LAST || sp > limit)
+        if (layout - 1 < STEP_IS_UNSTEADY || sp > limit)
             break;
         if (unlikely(!layout || sp > stack.high))
             return 0;
         key = hash_step(key, ip);
-        ip = plain_return_address(*(const uintptr_t *)(sp - (uint32_t)layout));
+        ip = plain_return_address(*(const uintptr_t *)(sp - return_distance(layout)));
     }
-    return key | UINT64_C(1) << 63; /* unlike any function's address */
+    return key | CHAIN_KEY;
 }
+
+/* The same, also through frames that alloca has resized. A library call's wrapper leaves `fp` below the CFA.
+ */
+uintptr_t exact_chain_key(const struct thread *thread, uintptr_t callee, uintptr_t ip, uintptr_t sp,
+                          uintptr_t fp, struct range stack);
+
+static ALWAYS_INLINE uintptr_t saved_fp(uintptr_t cfa)
+{
+    return ((const uintptr_t *)cfa)[-2];
+}
+
+/* As chain_node(), but unwinds only once for each chain, however deep in the stack it recurs. */
+uint32_t remembered_chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                               struct range stack);
 
 /* Unwinds, and returns the node of the innermost frame; the top frame's if there is none in between. */
 uint32_t chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, struct range stack);

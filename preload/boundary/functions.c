@@ -6,6 +6,7 @@
 
 static struct target target_of(struct thread *thread, uintptr_t function)
 {
+    function = wrapped_function(function);
     if (!module_at(function))
         modules_rescan(thread);
     const struct module *module = module_at(function);
@@ -94,7 +95,7 @@ static bool is_already_counted(const struct thread *thread, const struct entry *
 {
     uintptr_t key = thread->top->key & ~KEY_FLAGS;
     return is_thunk(entry->call_site) && is_site(key) &&
-           entry->function - ((const struct site *)key)->target < 16;
+           wrapped_function(entry->function) - ((const struct site *)key)->target < 16;
 }
 
 void function_enter(struct thread *thread, const struct entry *entry)

@@ -28,7 +28,9 @@ void library_enter(struct thread *thread, const struct entry *entry)
         enter_node(thread, frame, 0);
         return;
     }
-    uintptr_t key = chain_key(thread, entry->function, entry->call_site, entry->cfa, active_range(thread));
+    uintptr_t fp = saved_fp(entry->cfa);
+    uintptr_t key =
+        exact_chain_key(thread, entry->function, entry->call_site, entry->cfa, fp, active_range(thread));
     if (key && find_edge(thread, thread->top, key, frame.sp, &step)) {
         enter_by_edge(thread, frame, step);
         return;
@@ -36,8 +38,10 @@ void library_enter(struct thread *thread, const struct entry *entry)
     struct range stack = stack_locate(thread, entry->cfa, false);
     if (stack_drop_below(thread, stack, entry->cfa))
         stack_return_to_catcher(thread);
-    frame.node = site_node(thread, chain_node(thread, entry->call_site, entry->cfa, stack), site);
-    enter_node(thread, frame, chain_key(thread, entry->function, entry->call_site, entry->cfa, stack));
+    frame.node =
+        site_node(thread, remembered_chain_node(thread, entry->call_site, entry->cfa, fp, stack), site);
+    enter_node(thread, frame,
+               exact_chain_key(thread, entry->function, entry->call_site, entry->cfa, fp, stack));
 }
 
 void library_exit(struct thread *thread, uintptr_t cfa)

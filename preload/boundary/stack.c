@@ -1,3 +1,4 @@
+#include "base/environment.h"
 #include "boundary/boundary.h"
 #include "measure/timeline.h"
 #include <signal.h>
@@ -8,8 +9,6 @@ enum { FIRST_FRAMES = 32 };
 
 #define MAIN_STACK_LEAST (UINT64_C(128) << 20) /* the kernel keeps this much clear, whatever the limit */
 #define MAIN_STACK_MOST (UINT64_C(64) << 30)
-
-extern void *__libc_stack_end;
 
 static struct frame *allocate_frames(size_t capacity)
 {

@@ -1,15 +1,11 @@
 #include "image/imports.h"
+#include "base/arch.h"
 #include "base/notices.h"
 #include "common/system.h"
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#ifdef __x86_64__
-enum { CALL_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT, DATA_SLOT = R_X86_64_64 };
-#else
-enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, GOT_SLOT = R_AARCH64_GLOB_DAT, DATA_SLOT = R_AARCH64_ABS64 };
-enum { SPECIAL_CONVENTION = 0x80 }; /* it keeps registers that our wrappers do not */
-#endif
+enum { SPECIAL_CONVENTION = 0x80 }; /* on arm64; it keeps registers that our wrappers do not */
 
 /* A read-only page that is writable for the moment. Neighbouring slots share it. */
 struct opened_page {
@@ -61,9 +57,10 @@ static bool describe(const struct module *module, const ElfW(Rela) * relocation,
     unsigned type = ELF64_R_TYPE(relocation->r_info), kind = ELF64_ST_TYPE(symbol->st_info);
     uintptr_t slot = module->bias + relocation->r_offset;
     if ((type != CALL_SLOT && type != GOT_SLOT && type != DATA_SLOT) || relocation->r_addend ||
-        !symbol->st_name ||
-        (kind != STT_FUNC && kind != STT_GNU_IFUNC && !(kind == STT_NOTYPE && type == CALL_SLOT)) ||
-        slot < module->low || slot >= module->high || slot % sizeof slot)
+        !symbol->st_name || slot < module->low || slot >= module->high || slot % sizeof slot)
+        return false;
+    if (kind != STT_FUNC && kind != STT_GNU_IFUNC &&
+        !(kind == STT_NOTYPE && (type == CALL_SLOT || is_shim_code(*(uintptr_t *)slot))))
         return false;
 #ifdef __aarch64__
     if (symbol->st_other & SPECIAL_CONVENTION)
@@ -72,6 +69,7 @@ static bool describe(const struct module *module, const ElfW(Rela) * relocation,
     *import = (struct import){module,
                               module->dynamic.strings + symbol->st_name,
                               (uintptr_t *)slot,
+                              (size_t)(relocation - module->dynamic.calls),
                               type == CALL_SLOT,
                               type == DATA_SLOT,
                               false};

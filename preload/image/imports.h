@@ -9,7 +9,8 @@ struct import {
     const struct module *module;
     const char *name;
     uintptr_t *slot;
-    bool is_call; /* it is the PLT's; the program may hold and compare any other as a pointer */
+    size_t number; /* of its relocation, among those of the PLT */
+    bool is_call;  /* it is the PLT's; the program may hold and compare any other as a pointer */
     bool is_data;
     bool is_lazy; /* it may still lead to the loader's resolver */
 };

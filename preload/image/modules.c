@@ -4,6 +4,7 @@
 #include "common/system.h"
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 struct module *_Atomic all_modules;
 bool modules_are_complete;
@@ -11,7 +12,10 @@ _Atomic uint32_t module_generation;
 _Atomic bool modules_may_have_changed;
 
 static const struct module_watcher *watcher;
-static bool has_scanned;
+
+/* A thread that is gone may hold the loader's lock. It is known to be free once the loader changes its list.
+ */
+static _Atomic uint64_t list_at_fork;
 
 /* New in glibc 2.35. It knows a module from when it is relocated. */
 int find_object(void *address, void *result) __asm__("_dl_find_object")
@@ -25,6 +29,14 @@ const struct module *module_at(uintptr_t address)
     return NULL;
 }
 
+bool was_in_unloaded_module(uintptr_t address)
+{
+    for (const struct module *module = all_modules; module; module = module->next)
+        if (!module->high && address >= module->low && address < module->high_before_scan)
+            return !module_at(address);
+    return false;
+}
+
 const struct module *module_defining(const char *name)
 {
     for (const struct module *module = all_modules; module; module = module->next)
@@ -33,14 +45,24 @@ const struct module *module_defining(const char *name)
     return NULL;
 }
 
+const struct module *libc_module(void)
+{
+    const struct module *module = all_modules;
+    while (module && !module->is_libc)
+        module = module->next;
+    return module;
+}
+
 uintptr_t libc_function(const char *name)
 {
-    for (const struct module *module = all_modules; module; module = module->next) {
-        const ElfW(Sym) *symbol = module->is_libc ? dynamic_find(&module->dynamic, name) : NULL;
-        if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-            return module->bias + symbol->st_value;
-    }
-    return 0;
+    const struct module *libc = libc_module();
+    const ElfW(Sym) *symbol = libc ? dynamic_find(&libc->dynamic, name) : NULL;
+    if (!symbol)
+        return 0;
+    uintptr_t address = libc->bias + symbol->st_value;
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC
+               ? ((uintptr_t(*)(uint64_t))address)(getauxval(AT_HWCAP))
+               : address;
 }
 
 static void find_build_id(struct module *module, const ElfW(Phdr) * notes)
@@ -90,15 +112,13 @@ static void classify(struct module *module)
     static const char *const runtimes[] = {"[vdso]",       "ld-linux",    "libm.so",      "libpthread.so",
                                            "librt.so",     "libdl.so",    "libstdc++.so", "libc++.so",
                                            "libc++abi.so", "libgcc_s.so", "libgomp.so",   "libomp.so",
-                                           "libatomic.so", "libasan.so",  "libtsan.so"};
+                                           "libatomic.so", "libasan.so",  "libtsan.so",   "libunwind.so"};
     module->is_shim = module->low == (uintptr_t)__ehdr_start;
     module->is_libc = is_named(module->path, "libc.so");
-    module->is_unwinder = is_named(module->path, "libunwind.so.8");
-    module->is_runtime = module->is_shim || module->is_libc || module->is_unwinder;
+    module->is_runtime = module->is_shim || module->is_libc;
     for (unsigned i = 0; i < COUNT_OF(runtimes); i++)
         module->is_runtime |= is_named(module->path, runtimes[i]);
     module->is_initial = !modules_are_complete;
-    module->came_with_shim = !modules_are_complete && has_scanned;
 }
 
 static bool is_same_build(const struct module *a, const struct module *b)
@@ -119,6 +139,7 @@ static void place(struct module *module, const struct module *found)
     module->headers = found->headers;
     module->dynamic = found->dynamic;
     module->is_patched = false;
+    module->loads++;
     module->low = found->low;
     module->high = found->high;
 }
@@ -178,9 +199,11 @@ static int scan_locked(struct dl_phdr_info *info, size_t size, void *argument)
     (void)size;
     if (info->dlpi_adds != loads || scan.after_unloading) {
         dl_iterate_phdr(find_module, &scan);
-        for (struct module *module = all_modules; module; module = module->next)
+        for (struct module *module = all_modules; module; module = module->next) {
+            module->high_before_scan = module->high;
             if (module->scan != scan.number)
                 module->high = 0;
+        }
     }
     if (scan.after_unloading)
         watcher->unloaded();
@@ -195,12 +218,28 @@ static int scan_locked(struct dl_phdr_info *info, size_t size, void *argument)
     return 1;
 }
 
+static uint64_t hash_loaders_list(void)
+{
+    uint64_t hash = 1;
+    for (const struct link_map *entry = _r_debug.r_map; entry; entry = entry->l_next)
+        hash = hash_step(hash_step(hash, (uintptr_t)entry), entry->l_addr);
+    return hash;
+}
+
+void modules_after_fork(void)
+{
+    list_at_fork = hash_loaders_list();
+}
+
 void modules_scan(bool all_relocated)
 {
     /* Otherwise we may have been called from the allocator, in the middle of the loader's work. */
     if (!all_relocated && all_modules && _r_debug.r_state != RT_CONSISTENT)
         return;
     modules_may_have_changed = false;
+    if (list_at_fork && !all_relocated && hash_loaders_list() == list_at_fork)
+        return;
+    list_at_fork = 0;
     dl_iterate_phdr(scan_locked, &all_relocated);
 }
 
@@ -208,7 +247,6 @@ void modules_start(const struct module_watcher *given)
 {
     watcher = given;
     modules_scan(false);
-    has_scanned = true;
 }
 
 static void scan_aside(struct thread *thread, void *unused)

@@ -11,7 +11,7 @@ struct thread;
 /* A file that is loaded again keeps its entry, wherever it lands. */
 struct module {
     _Atomic uintptr_t low, high; /* equal while it is not loaded */
-    uintptr_t bias;
+    uintptr_t bias, high_before_scan;
     const ElfW(Phdr) * headers;
     unsigned header_count;
     struct dynamic dynamic;
@@ -24,16 +24,16 @@ struct module {
 
     bool has_hooks;
     bool is_runtime; /* the C library and its like, the loader, or the shim */
-    bool is_libc, is_unwinder, is_shim, is_initial, is_patched;
-    bool came_with_shim; /* the program itself did not ask for it */
-    unsigned scan;
+    bool is_libc, is_shim, is_initial, is_patched;
+    unsigned scan, loads; /* `loads` tells one stay in memory from the next */
+    uint8_t *taken;       /* a bit for each byte (addresses.c) */
     struct function_rule *rules;
     size_t rule_count;
     struct module *next;
 };
 
 extern struct module *_Atomic all_modules; /* in the loader's order */
-extern bool modules_are_complete;          /* the program's first modules, and ours, are all listed */
+extern bool modules_are_complete;          /* those that the program starts with are all listed */
 
 /* Changes when an address may have come to mean something else. */
 extern _Atomic uint32_t module_generation;
@@ -42,9 +42,15 @@ extern _Atomic bool modules_may_have_changed;
 
 const struct module *module_at(uintptr_t address);
 
+/* During a watcher's `unloaded`. */
+bool was_in_unloaded_module(uintptr_t address);
+
 /* The first module that exports a function of this name. */
 const struct module *module_defining(const char *name);
 
+const struct module *libc_module(void);
+
+/* The C library's own, whoever has displaced it; or 0. */
 uintptr_t libc_function(const char *name);
 
 /* Fills in `path`, and the size and time of the file (module_file.c). `name` is the loader's. */
@@ -58,6 +64,7 @@ struct module_watcher {
 };
 
 void modules_start(const struct module_watcher *watcher);
+void modules_after_fork(void);
 
 /* Runs aside. Finds what was loaded or unloaded. In a module's _init, all are known to be relocated. */
 void modules_scan(bool all_relocated);

@@ -5,9 +5,10 @@
 #include "image/modules.h"
 
 struct unwound_frame {
-    uintptr_t ip, sp;
+    uintptr_t ip, sp, fp;
     uintptr_t cfa;         /* 0 if this is the last frame that can be found */
     uintptr_t return_slot; /* where its return address is saved */
+    uintptr_t fp_slot;     /* where its caller's frame pointer is saved, if it is */
     bool is_outermost;     /* nothing called it, or a signal did */
 };
 
@@ -15,9 +16,6 @@ struct unwound_frame {
 typedef bool frame_visitor(const struct unwound_frame *frame, void *context);
 
 void unwind_load(void);
-
-/* Keeps the library's imports from its descriptors, locks and system calls while the shim uses it. */
-void unwind_tame(const struct module *module);
 
 /* After fork, when another thread may have been half way through changing its cache; or after dlclose. */
 void unwind_forget(void);

@@ -9,8 +9,6 @@
 
 #define DEFAULT_DIRECTORY "pmcb.data"
 
-extern char **environ;
-
 static bool ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text), tail = strlen(suffix);
@@ -92,16 +90,22 @@ static void keep_as_old(const char *directory)
     SYS(close, fd);
 }
 
-static void make_directories(char *path)
+/* Returns the first failure that matters. */
+static long make_parents(char *path)
 {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+    long failure = 0;
+    struct stat status;
+    for (char *slash = path; !failure && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        SYS(mkdirat, AT_FDCWD, path, 0777);
+        failure = SYS(mkdirat, AT_FDCWD, path, 0777);
+        failure = exists(path, &status) ? 0 : failure;
         *slash = '/';
     }
+    return failure;
 }
 
-static void prepare_directory(char directory[PATH_MAX], const char *named)
+/* Returns 0 or -errno. */
+static int prepare_directory(char directory[PATH_MAX], const char *named)
 {
     const char *path = named ? named : DEFAULT_DIRECTORY;
     long length = path[0] == '/' ? 0 : SYS(getcwd, directory, PATH_MAX / 2);
@@ -109,24 +113,27 @@ static void prepare_directory(char directory[PATH_MAX], const char *named)
     snprintf(directory + used, PATH_MAX - used, "%s%s", used ? "/" : "", path);
     if (!named)
         keep_as_old(directory);
-    if (SYS(mkdirat, AT_FDCWD, directory, 0700) == -ENOENT) {
-        make_directories(directory);
-        SYS(mkdirat, AT_FDCWD, directory, 0700);
+    long status = SYS(mkdirat, AT_FDCWD, directory, 0700);
+    if (status == -ENOENT) {
+        status = make_parents(directory);
+        status = status ? status : SYS(mkdirat, AT_FDCWD, directory, 0700);
     }
+    return status == -EEXIST ? 0 : (int)status;
 }
 
-static bool join_existing(const char *run_path)
+static int join_existing(const char *run_path)
 {
     struct run_handle *run = &process.run;
-    if (run_open(run, run_path) < 0)
-        return false;
+    int status = run_open(run, run_path);
+    if (status < 0)
+        return status;
     /* Counted before the check, so that the last process to leave cannot close the run under us. */
     if (run->arena.header->unwritten++ & ARENA_CLOSED) {
         run_close(run);
-        return false;
+        return -ENOENT;
     }
     run_take_lock(run->arena_file.fd, LOCK_PROCESSES);
-    return true;
+    return 0;
 }
 
 /* A relative PMCB_DIR means the run's own directory, even after a change of directory. */
@@ -146,13 +153,20 @@ static bool find_run(char *error)
     struct stat status;
     if (slash)
         snprintf(directory, sizeof directory, "%.*s", (int)(slash - inherited), inherited);
+    int failure;
     if (!slash || wants_elsewhere(named, directory))
-        prepare_directory(directory, named);
-    else if (join_existing(inherited))
+        failure = prepare_directory(directory, named);
+    else if (!(failure = join_existing(inherited)))
         return true;
-    else if (!exists(inherited, &status))
+    else if (failure == -ENOENT && !exists(inherited, &status))
         return false; /* its collector has finished and left */
+    else if (failure == -ENOENT || failure == -EPROTO)
+        failure = 0;
 
+    if (failure) {
+        run_explain_failure(directory, failure, error);
+        return false;
+    }
     if (!run_create(&process.run, directory, &process.settings, LOCK_PROCESSES, error))
         return false;
     process.run.arena.header->unwritten++;

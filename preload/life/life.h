@@ -2,6 +2,7 @@
 #ifndef PMCB_LIFE_LIFE_H
 #define PMCB_LIFE_LIFE_H
 
+#include "base/environment.h"
 #include "boundary/boundary.h"
 #include "sources/calls/calls.h"
 
@@ -10,6 +11,18 @@ void thread_exiting(void *unused);
 
 void threads_forget(void);
 
+/* The calling thread is not profiled from now on. */
+void thread_detach(void);
+
+/* Makes a thread attach as it starts (new_threads.c). The second precedes a clone() that shares its
+ * variables. */
+void thread_will_start(struct thread *creator, uintptr_t function_and_argument[2],
+                       const pthread_attr_t *attributes);
+void thread_will_be_shared(void);
+
+/* mlockall(), with the shim's memory left out of the program's limit (locked_memory.c). */
+int lock_all_memory(int flags);
+
 /* These run aside. The first says whether the process is to be profiled. */
 bool process_start(void);
 void process_after_fork(void);
@@ -17,10 +30,6 @@ void process_after_fork(void);
 /* Joins the run that the environment names, or starts one (join.c). */
 bool run_join(char error[MESSAGE_BYTES]);
 void run_export(void);
-
-/* The environment, also before the C library has set `environ`. */
-char **process_environment(void);
-char **initial_environment(void);
 
 /* Takes the last readings, and writes the process out unless a collector will (ending.c). */
 void process_exit(void *unused);
@@ -34,7 +43,6 @@ void process_stop(void);
 /* The program is about to install this seccomp filter, or strict mode (sandbox.c). */
 struct sock_fprog;
 void sandbox_before(const struct sock_fprog *filter, bool is_strict);
-bool has_seccomp_filter(void);
 
 /* Writes out and frees the lanes of processes that were killed or replaced by exec. */
 void reap_predecessors(void);

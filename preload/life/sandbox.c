@@ -12,12 +12,12 @@
 #endif
 
 static const int our_calls[] = {
-    SYS_clock_gettime, SYS_close,     SYS_fcntl,      SYS_fstat,      SYS_fstatfs,         SYS_futex,
-    SYS_getcpu,        SYS_getcwd,    SYS_getpid,     SYS_getrandom,  SYS_getrusage,       SYS_gettid,
-    SYS_ioctl,         SYS_kill,      SYS_madvise,    SYS_mmap,       SYS_mprotect,        SYS_mremap,
-    SYS_munmap,        SYS_nanosleep, SYS_newfstatat, SYS_openat,     SYS_perf_event_open, SYS_prctl,
-    SYS_prlimit64,     SYS_pwrite64,  SYS_read,       SYS_readlinkat, SYS_rt_sigprocmask,  SYS_sched_yield,
-    SYS_sigaltstack,   SYS_statx,     SYS_tgkill,     SYS_uname,      SYS_unlinkat,
+    SYS_clock_gettime, SYS_close,       SYS_fcntl,      SYS_fstat,      SYS_fstatfs,    SYS_futex,
+    SYS_munlock,       SYS_getcwd,      SYS_getdents64, SYS_getpid,     SYS_getrandom,  SYS_getrusage,
+    SYS_gettid,        SYS_ioctl,       SYS_kill,       SYS_madvise,    SYS_mmap,       SYS_mprotect,
+    SYS_mremap,        SYS_munmap,      SYS_nanosleep,  SYS_newfstatat, SYS_openat,     SYS_perf_event_open,
+    SYS_prctl,         SYS_prlimit64,   SYS_pwrite64,   SYS_read,       SYS_readlinkat, SYS_rt_sigprocmask,
+    SYS_sched_yield,   SYS_sigaltstack, SYS_statx,      SYS_tgkill,     SYS_uname,      SYS_unlinkat,
 };
 
 /* Runs the filter as far as the call's number decides it. If arguments matter, ours may be the wrong ones. */
@@ -80,12 +80,4 @@ void sandbox_before(const struct sock_fprog *filter, bool is_strict)
         run_aside(thread, explain, NULL);
         process_stop();
     }
-}
-
-/* Asked with the calls that the loader has just made, since prctl() may be one that kills. */
-bool has_seccomp_filter(void)
-{
-    char status[4096];
-    read_text("/proc/self/status", status, sizeof status);
-    return !strstr(status, "Seccomp:\t0");
 }

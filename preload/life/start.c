@@ -1,8 +1,11 @@
 /* How the shim comes to life: in a new program, and in a forked child. */
 #include "boundary/chains.h"
+#include "boundary/thunks.h"
+#include "image/imports.h"
 #include "image/modules.h"
 #include "image/unwind.h"
 #include "life/life.h"
+#include "sources/hooks.h"
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,24 +14,7 @@
 #include <sys/utsname.h>
 
 extern const int pmcb_is_tool __attribute__((weak, visibility("default")));
-extern void *__libc_stack_end;
-extern char **environ;
 int __cxa_atexit(void (*handler)(void *), void *argument, void *owner);
-
-static char **initial_arguments(void)
-{
-    return (char **)__libc_stack_end + 1;
-}
-
-char **initial_environment(void)
-{
-    return initial_arguments() + *(long *)__libc_stack_end + 1;
-}
-
-char **process_environment(void)
-{
-    return environ ? environ : initial_environment();
-}
 
 static void describe_process(void)
 {
@@ -74,10 +60,31 @@ static void look_for_hooks(struct module *module)
         module_gain_hooks(module);
 }
 
+/* The program's own strlen(), or a sanitizer's, is not ours to call. */
+static uintptr_t bind_to_libc(const struct import *import, uintptr_t **resolved)
+{
+    (void)resolved;
+    return module_at(*import->slot) == libc_module() || is_shim_code(*import->slot)
+               ? 0
+               : libc_function(import->name);
+}
+
+static void patch_module(struct module *module)
+{
+    if (module->is_shim) {
+        patch_imports(module, bind_to_libc);
+        return;
+    }
+    if (module->has_hooks)
+        hooks_bind(module);
+    calls_patch(module);
+}
+
 static void forget_addresses(void)
 {
     struct thread *thread;
     chains_forget();
+    thunks_forget_unloaded();
     module_generation++;
     FOR_EACH_THREAD (thread) {
         lane_alert(thread->lane);
@@ -86,11 +93,12 @@ static void forget_addresses(void)
 
 bool process_start(void)
 {
-    static const struct module_watcher watcher = {look_for_hooks, calls_patch, forget_addresses};
+    static const struct module_watcher watcher = {look_for_hooks, patch_module, forget_addresses};
     char error[MESSAGE_BYTES] = "";
     if (&pmcb_is_tool || !(fork_wiped = map_memory(LARGEST_PAGE)))
         return false;
     SYS(madvise, fork_wiped, LARGEST_PAGE, MADV_WIPEONFORK);
+    clocks_leave_namespace();
     if (!read_settings(error) || !run_join(error) || pthread_key_create(&process.exit_key, thread_exiting)) {
         if (error[0])
             say(error, "; the program runs unprofiled");
@@ -117,9 +125,11 @@ bool process_start(void)
 void process_after_fork(void)
 {
     process.was_forked = true;
+    clocks_leave_namespace();
     threads_forget();
     take_identity();
     reap_predecessors();
+    modules_after_fork();
     unwind_forget();
 }
 
@@ -189,3 +199,10 @@ __attribute__((constructor)) static void on_module_loaded(void)
 }
 
 void __gmon_start__(void) __attribute__((alias("on_module_loaded")));
+
+/* AddressSanitizer insists on being the first library, for fear of one that displaces malloc(). We do not. */
+EXPORTED const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

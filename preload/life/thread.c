@@ -172,6 +172,12 @@ static void leave_out(struct thread *thread)
         process.threads_left_out = true;
 }
 
+void thread_detach(void)
+{
+    is_left_out = true;
+    this_thread = &idle_thread;
+}
+
 static void begin_measuring(struct thread *thread, bool is_first)
 {
     thread->alive = true;

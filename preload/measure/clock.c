@@ -17,7 +17,7 @@ uint64_t clock_monotonic(void)
     if (!libc_clock_gettime)
         return read_clock(CLOCK_MONOTONIC);
     libc_clock_gettime(CLOCK_MONOTONIC, &time);
-    return nanoseconds(time);
+    return nanoseconds(time) - (uint64_t)monotonic_shift;
 }
 
 /* The tightest of a few tries, since any one may be interrupted. */

@@ -164,6 +164,28 @@ void meter_open(struct thread *thread)
     thread->countdown = meter->segment.armed;
 }
 
+static void follow_new_events(struct thread *thread)
+{
+    struct meter *meter = &thread->meter;
+    meter->ticks.has_timer &= tick_ring(thread)->data_size != 0;
+    thread->watching = !tick_ring(thread)->data_size;
+    if (!thread->watching)
+        ring_set_tail(tick_ring(thread), ring_head(tick_ring(thread)));
+    counters_read(thread, meter->last.counts);
+}
+
+static void reopen(struct thread *thread, void *unused)
+{
+    (void)unused;
+    counters_open(thread);
+    follow_new_events(thread);
+}
+
+void meter_reopen(struct thread *thread)
+{
+    run_aside(thread, reopen, NULL);
+}
+
 void meter_start(struct thread *thread)
 {
     struct meter *meter = &thread->meter;
@@ -171,11 +193,7 @@ void meter_start(struct thread *thread)
     const struct overheads *overheads = &process.overheads;
     const struct reading *typical = &overheads->between[ON_ENTRY][ON_EXIT];
     clock_init(&thread->clock);
-    meter->ticks.has_timer &= tick_ring(thread)->data_size != 0;
-    thread->watching = !tick_ring(thread)->data_size;
-    if (!thread->watching)
-        ring_set_tail(tick_ring(thread), ring_head(tick_ring(thread)));
-    counters_read(thread, meter->last.counts);
+    follow_new_events(thread);
 
     lane->start = lane->time = thread->timeline.time = thread->timeline.packet->header.time =
         thread->clock.time;

@@ -54,6 +54,9 @@ static inline bool is_left_to_collector(void)
 
 void meter_start(struct thread *thread);
 
+/* Replaces the thread's perf events, between the halves of a reading. */
+void meter_reopen(struct thread *thread);
+
 /* A full reading has two halves, and all that the shim does between them is left out exactly. */
 void meter_read(struct thread *thread, enum boundary_kind kind, struct reading *now);
 void meter_close(struct thread *thread, const struct reading *now);

@@ -51,13 +51,6 @@ void samples_place_ticks(struct thread *thread, uint32_t node, const struct acti
     }
 }
 
-/* The libraries that came with the unwinder have destructors, which run with the program's. */
-static bool is_our_fault(uintptr_t ip)
-{
-    const struct module *module = module_at(ip);
-    return module && (module->is_shim || (module->came_with_shim && !process.has_loaded_modules));
-}
-
 /* Returns how many of the faults from `from` to `to` were the shim's own. */
 uint64_t samples_place_faults(struct thread *thread, uint32_t node, unsigned column, uint64_t from,
                               uint64_t to)
@@ -70,7 +63,7 @@ uint64_t samples_place_faults(struct thread *thread, uint32_t node, unsigned col
         if (index >= to)
             break;
         uintptr_t ip = ring_word(ring, index * sizeof(struct occurrence) + offsetof(struct occurrence, ip));
-        bool is_ours = ring == fault_ring(thread) && is_our_fault(ip);
+        bool is_ours = ring == fault_ring(thread) && is_shim_code(ip);
         uint32_t sample = !is_ours && !is_left_to_collector() && may_hold_samples(thread, node)
                               ? node_at(thread, node, ip)
                               : node;

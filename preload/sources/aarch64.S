@@ -21,9 +21,12 @@ function site_stubs
 end site_stubs
 
 function wrap_registers
+    open_frame 16
     mov x6, x17
     mov x7, x30
-    b call_wrapped
+    bl call_wrapped
+    close_frame 16
+    ret
 end wrap_registers
 
 /* Jumps to the target of the site in x6. Lazy binding finds its relocation from the slot in x16. */
@@ -34,16 +37,18 @@ function call_target
 end call_target
 
 function wrap_any
-    open_frame 96
+    open_frame 112
+    ldr x9, [sp]
+    str x9, [sp, 96]        /* the caller's frame pointer, where wrap_registers leaves it too */
     arguments stp
     mov x0, x17
     add x1, sp, 16
     mov x2, x30
-    add x3, sp, 96
+    add x3, sp, 112
     bl call_any_enter
     mov x9, x0
     arguments ldp
-    close_frame 96
+    close_frame 112
     ldr x16, [x17, SITE_SLOT]
     ldr x17, [x17, SITE_TARGET]
     cbnz x9, 1f
@@ -78,3 +83,20 @@ function thunk_return
     close_frame 96
     ret
 end thunk_return
+
+.macro gate name, hook
+function \name, exported
+    hint 34                 /* bti c */
+    adrp x16, :gottprel:this_thread
+    ldr x16, [x16, :gottprel_lo12:this_thread]
+    cbz x16, 1f
+    mrs x17, tpidr_el0
+    ldr x16, [x17, x16]
+    cbz x16, 1f
+    b \hook
+1:  ret
+end \name
+.endm
+
+gate __cyg_profile_func_enter, hook_enter
+gate __cyg_profile_func_exit, hook_exit

@@ -23,16 +23,11 @@ HOT void hook_exit(void *function, void *call_site)
         exit_when_due((uintptr_t)function, CALLER_SP());
 }
 
-EXPORTED void __cyg_profile_func_enter(void *, void *) __attribute__((alias("hook_enter")));
-EXPORTED void __cyg_profile_func_exit(void *, void *) __attribute__((alias("hook_exit")));
-
 #ifdef __x86_64__
 /*
  * gcc's late hooks are a function's first and last instruction, so `sp` is at its return address and
  * all its registers are live. They are not told the function: their own return address lies in it.
  */
-#define KEEPS_REGISTERS __attribute__((no_caller_saved_registers, visibility("hidden")))
-
 KEEPS_REGISTERS void late_enter_keeping(uintptr_t ip, uintptr_t sp);
 KEEPS_REGISTERS void late_exit_keeping(uintptr_t sp);
 void late_enter(uintptr_t ip, uintptr_t sp);
@@ -51,7 +46,7 @@ void late_exit(uintptr_t sp)
 /* clang would restore the saved registers over that call's arguments. */
 #define no_tail_call() compiler_barrier()
 
-EXPORTED HOT __attribute__((no_caller_saved_registers)) void __fentry__(void)
+HOT KEEPS_REGISTERS void late_hook_enter(void)
 {
     struct place at = current_place();
     uintptr_t ip = CALLER_IP(), sp = CALLER_SP();
@@ -60,7 +55,7 @@ EXPORTED HOT __attribute__((no_caller_saved_registers)) void __fentry__(void)
     no_tail_call();
 }
 
-EXPORTED HOT __attribute__((no_caller_saved_registers)) void pmcb_return(void)
+HOT KEEPS_REGISTERS void late_hook_exit(void)
 {
     if (!exit_fast(BY_FRAME, CALLER_SP()))
         late_exit_keeping(CALLER_SP());

@@ -2,10 +2,20 @@
 #ifndef PMCB_SOURCES_HOOKS_H
 #define PMCB_SOURCES_HOOKS_H
 
-#include <stdint.h>
+#include "image/modules.h"
 
 void hook_enter(void *function, void *call_site);
 void hook_exit(void *function, void *call_site);
 void handle_request(int kind, const char *text);
+
+#ifdef __x86_64__
+#define KEEPS_REGISTERS __attribute__((no_caller_saved_registers, visibility("hidden")))
+
+KEEPS_REGISTERS void late_hook_enter(void);
+KEEPS_REGISTERS void late_hook_exit(void);
+#endif
+
+/* Points a module's imports of the hooks straight at ours (binding.c). Runs aside. */
+void hooks_bind(const struct module *module);
 
 #endif

@@ -19,14 +19,29 @@ function site_stubs
     .rept MAX_SITES
     lea sites + index * SITE_BYTES(%rip), %r11
     jmp *(%r11)
-    .p2align 4, 0xcc
+    .byte 0x68              /* push, in its long form */
+    .long index * BINDING_BYTES
+    .byte 0xe9              /* jmp, likewise */
+    .long bind_lazily - . - 4
     .set index, index + 1
     .endr
 end site_stubs
 
+/* What a PLT's first entry does. Not all linkers' own can be entered from outside: mold's wants r11. */
+function bind_lazily
+    .cfi_adjust_cfa_offset 8
+    lea site_bindings(%rip), %r11
+    add (%rsp), %r11
+    save BINDING_NUMBER(%r11)
+    restore (%rsp)
+    mov (%r11), %r11
+    save 8(%r11)
+    jmp *16(%r11)
+end bind_lazily
+
 /* For functions that take at most six integers: an ordinary call of call_wrapped(). */
 function wrap_registers
-    save %rax, 8(%rsp), %r11
+    save %rbp, 8(%rsp), %r11
     call call_wrapped
     add $24, %rsp
     .cfi_adjust_cfa_offset -24
@@ -35,21 +50,21 @@ end wrap_registers
 
 /* For any function: its arguments stay where they are, and only its return address changes. */
 function wrap_any
-    save %r11, %r10, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+    save %rbp, %r11, %r10, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
     mov %r11, %rdi
     mov %rsp, %rsi
-    mov 72(%rsp), %rdx
-    lea 80(%rsp), %rcx
-    call_aligned call_any_enter, 80
+    mov 80(%rsp), %rdx
+    lea 88(%rsp), %rcx
+    call_aligned call_any_enter, 88
     mov %rax, -8(%rsp)      /* stays within the red zone */
-    restore %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax, %r10, %r11
+    restore %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax, %r10, %r11, %rbp
     mov SITE_TARGET(%r11), %r11
-    cmpq $0, -80(%rsp)
+    cmpq $0, -88(%rsp)
     jne 1f
     jmp *%r11
 1:  add $8, %rsp
     .cfi_def_cfa_offset 0
-    jmp *-88(%rsp)
+    jmp *-96(%rsp)
 end wrap_any
 
 /*
@@ -97,3 +112,25 @@ end \handler\()_keeping
 
 keeping_registers late_enter
 keeping_registers late_exit
+
+/*
+ * The exported hooks. An ifunc resolver may call one before the shim is relocated or has thread-local
+ * storage. Once a module is known, its slots lead past this check (hooks_bind).
+ */
+.macro gate name, hook
+function \name, exported
+    save %r11
+    mov this_thread@gottpoff(%rip), %r11
+    test %r11, %r11
+    jz 1f
+    cmpq $0, %fs:(%r11)
+1:  restore %r11
+    jne \hook
+    ret
+end \name
+.endm
+
+gate __cyg_profile_func_enter, hook_enter
+gate __cyg_profile_func_exit, hook_exit
+gate __fentry__, late_hook_enter
+gate pmcb_return, late_hook_exit

@@ -8,18 +8,28 @@
 #include "sources/calls/table.h"
 #include "state/sites.h"
 
-/* Stub i leads to sites[i].entry, which is one of these two. */
-extern const uint8_t site_stubs[] __attribute__((visibility("hidden")));
+/* A site's entry is one of these two. */
 void wrap_registers(void);
 void wrap_any(void);
 
-/* Hears of a call before it is made, and may change its arguments. */
-typedef void escape_handler(enum escape escape, uintptr_t *arguments, uintptr_t ip, uintptr_t cfa);
+/* Where wrap_any() keeps these, counted from the first argument. */
+#ifdef __x86_64__
+enum { SAVED_SITE = 8, SAVED_RETURN = 10 };
+#else
+enum { SAVED_SITE = 9, SAVED_RETURN = -1 };
+#endif
+
+/* Hears of a call before it is made, and may change its arguments, or return a site to call instead. */
+typedef const struct site *escape_handler(enum escape escape, uintptr_t *arguments, uintptr_t ip,
+                                          uintptr_t cfa);
 extern escape_handler *on_escape;
 
 /* Choosing and patching (sites.c). These run aside. */
 void calls_start(escape_handler *handler);
 void calls_patch(struct module *module);
+
+/* The stub that stands for this function wherever the program takes its address, or 0. */
+uintptr_t pointer_stub(const char *name);
 
 /* A wrapped function that calls its argument. */
 void (*calibration_stub(void))(void (*)(void));

@@ -1,15 +1,26 @@
 /* Which of a module's imports are wrapped, and how. */
 #include "base/arch.h"
 #include "common/names.h"
+#include "image/addresses.h"
 #include "image/imports.h"
-#include "image/unwind.h"
 #include "sources/calls/calls.h"
 #include "state/map.h"
 #include "state/process.h"
 #include <string.h>
 #include <strings.h>
 
-enum { LONGEST_TWIN = 64 };
+enum { LONGEST_TWIN = 64, LOADERS_RESOLVER = 2 };
+
+/* How a site's function is bound, and the module without which the site is of no use. */
+struct site_binding {
+    uintptr_t *call_slots;
+    size_t number;
+    const struct module *owner;
+    unsigned loads;
+} site_bindings[MAX_SITES];
+_Static_assert(sizeof *site_bindings == BINDING_BYTES &&
+                   offsetof(struct site_binding, number) == BINDING_NUMBER,
+               "assembly relies on these");
 
 escape_handler *on_escape;
 static unsigned site_count;
@@ -60,23 +71,57 @@ static uintptr_t stub_of(const struct site *site)
     return (uintptr_t)site_stubs + (uintptr_t)(site - sites) * STUB_BYTES;
 }
 
-static struct site *add_site(struct site site)
+static bool is_stale(const struct site *site)
 {
+    const struct site_binding *binding = &site_bindings[site - sites];
+    return binding->owner && (!binding->owner->high || binding->owner->loads != binding->loads);
+}
+
+/* One that serves already, else one of that name whose module is gone, else a new one, else any that is gone.
+ */
+static struct site *place_for(const struct site *site)
+{
+    struct site *namesake = NULL, *spare = NULL;
     for (struct site *known = sites; known < sites + site_count; known++) {
-        if (known->name_hash == site.name_hash && known->slot == site.slot &&
-            (site.slot || known->target == site.target)) {
-            site.name = known->name; /* a module came back to the same place */
-            *known = site;
+        bool is_namesake = known->name_hash == site->name_hash;
+        if (is_stale(known))
+            *(is_namesake ? &namesake : &spare) = known;
+        else if (is_namesake && known->slot == site->slot && (site->slot || known->target == site->target))
             return known;
-        }
     }
-    if (site_count == MAX_SITES - 1 ||
-        !(site.name = pool_copy_text(site.name, strnlen(site.name, MAX_TEXT_BYTES - 1)))) {
+    return namesake ? namesake : site_count < MAX_SITES - 1 ? &sites[site_count] : spare;
+}
+
+static struct site *add_site(struct site site, const struct import *import)
+{
+    struct site *place = place_for(&site);
+    const struct module *owner = import->is_lazy ? import->module : site.definer;
+    if (place && place->name_hash == site.name_hash)
+        site.name = place->name;
+    else if (!place || !(site.name = pool_copy_text(site.name, strnlen(site.name, MAX_TEXT_BYTES - 1)))) {
         notice("PMCB_CALLS matches more than %d imports, and the rest are not counted; narrow it", MAX_SITES);
         return NULL;
     }
-    sites[site_count] = site;
-    return &sites[site_count++];
+    site_count += place == &sites[site_count];
+    site_bindings[place - sites] = (struct site_binding){import->module->dynamic.call_slots, import->number,
+                                                         owner, owner ? owner->loads : 0};
+#ifdef STUB_BINDS_LAZILY
+    if (import->is_lazy && import->module->dynamic.call_slots[LOADERS_RESOLVER])
+        site.target = stub_of(place) + STUB_BINDS_LAZILY;
+#endif
+    site.replaces_pointer = !import->is_call || (place->replaces_pointer && place->target == site.target);
+    *place = site;
+    return place;
+}
+
+uintptr_t pointer_stub(const char *name)
+{
+    char buffer[LONGEST_TWIN];
+    const char *plain = plain_name(name, buffer);
+    for (const struct site *site = sites; site < sites + site_count; site++)
+        if (site->replaces_pointer && site->definer->is_initial && !strcmp(site->name, plain))
+            return stub_of(site);
+    return 0;
 }
 
 /* Start-up code has a few entries in the PLT all the same. */
@@ -93,8 +138,8 @@ static bool was_built_without_plt(const struct module *module)
 
 /*
  * A pointer to a wrapped function is the stub's address in every module that imports it, but not in
- * the module that defines it, which may compare the two. So a glob leaves pointers alone,
- * except where every call goes through one.
+ * the module that defines it, which may compare the two. So pointers stay as they are if that module
+ * knows the address. A glob leaves them alone too, except where every call goes through one.
  */
 static bool may_replace_pointer(const struct import *import, const struct module *definer, enum match match)
 {
@@ -102,8 +147,16 @@ static bool may_replace_pointer(const struct import *import, const struct module
         return false; /* the address of an executable's own PLT entry, which is patched already */
     if (definer == all_modules)
         return false;
-    return definer->is_runtime || match == MATCHES_NAME ||
-           (!import->is_data && was_built_without_plt(import->module));
+    if (definer->is_runtime)
+        return true;
+    if (match != MATCHES_NAME && (import->is_data || !was_built_without_plt(import->module)))
+        return false;
+    if (!module_takes_address(definer, *import->slot))
+        return true;
+    if (match == MATCHES_NAME && import->module != definer)
+        notice("calls of %.100s through a pointer are not counted, as its library may compare that pointer",
+               import->name);
+    return false;
 }
 
 static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
@@ -142,7 +195,7 @@ static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
     site.name_hash = hash_text(plain, strlen(plain));
     site.rule.exact |= site.traits & ALWAYS_READ;
     site.needs_reading = site.rule.exact || site.rule.triggers;
-    struct site *added = add_site(site);
+    struct site *added = add_site(site, import);
     if (added && import->is_lazy)
         *resolved = &added->target;
     return added ? stub_of(added) : 0;
@@ -150,9 +203,7 @@ static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
 
 void calls_patch(struct module *module)
 {
-    if (module->is_unwinder)
-        unwind_tame(module);
-    else if (!module->is_shim && module->path[0] == '/' && !strstr(module->path, "/ld-linux"))
+    if (module->path[0] == '/' && !strstr(module->path, "/ld-linux"))
         patch_imports(module, wrap_import);
 }
 

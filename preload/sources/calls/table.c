@@ -15,6 +15,7 @@
 #define NAMED(name)           {#name, GROUP_NAMED, 0, 0}
 #define NOTE(name, escape)    {#name, 0, 0, ESCAPE_##escape}
 #define DECLINE(name, escape) {#name, 0, DECLINED, ESCAPE_##escape}
+#define LOADER(name, escape)  {#name, 0, DECLINED | SEES_CALLER, ESCAPE_##escape}
 
 /* Those in a group take at most six integers and return one. Twins such as pread64 are implied. */
 static const struct known_call table[] = {
@@ -50,17 +51,18 @@ static const struct known_call table[] = {
     ALLOC(posix_memalign), ALLOC(memalign), ALLOC(valloc), ALLOC(mmap), ALLOC(munmap), ALLOC(mremap),
 
     NOTE(__cxa_begin_catch, CATCH), NOTE(makecontext, MAKE_CONTEXT), NOTE(pthread_create, NEW_THREAD),
-    NOTE(prctl, PRCTL),
+    NOTE(thrd_create, NEW_C11_THREAD), NOTE(prctl, PRCTL), NOTE(mlockall, LOCK_MEMORY),
     DECLINE(longjmp, LONGJMP), DECLINE(_longjmp, LONGJMP), DECLINE(siglongjmp, LONGJMP),
     DECLINE(swapcontext, SWAP_CONTEXT), DECLINE(setcontext, SET_CONTEXT),
     DECLINE(__pthread_register_cancel, PUSH_CQUICKUP), DECLINE(pthread_exit, THREAD_EXIT),
     DECLINE(execve, EXEC), DECLINE(execv, EXEC), DECLINE(execvp, EXEC), DECLINE(execvpe, EXEC), DECLINE(execl, EXEC),
     DECLINE(execlp, EXEC), DECLINE(execle, EXEC), DECLINE(fexecve, EXEC), DECLINE(execveat, EXEC),
     NOTE(daemon, EXEC), NOTE(quick_exit, EXEC), DECLINE(_exit, EXIT), DECLINE(_Exit, EXIT),
-    DECLINE(dlopen, LOAD), DECLINE(dlmopen, LOAD), NOTE(dlclose, LOAD), DECLINE(dlsym, LOOK_UP), DECLINE(dlvsym, LOOK_UP),
+    LOADER(dlopen, LOAD), LOADER(dlmopen, LOAD_APART), LOADER(dlsym, LOOK_UP), LOADER(dlvsym, LOOK_UP_VERSION),
+    NOTE(dlclose, UNLOAD), NOTE(dladdr, DESCRIBE_ADDRESS), NOTE(dladdr1, DESCRIBE_ADDRESS),
 
     DECLINE(setjmp, NONE), DECLINE(_setjmp, NONE), DECLINE(sigsetjmp, NONE), DECLINE(__sigsetjmp, NONE),
-    DECLINE(getcontext, NONE), DECLINE(vfork, NONE), DECLINE(__vfork, NONE), DECLINE(clone, NONE), DECLINE(syscall, SYSCALL),
+    DECLINE(getcontext, NONE), DECLINE(vfork, NONE), DECLINE(__vfork, NONE), DECLINE(clone, CLONE), DECLINE(syscall, SYSCALL),
     DECLINE(dl_iterate_phdr, NONE), DECLINE(backtrace, NONE), DECLINE(__tls_get_addr, NONE),
     DECLINE(__libc_start_main, NONE), DECLINE(__errno_location, NONE), DECLINE(__stack_chk_fail, NONE),
     DECLINE(__pthread_unwind_next, NONE), DECLINE(mcount, NONE), DECLINE(_mcount, NONE), DECLINE(__fentry__, NONE),

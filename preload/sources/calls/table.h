@@ -13,7 +13,8 @@ enum call_trait {
         1,      /* a system call: ticks in the kernel may be hidden, and the reading is cheap beside it */
     WRITES = 2, /* (fd, buffer, size, ...), so it may write a marker */
     WRITES_VECTOR = 4,
-    DECLINED = 8, /* it returns twice, never, or on another stack, or looks at its caller */
+    DECLINED = 8,     /* it returns twice, never, or on another stack, or looks at its caller */
+    SEES_CALLER = 16, /* what it does depends on the module that it returns to */
 };
 
 /* Calls that the shim must hear of, whether or not they are counted (escapes.c). */
@@ -25,12 +26,19 @@ enum escape {
     ESCAPE_SET_CONTEXT,
     ESCAPE_MAKE_CONTEXT,
     ESCAPE_NEW_THREAD,
+    ESCAPE_NEW_C11_THREAD,
     ESCAPE_PUSH_CQUICKUP,
     ESCAPE_THREAD_EXIT,
     ESCAPE_EXEC,
     ESCAPE_EXIT,
     ESCAPE_LOAD,
+    ESCAPE_LOAD_APART,
+    ESCAPE_UNLOAD,
     ESCAPE_LOOK_UP,
+    ESCAPE_LOOK_UP_VERSION,
+    ESCAPE_DESCRIBE_ADDRESS,
+    ESCAPE_CLONE,
+    ESCAPE_LOCK_MEMORY,
     ESCAPE_PRCTL,
     ESCAPE_SYSCALL,
 };

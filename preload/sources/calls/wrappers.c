@@ -1,20 +1,18 @@
 /* The boundaries around a library call. */
 #include "boundary/chains.h"
 #include "boundary/ladder.h"
+#include "boundary/thunks.h"
 #include "sources/calls/calls.h"
-
-enum { THUNK_PROBES = 64 };
-
-_Atomic uintptr_t thunk_origins[MAX_THUNKS];
 
 static OUT_OF_LINE void call_enter_slowly(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
     struct thread *thread = this_thread;
     uint64_t cycles = read_clock_if_wanted(thread);
     bool has_edge = thread->alive && !site->needs_reading && !is_thunk(ip);
-    enter_by_edge_key((uintptr_t)site, ip, cfa - CALL_DEPTH, 0,
-                      has_edge ? chain_key(thread, (uintptr_t)site, ip, cfa, active_range(thread)) : 0,
-                      cycles);
+    enter_by_edge_key(
+        (uintptr_t)site, ip, cfa - CALL_DEPTH, 0,
+        has_edge ? exact_chain_key(thread, (uintptr_t)site, ip, cfa, saved_fp(cfa), active_range(thread)) : 0,
+        cycles);
 }
 
 static ALWAYS_INLINE void call_enter(const struct site *site, uintptr_t ip, uintptr_t cfa)
@@ -74,28 +72,19 @@ long call_wrapped(long a, long b, long c, long d, long e, long f, const struct s
     return result;
 }
 
-/* A thunk stands for one return address for ever. */
-static uintptr_t thunk_for(uintptr_t ip)
-{
-    if (is_thunk(ip))
-        return ip & -(uintptr_t)THUNK_BYTES;
-    for (size_t probe = 0, first = hash_step(0, ip); probe < THUNK_PROBES; probe++) {
-        size_t index = (first + probe) % MAX_THUNKS;
-        uintptr_t origin = thunk_origins[index];
-        if (origin == ip ||
-            (!origin && (atomic_compare_exchange_strong(&thunk_origins[index], &origin, ip) || origin == ip)))
-            return (uintptr_t)thunks + index * THUNK_BYTES;
-    }
-    return 0;
-}
-
 /* Returns the thunk to call the function from, or 0 to jump to it. */
 uintptr_t call_any_enter(const struct site *site, uintptr_t *arguments, uintptr_t ip, uintptr_t cfa)
 {
     if (is_aside)
         return 0;
-    if (site->escape)
-        on_escape(site->escape, arguments, ip, cfa);
+    if (site->traits & SEES_CALLER &&
+        is_thunk(ip)) { /* a tail call: end the call around it, and step aside */
+        arguments[SAVED_RETURN] = ip = thunk_origin(ip);
+        call_exit(cfa);
+    }
+    const struct site *stand_in = site->escape ? on_escape(site->escape, arguments, ip, cfa) : NULL;
+    if (stand_in)
+        arguments[SAVED_SITE] = (uintptr_t)stand_in;
     if (!site->is_counted)
         return 0;
     uintptr_t thunk = thunk_for(ip);
