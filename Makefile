@@ -27,7 +27,7 @@ SHIM_LIBS := -liberty
 
 # tracefs.h expects the headers of libtraceevent on the path.
 TOOL_CFLAGS := -Icollector -isystem $(SYSROOT)/usr/include/traceevent $(SANITIZE)
-TOOL_LIBS := -ldw -lelf -lzstd -lz -ltracefs -ltraceevent -liberty -lncursesw -ltinfo -lm
+TOOL_LIBS := -ldw -lelf -lzstd -lz -llzma -ltracefs -ltraceevent -liberty -lncursesw -ltinfo -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 SHIM_SOURCES := $(sort $(shell find preload common -name '*.c' -o -name '$(ARCH).S'))
