@@ -1,9 +1,26 @@
 /* The shim's side of pmcb.h. */
 #include "boundary/boundary.h"
+#include "common/switches.h"
 #include "sources/hooks.h"
 #include "state/process.h"
 #include <pmcb.h>
 #include <string.h>
+
+static void write_switch(struct thread *thread, void *paused)
+{
+    run_note_switch(&process.run, thread->lane->pid, thread->lane->time, *(bool *)paused);
+}
+
+/* The last one to be noted is a pause, so that every window that is listed has its true end. */
+static void note_switch(struct thread *thread, bool paused)
+{
+    static _Atomic unsigned noted;
+    static _Atomic bool has_stopped;
+    if (has_stopped || paused == (thread->lane->window.paused != UINT64_MAX))
+        return;
+    has_stopped = ++noted >= MAX_NOTED_SWITCHES && paused;
+    run_aside(thread, write_switch, &paused);
+}
 
 static void serve(struct thread *thread, int kind, const char *text)
 {
@@ -23,6 +40,7 @@ static void serve(struct thread *thread, int kind, const char *text)
         break;
     case PMCB_PAUSE:
     case PMCB_RESUME:
+        note_switch(thread, kind == PMCB_PAUSE);
         process_set_paused(kind == PMCB_PAUSE, thread->lane->time);
         control_follow_pause(thread);
         break;

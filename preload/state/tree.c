@@ -189,7 +189,8 @@ uint32_t tree_child(struct thread *thread, uint32_t parent, const struct target 
     const struct tree *tree = &thread->tree;
     const struct branch *above = &tree->branches[parent];
     uint64_t identity = identity_of(target);
-    if (above->identity == identity)
+    /* The first call of a function to itself has a node, so that the calls from outside can be told apart. */
+    if (above->identity == identity && tree->branches[above->parent].identity == identity)
         return parent;
     uint32_t child = map_get(tree->index, child_key(parent, identity));
     if (child)
