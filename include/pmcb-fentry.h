@@ -34,7 +34,10 @@ __asm__(".ifndef __return__\n"
 #define PMCB_QUOTE_VALUE(...) PMCB_QUOTE(__VA_ARGS__)
 
 /* clang-format off */
-__asm__(".macro pmcb_if_just_begun label\n"
+__asm__(".ifdef .Lpmcb_unhooked\n" /* -flto joins the copies of all source files */
+        "  .purgem pmcb_if_just_begun, pmcb_with_clones, pmcb_on_entry, call\n"
+        ".endif\n"
+        ".macro pmcb_if_just_begun label\n"
         "  .ifdef \\label\n"
         "    .ifndef .Lpmcb_seen.\\label\n"
         "      .set .Lpmcb_seen.\\label, 1\n"
@@ -44,6 +47,7 @@ __asm__(".macro pmcb_if_just_begun label\n"
         ".endm\n"
         ".macro pmcb_with_clones name\n"
         "  pmcb_if_just_begun \\name\n"
+        "  pmcb_if_just_begun \\name\\().lto_priv.0\n"
         "  pmcb_if_just_begun \\name\\().part.0\n"
         "  pmcb_if_just_begun \\name\\().isra.0\n"
         "  pmcb_if_just_begun \\name\\().constprop.0\n"

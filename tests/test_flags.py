@@ -98,6 +98,47 @@ def test_exclusions_work_with_gccs_hooks_after_inlining(work, code_model):
     assert second.out == "1000000\n" and second.profile.paths("long_step") == {"main;long_step"}
 
 
+def test_a_function_that_ends_in_a_call_is_its_caller(work):
+    source = """
+        __attribute__((noipa)) int inner(int x) { return x - 2; }
+        __attribute__((noipa)) int outer(int x) { return inner(x + 1); }
+        int main(void) { return outer(1); }
+    """
+    profile = record(work, compile_program(source, hooks=flags("gcc"))).profile
+    assert profile.paths("inner") == {"main;outer;inner"}
+
+
+def test_exclusions_hold_in_every_file_of_a_link_time_optimised_build(work):
+    if os.uname().machine != "x86_64":
+        pytest.skip("gcc has such hooks only on x86-64")
+    first = record(work, compile_program(PROGRAM, hooks=flags("gcc")), output="first.pmcb")
+    (work / "other.c").write_text("__attribute__((constructor)) void other(void) { __asm__(\"\"); }")
+    many_partitions = ("-flto", "--param=lto-min-partition=1", work / "other.c")
+    rebuilt = compile_program(PROGRAM, *many_partitions, hooks=flags("gcc", first.path, *LIMIT))
+    profile = record(work, rebuilt).profile
+    assert [profile.calls(name) for name in ("tiny", "step", "long_step", "other")] == [0, 0, 1000, 1]
+
+
+def test_fortran_gets_hooks_that_need_no_header(work):
+    need("gfortran")
+    (work / "sea.f90").write_text("subroutine swell\nend\ndo i = 1, 50\ncall swell\nend do\nend\n")
+    status, _, err = run(["gfortran", *flags("gfortran").split(), "sea.f90", "-o", "sea"], cwd=work)
+    assert (status, err) == (0, "")
+    functions = record(work, work / "sea").profile["functions"]
+    assert [f["calls"] for f in functions if "swell" in f["name"]] == [50]
+
+
+@pytest.mark.parametrize("form", ["gcc", "--skip"])
+def test_a_costly_function_is_named_when_it_is_left_out(work, form):
+    source = """
+        __attribute__((noipa)) void busy(void) { for (int i = 0; i < 400; i++) __asm__ volatile(""); }
+        int main(void) { for (int i = 0; i < 200000; i++) busy(); }
+    """
+    status, out, err = pmcb("flags", form, record(work, compile_program(source)).path, "--below", 20000)
+    assert status == 0 and "busy" in out
+    assert "among the costliest" in err and "  busy: " in err and "PMCB_TINY=count" in err
+
+
 def test_skip_lists_them_for_the_shim(work, recording):
     skip = flags("--skip", recording, *LIMIT)
     assert set(skip.split(",")) == {"tiny", "inlined", "step"}

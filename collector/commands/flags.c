@@ -12,8 +12,13 @@
 
 #define ALL_HOOKS "-finstrument-functions"
 #define CLANG_HOOKS "-finstrument-functions-after-inlining"
-/* -fprofile is -pg for the compiler alone: the linker adds no gprof timer, and no gmon.out is written. */
-#define FENTRY_HOOKS "-fprofile -mfentry -minstrument-return=call"
+/*
+ * -fprofile is -pg for the compiler alone: the linker adds no gprof timer, and no gmon.out is written.
+ * gcc would run the return hook before a tail call, so that the callee seemed to have another caller.
+ */
+#define FENTRY_HOOKS "-fprofile -mfentry -minstrument-return=call -fno-optimize-sibling-calls"
+/* Under -flto the header's assembler macros reach only the first partition. */
+#define FENTRY_EXCLUSIONS "-flto-partition=one -DPMCB_UNHOOKED="
 #define FENTRY_HEADER "pmcb-fentry.h"
 /* Hooks in the inline functions of system headers would swamp those of the program. */
 #define NO_SYSTEM_HEADERS "-finstrument-functions-exclude-file-list=/usr/include/,/usr/lib/gcc/"
@@ -76,11 +81,28 @@ static double share_of_calls(const struct tiny_functions *tiny, uint64_t calls)
     return tiny->all_calls ? (double)calls / (double)tiny->all_calls : 0;
 }
 
+/* A tiny function can still be where the time goes, and without hooks it drops out of the profile. */
+static void name_the_costly(const struct profile *profile, const struct function *const *unhooked,
+                            size_t count)
+{
+    size_t costly = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!tiny_function_is_costly(profile, unhooked[i]))
+            continue;
+        if (!costly++)
+            notice("these are among the costliest, and their cost will go to their callers; to keep them in "
+                   "the profile, leave their hooks in and record with PMCB_TINY=count");
+        notice("  %s: %s of CPU time", unhooked[i]->short_name,
+               format_percent(tiny_function_cpu_share(profile, unhooked[i])).text);
+    }
+}
+
 static void print_exclusions(const struct profile *profile, const struct tiny_functions *tiny, double limit,
                              enum hook_kind kind)
 {
     const char *option =
-        kind == HOOKS_FENTRY ? " -DPMCB_UNHOOKED=" : " -finstrument-functions-exclude-function-list=";
+        kind == HOOKS_FENTRY ? " " FENTRY_EXCLUSIONS : " -finstrument-functions-exclude-function-list=";
+    const struct function **unhooked = NULL;
     size_t excluded = 0;
     uint64_t calls = 0;
     for (size_t i = 0; i < tiny->count; i++) {
@@ -88,13 +110,16 @@ static void print_exclusions(const struct profile *profile, const struct tiny_fu
                                           : tiny_function_gcc_word(profile, tiny->items[i], limit);
         if (!word)
             continue;
-        printf("%s%s", excluded++ ? "," : option, word);
+        printf("%s%s", excluded ? "," : option, word);
+        *APPEND(unhooked, excluded) = tiny->items[i];
         calls += tiny->items[i]->costs.calls;
         free(word);
     }
     end_line();
     notice("these flags leave out %zu tiny function%s, which made %s of the calls", excluded,
            plural(excluded), format_percent(share_of_calls(tiny, calls)).text);
+    name_the_costly(profile, unhooked, excluded);
+    free(unhooked);
     if (excluded < tiny->count)
         notice("%zu more keep their hooks, because %s; --skip lists them all for PMCB_SKIP",
                tiny->count - excluded,
@@ -103,7 +128,7 @@ static void print_exclusions(const struct profile *profile, const struct tiny_fu
 }
 
 /* As PMCB_SKIP reads them: globs, between commas. */
-static void print_skip_list(const struct tiny_functions *tiny)
+static void print_skip_list(const struct profile *profile, const struct tiny_functions *tiny)
 {
     for (size_t i = 0; i < tiny->count; i++) {
         fputs(i ? "," : "", stdout);
@@ -112,7 +137,8 @@ static void print_skip_list(const struct tiny_functions *tiny)
             printf("%s%c", strchr("*?[\\,", *c) ? "\\" : "", is_control ? '?' : *c);
         }
     }
-    putchar('\n');
+    end_line();
+    name_the_costly(profile, tiny->items, tiny->count);
 }
 
 static void advise_attributes(const struct tiny_functions *tiny)
@@ -160,7 +186,7 @@ static int advise_from_recording(const struct request *request, const struct com
     if (compiler)
         print_flags_without(&tiny, profile, compiler, request->limit);
     else
-        print_skip_list(&tiny);
+        print_skip_list(profile, &tiny);
     if (!tiny.count)
         notice("%s has no hot functions with hooks that take under %s a call, so none is left out",
                request->recording, format_ns(request->limit).text);
@@ -219,7 +245,8 @@ const struct command flags_command = {
         "inlining where it can. Use them both to compile and to link. The program still runs without pmcb.\n"
         "Given a recording, also finds the hot tiny functions, whose hooks cost much and tell little. For "
         "gcc the "
-        "flags then leave those out, and their cost goes to their callers. clang has no such flag, so the "
+        "flags then leave those out, and their cost goes to their callers; any that are among the costliest "
+        "are named. clang has no such flag, so the "
         "functions "
         "are named on stderr, and --skip lists them for PMCB_SKIP.",
     .options =

@@ -9,15 +9,15 @@
 
 enum { MAX_WORDS = 64, FIRST_GCC_WITH_RETURN_HOOKS = 9 };
 
-/* Runs the preprocessor on nothing, so that it lists its own macros in `out`. Returns an errno value. */
-static int list_macros(const char *command, FILE *out, int *status)
+#define LIST_MACROS "-dM -E -x c /dev/null"
+
+/* Runs the compiler with these options, and adds what it prints to `out`. Returns an errno value. */
+static int ask(const char *command, const char *options, FILE *out, int *status)
 {
-    static char *const request[] = {"-dM", "-E", "-x", "c", "/dev/null", NULL};
-    char *copy = xstrdup(command), *words[MAX_WORDS + COUNT_OF(request)];
+    char *copy = xasprintf("%s %s", command, options), *words[MAX_WORDS + 1] = {0};
     size_t count = 0;
     for (char *word = strtok(copy, " \t"); word && count < MAX_WORDS; word = strtok(NULL, " \t"))
         words[count++] = word;
-    memcpy(words + count, request, sizeof request);
 
     posix_spawn_file_actions_t actions;
     pid_t child;
@@ -33,33 +33,40 @@ static int list_macros(const char *command, FILE *out, int *status)
     return error;
 }
 
-static long macro_value(FILE *macros, const char *name)
+/* What follows `start` in the last line that begins so, as a number; -1 if there is no such line. */
+static long number_after(FILE *answers, const char *start)
 {
-    char *start = xasprintf("#define %s ", name);
-    long value = 0;
-    rewind(macros);
-    for (char line[256]; fgets(line, sizeof line, macros);)
+    long value = -1;
+    rewind(answers);
+    for (char line[256]; fgets(line, sizeof line, answers);)
         if (strncmp(line, start, strlen(start)) == 0)
             value = strtol(line + strlen(start), NULL, 10);
-    free(start);
     return value;
+}
+
+static bool has_line(FILE *answers, const char *start)
+{
+    return number_after(answers, start) >= 0;
 }
 
 bool compiler_probe(const char *command, struct compiler *compiler)
 {
-    FILE *macros = tmpfile();
-    if (!macros)
+    FILE *answers = tmpfile();
+    if (!answers)
         return fail("cannot make a temporary file: %m; check that /tmp can be written");
-    int status = 0, error = list_macros(command, macros, &status);
-    long gcc_version = macro_value(macros, "__GNUC__");
-    compiler->is_clang = macro_value(macros, "__clang__");
-    compiler->has_fentry = !compiler->is_clang && gcc_version >= FIRST_GCC_WITH_RETURN_HOOKS &&
-                           macro_value(macros, "__x86_64__");
-    fclose(macros);
+    int status = 0;
+    int error = ask(command, "--version", answers, &status) ?: ask(command, LIST_MACROS, answers, &status);
+    long gcc_version = number_after(answers, "#define __GNUC__ ");
+    /* gfortran also compiles C, but its own language cannot include the header that these hooks need. */
+    bool is_fortran = has_line(answers, "GNU Fortran");
+    compiler->is_clang = has_line(answers, "#define __clang__ ");
+    compiler->has_fentry = !compiler->is_clang && !is_fortran && gcc_version >= FIRST_GCC_WITH_RETURN_HOOKS &&
+                           has_line(answers, "#define __x86_64__ ");
+    fclose(answers);
     if (error)
         return fail("cannot run the compiler '%s': %s; name an installed one, as in 'pmcb flags gcc'",
                     command, strerror(error));
-    if (status || !(gcc_version || compiler->is_clang))
+    if (status || !(gcc_version > 0 || compiler->is_clang))
         return fail("'%s' does not answer as gcc or clang does; name one of those, as in 'pmcb flags gcc'",
                     command);
     return true;

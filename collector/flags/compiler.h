@@ -6,7 +6,7 @@
 
 struct compiler {
     bool is_clang;
-    bool has_fentry; /* gcc on x86-64, which can hook entries and returns after inlining */
+    bool has_fentry; /* gcc for C or C++ on x86-64, which can hook entries and returns after inlining */
 };
 
 /* `command` may have several words, as CC may. Prints its own error. */

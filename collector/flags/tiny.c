@@ -7,6 +7,8 @@
 enum {
     LEAST_CALLS = 1000, /* fewer cost next to nothing, and give too few readings to judge by */
     LEAST_CALLS_PER_MILLION = 200,
+    COSTLIEST_COUNT = 10, /* the top of a report */
+    LEAST_COSTLY_PERCENT = 2,
 };
 
 static bool is_hooked(const struct function *function)
@@ -46,6 +48,21 @@ struct tiny_functions tiny_functions_find(const struct profile *profile, double 
     if (tiny.count)
         qsort(tiny.items, tiny.count, sizeof *tiny.items, by_calls);
     return tiny;
+}
+
+double tiny_function_cpu_share(const struct profile *profile, const struct function *function)
+{
+    uint64_t placed = profile->totals.placed[EVENT_CPU];
+    return placed ? (double)function->costs.self[EVENT_CPU] / (double)placed : 0;
+}
+
+bool tiny_function_is_costly(const struct profile *profile, const struct function *function)
+{
+    size_t costlier = 0;
+    for (size_t i = 0; i < profile->function_count; i++)
+        costlier += profile->functions[i].costs.self[EVENT_CPU] > function->costs.self[EVENT_CPU];
+    return costlier < COSTLIEST_COUNT &&
+           100 * tiny_function_cpu_share(profile, function) >= LEAST_COSTLY_PERCENT;
 }
 
 static bool is_in_scoped_name(char c)
