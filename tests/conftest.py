@@ -40,11 +40,12 @@ def pytest_collect_file(file_path, parent):
 
 
 def pytest_collection_modifyitems(config, items):
-    if SANITIZED:
-        config.hook.pytest_deselected(
-            items=[item for item in items if item.get_closest_marker("unsanitized")]
-        )
-        items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
+    unwanted = {"unsanitized"} if SANITIZED else set()
+    if "statistical" not in config.option.markexpr:
+        unwanted.add("statistical")
+    left_out = {item for item in items if any(map(item.get_closest_marker, unwanted))}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item):
@@ -60,6 +61,12 @@ def pytest_runtest_protocol(item):
             fcntl.flock(machine, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
         yield
         fcntl.flock(machine, fcntl.LOCK_UN)
+
+
+@pytest.fixture(params=["exact", pytest.param("timed", marks=pytest.mark.statistical)])
+def timed(request):
+    """For a test that also judges times, under `if timed:`. That part runs only with -m statistical."""
+    return request.param == "timed"
 
 
 def open_directory():
