@@ -180,3 +180,26 @@ def test_the_flame_graph_is_written_beside_the_table_and_never_over_a_recording(
     assert status == 0 and "slower" in out and (work / "diff.html").read_text().startswith("<!doctype html>")
     status, _, err = pmcb("diff", "--html", old, old, new)
     assert status == 2 and "is a recording" in err
+
+
+def test_calls_are_a_gate_without_noise(make):
+    old = make(calls=dict(sort=100, scan=10**7))
+    assert diff("--event", "calls", old, make(calls=dict(sort=100, scan=10**7), sort=900))["changed"] == {}
+    assert diff("--event", "calls", old, make(calls=dict(sort=111, scan=10**7)))["regressions"] == ["sort"]
+    assert diff("--event", "calls", old, make(calls=dict(sort=109, scan=10**7)))["regressions"] == []
+
+
+def test_a_filter_limits_the_gate_and_must_match(make):
+    old, new = make(), make(sort=900)
+    result = diff("--filter", "parse,hash", old, new)
+    assert set(result["named"]) == {"parse", "hash"} and not result["failed"]
+    assert diff("--filter", "so*", old, new)["regressions"] == ["sort"]
+    assert pmcb("diff", "--filter", "srot", old, new).status == 2
+    assert pmcb("diff", "--thread", "nobody", old, new).status == 2
+
+
+def test_per_call_tells_more_work_from_slower_work(make):
+    old, new = make(), make(calls=dict(sort=30, hash=5), sort=900)
+    result = diff("--per-call", old, new)
+    assert result["regressions"] == ["hash"]
+    assert result["named"]["hash"].items() >= dict(old=15 * MS, new=30 * MS).items()

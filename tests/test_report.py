@@ -278,3 +278,56 @@ def test_tables_fit_the_terminal(work, columns):
 def test_a_bad_request_gets_one_line(recording, options, complaint):
     status, out, err = pmcb("report", recording, *options.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and complaint in err
+
+
+def test_inverted_follows_a_function_up_through_its_callers(recording):
+    table = rows("--inverted", "--filter", "hash", recording)
+    assert [(row["depth"], row["caller"], int(row["cpu_self"]) // MS, row["calls"]) for row in table] == [
+        ("0", "", 500, "45"),
+        ("1", "parse", 400, "30"),
+        ("2", "main", 400, "30"),
+        ("1", "load", 50, "10"),
+        ("2", "main", 50, "10"),
+        ("1", "work", 50, "5"),
+    ]
+    listed = report(recording, "--inverted", "--filter", "hash", "--depth", "2")["inverted"]
+    assert [row["name"] for row in listed] == ["hash", "parse", "load", "work"]
+
+
+def test_a_module_counts_once_what_passes_through_it_twice(recording):
+    app, other = sorted(rows("--by", "module", recording), key=lambda row: row["module"], reverse=True)
+    assert (app["module"], app["wall_self"], app["wall_total"]) == ("app", str(861 * MS), str(1161 * MS))
+    assert other["wall_self"] == str(300 * MS)
+    assert report(recording, "--by", "module")["modules"][0]["self"]["wall"] == 861 * MS
+
+
+def test_the_tree_names_threads(recording):
+    assert "work [thread worker]" in line_with(text("--tree", recording), "work")
+
+
+def test_callers_of_recursive_functions(work):
+    run = Run()
+    thread = run.thread()
+    outer = thread.function("walk", thread.function("main", calls=1), calls=1, cpu=MS)
+    inner = thread.function("walk", outer, calls=99, cpu=2 * MS)
+    thread.function("walk", thread.function("visit", inner, calls=5, cpu=4 * MS), calls=5, cpu=8 * MS)
+    table = rows("--by", "caller", "--filter", "walk", merge(work, run))
+    assert {row["caller"]: (row["calls"], row["cpu_total"]) for row in table} == {
+        "main": ("1", str(15 * MS)),
+        "visit": ("5", str(8 * MS)),
+        "walk": ("99", ""),
+    }
+
+
+def test_idle_threads_do_not_fill_the_ranking(work):
+    run = Run(notices=["not counting cycles: no such counter"])
+    run.thread().function("work", calls=1, cpu=100 * MS)
+    for _ in range(3):
+        run.thread().call("epoll_wait", calls=1, blocked=100 * MS)
+    path = merge(work, run)
+    status, out, err = pmcb("report", path)
+    assert line_with(out, "work").startswith("100%") and out.split()[-3:] == ["300", "ms", "epoll_wait"]
+    assert line_with(text("--event", "wall", path), "work").startswith("25.0%")
+    assert (status, err) == (0, "")
+    assert "no such counter" in pmcb("report", "--event", "cycles", path).err
+    assert report(path)["functions"][0]["name"] == "epoll_wait"

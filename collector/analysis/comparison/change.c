@@ -20,6 +20,7 @@ static const double REFERENCE_ERROR = 0.1, REFERENCE_CALLS_CHANGE = 0.1;
 static const double MOST_MACHINE_DRIFT = 1.8; /* as when the other thread of a core becomes busy */
 static const double MAD_TO_DEVIATION = 1.4826;
 static const double TRIMMING_COST = 1.25; /* the variance of a trimmed mean over that of a plain one */
+static const double APART_COST = 1.3;     /* a machine changes more between two batches than within one */
 enum { FEWEST_FOR_SPEEDS = 3, FEWEST_FOR_SCATTER = 4, FEWEST_FOR_LASTING_SCATTER = 8, FEWEST_TO_TRIM = 3 };
 
 struct side_summary {
@@ -226,12 +227,18 @@ static double variance_of_mean(const struct judge *judge, enum side side, struct
     return trimming * fmax(fmax(blended, seen.variance), sampling) / judge->count[side];
 }
 
-/* Variances that come from a few recordings are themselves uncertain: this is Student's t, to first order. */
-static double errors_to_exceed(const struct judge *judge)
+/*
+ * Variances that come from a few recordings are themselves uncertain: this is Student's t, to first order.
+ * The assumed noise adds to the degrees of freedom only as far as it explains what was seen.
+ */
+static double errors_to_exceed(const struct judge *judge, double assumed_share)
 {
     double normal = critical_value(FALSE_ALARMS / (double)judge->tests);
-    double freedom = recordings(judge) + SIDES * (ASSUMED_RECORDINGS - 1);
-    return noise_is_measured(judge) ? normal * (1 + (square(normal) + 1) / (4 * freedom)) : normal;
+    if (!noise_is_measured(judge))
+        return normal;
+    double freedom = recordings(judge) - SIDES + SIDES * ASSUMED_RECORDINGS * assumed_share;
+    return normal * (1 + (square(normal) + 1) / (4 * freedom)) *
+           (judge->is_in_turn || judge->is_steady ? 1 : APART_COST);
 }
 
 static bool calls_differ(const struct judge *judge, const struct cost_sample *row)
@@ -248,7 +255,7 @@ static bool calls_differ(const struct judge *judge, const struct cost_sample *ro
 struct change judge_row(const struct judge *judge, const struct cost_sample *row)
 {
     struct change change = {.calls_changed = calls_differ(judge, row)};
-    double raw[MAX_RECORDINGS], steadied[MAX_RECORDINGS], sampling[SIDES] = {0}, variance = 0;
+    double raw[MAX_RECORDINGS], steadied[MAX_RECORDINGS], sampling[SIDES] = {0}, variance = 0, assumed = 0;
     for (unsigned i = 0; i < recordings(judge); i++) {
         enum side side = i < judge->count[OLD] ? OLD : NEW;
         steadied[i] = row[i].waiting + running(&row[i]) / judge->drift.speed[i];
@@ -262,10 +269,11 @@ struct change judge_row(const struct judge *judge, const struct cost_sample *row
         change.calls[side] /= judge->count[side];
         change.net += side == OLD ? -seen.typical : seen.typical;
         variance += variance_of_mean(judge, side, seen, sampling[side]);
+        assumed += (sampling[side] + assumed_variance(judge, seen.typical)) / judge->count[side];
     }
     double error = fmax(sqrt(variance), judge->drift.scatter * change.cost[OLD]);
     change.sampling_error = sqrt(sampling[OLD] / judge->count[OLD] + sampling[NEW] / judge->count[NEW]);
-    change.noise = errors_to_exceed(judge) * error;
+    change.noise = errors_to_exceed(judge, assumed < variance ? assumed / variance : 1) * error;
 
     /* A function whose own cost stood still has not changed, whatever the others did. */
     double moved = (change.cost[NEW] - change.cost[OLD]) * (change.net > 0 ? 1 : -1);

@@ -41,6 +41,7 @@ struct judge {
     bool is_time;
     bool is_steady;    /* the event does not depend on the machine's speed, as instructions do not */
     bool is_exact;     /* nor does it vary at all, unless the recordings show that it does */
+    bool is_in_turn;   /* the two sides were not recorded one wholly after the other */
     double busy_share; /* the most that any recording was preempted, of the time that it could run */
     double least_cost; /* the smallest change worth naming */
     size_t tests;      /* how many rows are large enough to be named, of those judged together */

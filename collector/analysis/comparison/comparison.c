@@ -342,6 +342,18 @@ static bool is_steady(const char *event)
     return false;
 }
 
+static bool were_recorded_in_turn(const struct comparison_request *request)
+{
+    uint64_t first[SIDES] = {UINT64_MAX, UINT64_MAX}, last[SIDES] = {0, 0};
+    for (unsigned i = 0; i < request->count[OLD] + request->count[NEW]; i++) {
+        enum side side = i < request->count[OLD] ? OLD : NEW;
+        uint64_t began = request->profiles[i]->run_count ? request->profiles[i]->runs[0].realtime : 0;
+        first[side] = began < first[side] ? began : first[side];
+        last[side] = began > last[side] ? began : last[side];
+    }
+    return last[OLD] >= first[NEW] && last[NEW] >= first[OLD];
+}
+
 static void judge_all(const struct matcher *matcher)
 {
     struct comparison *comparison = matcher->comparison;
@@ -350,6 +362,7 @@ static void judge_all(const struct matcher *matcher)
         .count = {request->count[OLD], request->count[NEW]},
         .is_time = comparison->event->is_time,
         .is_steady = is_steady(request->event) || compares_calls(request),
+        .is_in_turn = were_recorded_in_turn(request),
         .is_exact = compares_calls(request),
     };
     comparison_mean_total(request, OLD, request->event, &judge.least_cost);
@@ -359,6 +372,8 @@ static void judge_all(const struct matcher *matcher)
     struct cost_sample *rows = sum_functions(matcher);
     judge_find_drift(&judge, rows, comparison->function_count);
     comparison->drift = judge.drift;
+    comparison->was_recorded_apart =
+        !judge.is_in_turn && !judge.is_steady && matcher->recordings >= 2 * SIDES;
 
     judge_count_tests(&judge, matcher->path_rows, comparison->path_count);
     for (size_t i = 1; i < comparison->path_count; i++)

@@ -45,6 +45,7 @@ struct comparison {
     struct drift drift;
     struct change whole; /* all but the shim's own share */
     bool whole_is_regression;
+    bool was_recorded_apart; /* several recordings of one side, and only then those of the other */
     struct compared_function *functions;
     struct compared_path *paths;
     size_t function_count, path_count, regression_count; /* the last includes the whole */

@@ -98,6 +98,9 @@ static void say_caveats(const struct comparison *comparison, const struct listen
     if (!comparison->request.per_call && is_coarse(comparison))
         say(out, STYLE_YELLOW,
             "Sampling error would hide a change of 20%% here. Record for longer, or with a lower --every.");
+    if (comparison->was_recorded_apart)
+        say(out, STYLE_DIM,
+            "One side was recorded after the other, so more is put down to noise. Record them in turn.");
     if (count[OLD] == 1 && count[NEW] == 1 && !compares_calls(&comparison->request))
         say(out, STYLE_DIM,
             "Run-to-run noise is a guess with one recording a side. To measure it, record each "
