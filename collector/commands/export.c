@@ -8,20 +8,21 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FORMAT, OUTPUT, EVENT, SELECTION, OPTION_COUNT = SELECTION + SELECTION_COUNT };
+enum { FORMAT, OUTPUT, EVENT, MIN_DURATION, SELECTION, OPTION_COUNT = SELECTION + SELECTION_COUNT };
 
 static const struct export_format {
     const char *name;
     const char *suffix; /* an output file that ends in it needs no --format */
     bool is_binary;     /* never written to a terminal */
+    bool has_timeline;
     export_writer *write;
 } formats[] = {
-    {"html", ".html", false, html_write},
-    {"perfetto", ".pftrace", true, perfetto_write},
-    {"chrome", ".json", false, chrome_write},
-    {"pprof", ".pb.gz", true, pprof_write},
-    {"callgrind", ".callgrind", false, callgrind_write},
-    {"folded", ".folded", false, folded_write},
+    {"html", ".html", false, true, html_write},
+    {"perfetto", ".pftrace", true, true, perfetto_write},
+    {"chrome", ".json", false, true, chrome_write},
+    {"pprof", ".pb.gz", true, false, pprof_write},
+    {"callgrind", ".callgrind", false, false, callgrind_write},
+    {"folded", ".folded", false, false, folded_write},
 };
 
 static const char *format_name(unsigned index)
@@ -45,6 +46,9 @@ static const struct command_option options[OPTION_COUNT + 1] = {
                .argument = "NAME",
                .help = "the event that weighs folded stacks, and that html and pprof open with",
                .fallback = "wall"},
+    [MIN_DURATION] = {.name = "min-duration",
+                      .argument = "TIME",
+                      .help = "leave shorter calls, regions and waits out of the timeline"},
     SELECTION_OPTIONS(SELECTION),
 };
 
@@ -86,6 +90,15 @@ static bool check_output(const struct export_format *format, const char *path)
     return is_stdout || reading_check_output(path);
 }
 
+static bool read_min_duration(const struct export_format *format, const char *text, uint64_t *ns)
+{
+    if (text && !format->has_timeline)
+        return fail("%s holds sums, so --min-duration does not apply; for what ran inside long calls, use "
+                    "--slower-than",
+                    format->name);
+    return option_duration("min-duration", text, ns);
+}
+
 static bool write_export(const struct export_format *format, const struct export_request *request,
                          const char *path)
 {
@@ -102,14 +115,17 @@ static int run(const struct arguments *arguments)
 {
     const char *const *given = arguments->option;
     const struct export_format *format = choose_format(given);
-    if (!format || !check_output(format, given[OUTPUT]))
+    uint64_t min_duration = 0;
+    if (!format || !check_output(format, given[OUTPUT]) ||
+        !read_min_duration(format, given[MIN_DURATION], &min_duration))
         return STATUS_ERROR;
     struct profile *profile = reading_open(arguments->operands[0], &given[SELECTION]);
     if (!profile)
         return STATUS_ERROR;
     struct selection selection = {0};
     reading_selection(&given[SELECTION], &selection);
-    struct export_request request = {.profile = profile, .path = profile->file, .selection = &selection};
+    struct export_request request = {
+        .profile = profile, .path = profile->file, .selection = &selection, .min_duration = min_duration};
     if (!reading_find_event(profile, given[EVENT], &request.event) ||
         !write_export(format, &request, given[OUTPUT])) {
         profile_free(profile);

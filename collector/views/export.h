@@ -3,6 +3,7 @@
 #define PMCB_EXPORT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 struct profile;
@@ -12,7 +13,8 @@ struct export_request {
     struct profile *profile;           /* a writer may add notices */
     const char *path;                  /* of the recording */
     const struct selection *selection; /* that it was read with */
-    unsigned event; /* --event as an index of the profile's events; wall if it was not given */
+    unsigned event;        /* --event as an index of the profile's events; wall if it was not given */
+    uint64_t min_duration; /* of what a timeline shows, in ns */
 };
 
 /* A writer prints its own errors. Its caller checks `out` for errors in writing. */
