@@ -1,8 +1,8 @@
 #include "ftrace/buffers.h"
 
 #include "ftrace/instance.h"
-#include <traceevent/kbuffer.h>
-#include <tracefs/tracefs.h>
+#include <kbuffer.h>
+#include <tracefs.h>
 #include <unistd.h>
 
 struct cpu_buffer {

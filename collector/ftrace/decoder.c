@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 #include <unistd.h>
 
 /* Every record starts with this. */

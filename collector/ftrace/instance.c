@@ -9,7 +9,7 @@
 #include <stdarg.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 #include <unistd.h>
 
 #define NAME_FORMAT "pmcb-%d-%08" PRIx32

@@ -3,7 +3,7 @@
 #include "ftrace/instance.h"
 #include "ftrace/text_events.h"
 #include <inttypes.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 #include <unistd.h>
 
 #define WHAT_IS_MISSED "markers written through stdio or by other processes"

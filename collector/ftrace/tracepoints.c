@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 
 static const struct role {
     const char *system, *event;

@@ -4,7 +4,7 @@
 
 #include "common/settings.h"
 #include "ftrace/instance.h"
-#include <traceevent/event-parse.h>
+#include <event-parse.h>
 
 enum tracepoint_role {
     ROLE_NONE,

@@ -12,7 +12,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/utsname.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 #include <unistd.h>
 
 enum {

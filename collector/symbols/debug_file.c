@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <limits.h>
+#include <lzma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 
 #include "base/memory.h"
 
-enum { LONGEST_BUILD_ID = 64 };
+enum { LONGEST_BUILD_ID = 64, MOST_EMBEDDED_BYTES = 256 << 20 };
 
 /* What a candidate must match: the build id if there is one, else the checksum of the whole file. */
 struct wanted {
@@ -115,6 +116,31 @@ bool debug_file_by_link(struct elf_file *found, const struct elf_file *binary, c
     return try_around(found, &wanted, path, name) ||
            (realpath(path, real) && try_around(found, &wanted, real, name)) ||
            try_debug_directories(found, &wanted, "", name);
+}
+
+bool debug_file_embedded(struct elf_file *found, const struct elf_file *binary)
+{
+    GElf_Shdr header;
+    const Elf_Data *packed = elf_file_contents(binary, ".gnu_debugdata", &header);
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed || lzma_stream_decoder(&stream, MOST_EMBEDDED_BYTES, 0) != LZMA_OK)
+        return false;
+    stream.next_in = packed->d_buf;
+    stream.avail_in = packed->d_size;
+    char *image = NULL;
+    lzma_ret status = LZMA_OK;
+    for (size_t capacity = 1 << 16; status == LZMA_OK && capacity <= MOST_EMBEDDED_BYTES; capacity *= 2) {
+        image = xreallocarray(image, capacity, 1);
+        stream.next_out = (uint8_t *)image + stream.total_out;
+        stream.avail_out = capacity - stream.total_out;
+        status = lzma_code(&stream, LZMA_FINISH);
+    }
+    size_t size = stream.total_out;
+    lzma_end(&stream);
+    if (status == LZMA_STREAM_END)
+        return elf_file_adopt_image(found, image, size) == 0;
+    free(image);
+    return false;
 }
 
 bool debug_file_shared_part(struct elf_file *found, const struct elf_file *debug)

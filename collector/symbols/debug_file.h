@@ -13,6 +13,9 @@ bool debug_file_in_directory(struct elf_file *found, struct build_id id, const c
 /* By the .gnu_debuglink of `binary`, which is at `path` or where that leads. */
 bool debug_file_by_link(struct elf_file *found, const struct elf_file *binary, const char *path);
 
+/* MiniDebugInfo: a file of symbols that Fedora and RHEL compress into a section of the binary. */
+bool debug_file_embedded(struct elf_file *found, const struct elf_file *binary);
+
 /* The file in which dwz put the DWARF that `debug` shares with other files. */
 bool debug_file_shared_part(struct elf_file *found, const struct elf_file *debug);
 

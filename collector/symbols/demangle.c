@@ -1,5 +1,5 @@
 #include <ctype.h>
-#include <libiberty/demangle.h> /* declares xmalloc() and its kin, so base/memory.h is left out */
+#include <demangle.h> /* declares xmalloc() and its kin, so base/memory.h is left out */
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +15,10 @@ struct output {
 
 /* D's demangler has no callback, so it is left from the allocator through which its text grows. */
 static struct output *growing;
+
+#ifndef HAVE_RUST_DEMANGLER
+#define rust_demangle_callback NULL
+#endif
 
 typedef int demangler(const char *mangled, int options, demangle_callbackref append, void *output);
 
@@ -35,7 +39,7 @@ static bool try_demangler(demangler *demangle, const char *name, int options, st
         growing = NULL;
         return output->size > 0;
     }
-    return demangle(name, options, append, output) && output->size > 0;
+    return demangle && demangle(name, options, append, output) && output->size > 0;
 }
 
 /* Nothing else in the program calls this. */

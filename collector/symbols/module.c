@@ -78,8 +78,9 @@ void module_load(struct module *module, const struct module_identity *identity, 
     module->gap = open_binary(&module->binary, identity);
     GElf_Shdr header;
     bool has_all = elf_file_section(&module->binary, ".symtab", &header) && dwarf_is_in(&module->binary);
-    if (!has_all && !find_debug_file(&module->debug, &module->binary, identity))
-        fetch_debug_file(&module->debug, &module->binary, module);
+    if (!has_all && !find_debug_file(&module->debug, &module->binary, identity) &&
+        !fetch_debug_file(&module->debug, &module->binary, module))
+        debug_file_embedded(&module->debug, &module->binary);
     module->has_dwarf = dwarf_is_in(&module->binary) || dwarf_is_in(&module->debug);
 
     table_add_symbols(&module->table, &module->binary);

@@ -1,5 +1,7 @@
 # Installing, and making packages.
 
+include scripts/packaging/libraries.mk
+
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
