@@ -118,8 +118,10 @@ bool merge_recordings(const struct merge_request *request, struct merge_result *
                       char error[MESSAGE_BYTES])
 {
     *result = (struct merge_result){0};
-    struct merge merge = {
-        .request = request, .result = result, .names = name_table_new(), .symbols = symbols_new()};
+    struct merge merge = {.request = request,
+                          .result = result,
+                          .names = name_table_new(),
+                          .symbols = request->symbols ?: symbols_new()};
     bool merged = merge_into_file(&merge, error);
 
     FREE_HASH(merge.runs);
@@ -132,7 +134,8 @@ bool merge_recordings(const struct merge_request *request, struct merge_result *
     free(merge.packets.bytes);
     free(merge.ending.bytes);
     stored_thread_free(&merge.parsed);
-    symbols_free(merge.symbols);
+    if (!request->symbols)
+        symbols_free(merge.symbols);
     name_table_free(merge.names);
     inputs_free(&merge.inputs);
     return merged;

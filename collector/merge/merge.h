@@ -30,7 +30,8 @@ struct merge_request {
     uid_t owner;
     gid_t group;
 
-    bool skip_timeline; /* for a quick look at a live run */
+    bool skip_timeline;      /* for a quick look at a live run */
+    struct symbols *symbols; /* optional: lets one merge use the files that an earlier one read */
 
     /* Optional. Called often, with bytes of input. */
     void (*progress)(void *context, uint64_t done, uint64_t total);

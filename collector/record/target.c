@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "merge/merge.h"
 #include "record/directory.h"
+#include "symbols/symbols.h"
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -29,21 +30,6 @@ static void add_if_going(void *context, const char *run_file)
         memcpy(search->error, error, sizeof error);
 }
 
-/* The last number of NSpid is the one that a process in a container has for itself. */
-static pid_t innermost_pid(pid_t pid)
-{
-    char line[256];
-    snprintf(line, sizeof line, "/proc/%d/status", (int)pid);
-    FILE *status = fopen(line, "re");
-    if (!status)
-        return pid;
-    while (fgets(line, sizeof line, status))
-        if (strncmp(line, "NSpid:\t", strlen("NSpid:\t")) == 0)
-            pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
-    fclose(status);
-    return pid;
-}
-
 static bool is_collector(pid_t pid)
 {
     char link[64], program[PATH_MAX];
@@ -68,7 +54,6 @@ static bool open_process(struct target *target, pid_t pid)
                     "'pmcb-collect -- COMMAND'",
                     (int)pid);
     target->pid = is_collector(pid) ? 0 : pid;
-    target->own_pid = target->pid ? innermost_pid(pid) : 0;
     return true;
 }
 
@@ -135,12 +120,11 @@ bool target_is_going(const struct target *target)
 
 static bool is_wanted(void *context, const struct thread_identity *thread)
 {
-    const pid_t *pid = context;
-    return !*pid || thread->pid == (uint32_t)*pid;
+    const struct target *target = context;
+    return !target->pid || family_has(&target->family, (pid_t)thread->pid);
 }
 
-static struct profile *profile_through(const struct target *target, const char *scratch,
-                                       char error[MESSAGE_BYTES])
+static struct profile *profile_through(struct target *target, const char *scratch, char error[MESSAGE_BYTES])
 {
     const char **inputs = xcalloc(target->count + 1, sizeof *inputs);
     bool has_snapshots = true;
@@ -155,18 +139,20 @@ static struct profile *profile_through(const struct target *target, const char *
         .inputs = inputs,
         .input_count = target->count + 1,
         .skip_timeline = true,
+        .symbols = target->symbols = target->symbols ?: symbols_new(),
     };
     struct merge_result result;
-    pid_t pid = target->own_pid;
+    if (target->pid)
+        family_update(&target->family, target->pid);
     struct profile *profile = NULL;
     if (has_snapshots && merge_recordings(&request, &result, error))
-        profile = profile_load_threads(output, is_wanted, &pid, error);
+        profile = profile_load_threads(output, is_wanted, target, error);
     free(output);
     free(inputs);
     return profile;
 }
 
-struct profile *target_profile(const struct target *target, char error[MESSAGE_BYTES])
+struct profile *target_profile(struct target *target, char error[MESSAGE_BYTES])
 {
     char *scratch = directory_make_scratch(NULL);
     if (!scratch) {
@@ -184,4 +170,7 @@ void target_close(struct target *target)
     for (size_t i = 0; i < target->count; i++)
         live_run_close(target->runs[i]);
     free(target->runs);
+    free(target->family.members);
+    if (target->symbols)
+        symbols_free(target->symbols);
 }

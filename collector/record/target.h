@@ -4,12 +4,14 @@
 
 #include "analysis/profile/profile.h"
 #include "live/live.h"
+#include "record/family.h"
 
 struct target {
     struct live_run **runs;
     size_t count;
-    pid_t pid;     /* 0 means every process of the runs */
-    pid_t own_pid; /* the same, in the pid namespace of that process */
+    pid_t pid;               /* 0 means every process of the runs */
+    struct family family;    /* its profile includes its descendants */
+    struct symbols *symbols; /* kept from one profile to the next */
 };
 
 /*
@@ -20,8 +22,8 @@ bool target_open(struct target *target, const char *name);
 
 bool target_is_going(const struct target *target);
 
-/* The profile so far, without a timeline. It only reads the shared memory. NULL with a line in `error`. */
-struct profile *target_profile(const struct target *target, char error[MESSAGE_BYTES]);
+/* The profile so far, without a timeline. NULL with a line in `error`. */
+struct profile *target_profile(struct target *target, char error[MESSAGE_BYTES]);
 
 void target_close(struct target *target);
 
