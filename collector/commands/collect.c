@@ -71,6 +71,7 @@ static struct kernel_options kernel_options_from(const char *const *given)
     bool wants_more = given[OPTION_KERNEL_EVENTS] || given[OPTION_KERNEL_FUNCTIONS];
     return (struct kernel_options){
         .traces = wants_more || (!given[OPTION_NO_FTRACE] && !given[OPTION_FTRACE]),
+        .is_quiet = given[OPTION_QUIET],
         .events = given[OPTION_KERNEL_EVENTS],
         .functions = given[OPTION_KERNEL_FUNCTIONS],
         .file = given[OPTION_FTRACE],

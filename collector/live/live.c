@@ -2,7 +2,9 @@
 #include "base/memory.h"
 #include "common/harvest.h"
 #include "common/ring.h"
+#include "common/switches.h"
 #include "common/system.h"
+#include "live/periods.h"
 #include "live/truncation.h"
 #include <errno.h>
 #include <stdio.h>
@@ -18,6 +20,7 @@ enum { BUFFER_BYTES = 256 << 10, BUSY_PAUSE_US = 500, IDLE_PAUSE_US = 4000 };
 struct live_run {
     struct run_handle run;
     struct harvest harvest;
+    struct period_keeper periods;
     uint64_t pid_namespace, next_round;
     bool is_collector; /* we hold LOCK_COLLECTOR */
     uint8_t buffer[BUFFER_BYTES];
@@ -39,6 +42,7 @@ void live_run_close(struct live_run *live)
     if (live->is_collector)
         live->run.arena.header->collector_seen = 0;
     forget_truncation(&live->run.arena);
+    periods_free(&live->periods);
     run_close(&live->run);
     free(live);
 }
@@ -207,6 +211,7 @@ unsigned live_run_drain(struct live_run *live)
         return IDLE_PAUSE_US;
     announce_collector(live);
     bool busy = drain_rings(live);
+    periods_sweep(&live->periods, &live->run);
     uint64_t now = read_clock(CLOCK_MONOTONIC);
     if (now >= live->next_round) {
         harvest_dead(&live->harvest, process_is_dead, &(struct liveness){live, 0, true});
@@ -280,6 +285,8 @@ bool live_run_set_paused(struct live_run *live, pid_t pid, bool paused)
             found = true;
         }
     }
+    if (found)
+        run_note_switch(&live->run, (uint32_t)pid, now, paused);
     return found;
 }
 

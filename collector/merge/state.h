@@ -77,5 +77,6 @@ static inline bool holds_streams(const struct merge *merge, const struct input *
 /* The first and last steps: survey.c and streams.c. */
 bool survey_inputs(struct merge *merge, char error[MESSAGE_BYTES]);
 void copy_streams(struct merge *merge);
+bool copy_chunk_once(struct merge *merge, const struct chunk *chunk);
 
 #endif

@@ -35,12 +35,12 @@ static bool copy_packets(struct merge *merge, const struct chunk *chunk, bool wr
     return true;
 }
 
-static bool copy_kernel_chunk(struct merge *merge, const struct chunk *chunk)
+bool copy_chunk_once(struct merge *merge, const struct chunk *chunk)
 {
     /* Two different CRCs, so that distinct chunks of one size never pass for the same. */
     uint64_t digest[] = {chunk->size, crc32c(chunk->bytes, chunk->size), crc32(0, chunk->bytes, chunk->size)};
     return !set_add(&merge->kernel_chunks, digest, sizeof digest) ||
-           chunk_writer_add(merge->writer, CHUNK_KERNEL, chunk->bytes, chunk->size);
+           chunk_writer_add(merge->writer, chunk->type, chunk->bytes, chunk->size);
 }
 
 static void copy_input(struct merge *merge, const struct input *input)
@@ -55,7 +55,7 @@ static void copy_input(struct merge *merge, const struct input *input)
     unsigned types = CHUNKS_OF(CHUNK_TIMELINE) | CHUNKS_OF(CHUNK_KERNEL);
     for (struct chunk chunk; !merge_is_cancelled(merge) && chunk_reader_next(reader, types, &chunk);
          merge_report_progress(merge, reader))
-        if (chunk.type == CHUNK_KERNEL ? !copy_kernel_chunk(merge, &chunk)
+        if (chunk.type == CHUNK_KERNEL ? !copy_chunk_once(merge, &chunk)
                                        : !copy_packets(merge, &chunk, status->wrapped))
             break;
     /* What is missing from a timeline is counted exactly, as lost records. */

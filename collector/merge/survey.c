@@ -1,5 +1,7 @@
 /* Copies each run once, picks each thread's latest state, and names its addresses. */
+#include "common/switches.h"
 #include "format/explain.h"
+#include "format/periods.h"
 #include "merge/naming.h"
 #include "merge/state.h"
 
@@ -98,7 +100,12 @@ static bool survey_ending(struct merge *merge, const struct chunk *chunk)
 
 static bool survey_chunk(struct merge *merge, size_t input, const struct chunk *chunk)
 {
-    switch (chunk->type) {
+    switch ((unsigned)chunk->type) {
+    case CHUNK_PERIODS:
+    case CHUNK_SWITCH:
+        if (!merge->request->skip_timeline)
+            copy_chunk_once(merge, chunk);
+        return true;
     case CHUNK_RUN:
         return survey_run(merge, input, chunk);
     case CHUNK_THREAD:
@@ -113,8 +120,8 @@ static bool survey_chunk(struct merge *merge, size_t input, const struct chunk *
 static void survey_input(struct merge *merge, size_t index, struct chunk_reader *reader)
 {
     const struct input *input = &merge->inputs.files[index];
-    unsigned types =
-        CHUNKS_OF(CHUNK_RUN) | CHUNKS_OF(CHUNK_THREAD) | CHUNKS_OF(CHUNK_SYMBOLS) | CHUNKS_OF(CHUNK_END);
+    unsigned types = CHUNKS_OF(CHUNK_RUN) | CHUNKS_OF(CHUNK_THREAD) | CHUNKS_OF(CHUNK_SYMBOLS) |
+                     CHUNKS_OF(CHUNK_END) | CHUNKS_OF(CHUNK_PERIODS) | CHUNKS_OF(CHUNK_SWITCH);
     bool malformed = false, ended = false;
     chunk_reader_check_all(reader);
     for (struct chunk chunk; !input->ignored && !merge->too_large && !merge_is_cancelled(merge) &&

@@ -19,7 +19,7 @@ bool kernel_options_open(const struct kernel_options *options, const struct live
     };
     struct tracing_error error = {0};
     *tracing = tracing_open(&request, &error);
-    if (!*tracing)
+    if (!*tracing && (!options->is_quiet || options->events || options->functions))
         notice("%s", error.message);
     return *tracing || !error.is_bad_input;
 }

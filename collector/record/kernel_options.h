@@ -8,6 +8,7 @@
 
 struct kernel_options {
     bool traces;                    /* trace the run ourselves, where that is allowed */
+    bool is_quiet;                  /* about not being allowed, unless events or functions were asked for */
     const char *events, *functions; /* as in struct tracing_options */
     const char *file, *clock;       /* a trace that someone else took, as for ftrace_import() */
 };
