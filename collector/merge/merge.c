@@ -8,6 +8,7 @@
  * So the profile comes first in the file, and a file that is cut short loses timeline only.
  */
 #include "format/explain.h"
+#include "merge/naming.h"
 #include "merge/state.h"
 #include <unistd.h>
 
@@ -68,6 +69,8 @@ static bool write_recording(struct merge *merge, char error[MESSAGE_BYTES])
 
     if (!survey_inputs(merge, error))
         return false;
+    if (!request->skip_timeline) /* a quick look shows no lines */
+        name_sources(merge->names);
     name_table_write(merge->names, merge->writer);
     if (!copy_threads(merge, error))
         return false;
