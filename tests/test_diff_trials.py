@@ -1,6 +1,6 @@
 """pmcb diff on real recordings: the same binary is not flagged, and a planted regression is named.
 
-Run pytest with -s to see the counts, and set DIFF_TRIALS for more trials.
+Run pytest with -m statistical -s to see the counts, and set DIFF_TRIALS for more trials.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import pytest
 
 from support import PROGRAMS, compile_program, pmcb, record
 
-pytestmark = [pytest.mark.slow, pytest.mark.alone]
+pytestmark = pytest.mark.statistical
 TRIALS = int(os.environ.get("DIFF_TRIALS", 20))
 RECORDINGS, ROUNDS = 5, 200
 
@@ -58,5 +58,4 @@ def test_twenty_trials_half_of_them_with_every_cpu_busy(work):
         passed += gate(old, same) == (0, [])
         named += gate(old, slower) == (1, ["check"])
     print(f"\nof {TRIALS} trials, the same binary passed {passed}; the regression alone was named in {named}")
-    # The verdicts are statistical, and this must hold on any machine.
     assert passed >= 0.95 * TRIALS and named >= 0.85 * TRIALS

@@ -5,35 +5,41 @@ import os
 import signal
 
 import pytest
-from support import BUILD, PMCB, PROGRAMS, compile_program, must, pmcb, report, run
+from support import BUILD, PMCB, PROGRAMS, TESTS, compile_program, must, pmcb, report, run
 from support.puppet import Background
 
 pytestmark = pytest.mark.collector
 
 MS = 10**6
 SOURCE = PROGRAMS / "culprits.c"
+BY_FAULTS = ["--event", "page-faults"]
 
 
-def drill(work, *command, options=(), program=None):
-    status, out, err = pmcb(
-        "drill", "--json", *options, "--", program or compile_program(SOURCE), *command, cwd=work
-    )
+def in_faults():
+    return compile_program(SOURCE, "-DIN_FAULTS")
+
+
+def drill(work, *command, options=BY_FAULTS, program=None):
+    status, out, err = pmcb("drill", "--json", *options, "--", program or in_faults(), *command, cwd=work)
     assert status == 0, err
     return json.loads(out)
 
 
-def test_finds_a_rare_slow_call_on_one_path_of_a_busy_function(work):
-    found = drill(work, options=["--event", "cpu", "-o", "last.pmcb"])
+def test_finds_a_rare_costly_call_on_one_path_of_a_busy_function(work, timed):
+    event, program = ("cpu", compile_program(SOURCE)) if timed else ("page-faults", in_faults())
+    found = drill(work, options=["--event", event, "-o", "last.pmcb"], program=program)
     assert (found["verdict"], found["culprit"]) == ("culprit", ["main", "hidden", "layout", "measure"])
     assert found["file"].endswith("culprits.c")
-    assert found["line"] - 1 - SOURCE.read_text().splitlines().index("FUNCTION void measure(long ns)") in (
-        0,
-        1,
-    )
-    assert found["exact"] and found["share"] > 0.5 and found["self"] == pytest.approx(100 * MS, rel=0.25)
-    calls = found["distribution"]["cpu"]
+    definition = 1 + SOURCE.read_text().splitlines().index("FUNCTION void measure(long ns)")
+    assert found["line"] in (definition, definition + 1)
+    assert found["exact"] and found["share"] > 0.5
+    calls = found["distribution"][event]
     assert calls["count"] == found["calls"] == 2000, "calls from parse() are not on the path"
-    assert calls["median"] < MS / 10 and calls["max"] > 4 * MS
+    if timed:
+        assert found["self"] == pytest.approx(100 * MS, rel=0.25)
+        assert calls["median"] < MS / 10 and calls["max"] > 4 * MS
+    else:
+        assert (found["self"], calls["median"], calls["max"]) == pytest.approx((5000, 0, 250), abs=3)
 
     first, last = found["rounds"][0], found["rounds"][-1]
     assert "PMCB_EXACT" not in first["settings"] and "measure" in last["settings"]["PMCB_EXACT"]
@@ -42,7 +48,7 @@ def test_finds_a_rare_slow_call_on_one_path_of_a_busy_function(work):
 
 
 def test_prints_each_round_and_a_command_that_repeats_the_last(work):
-    status, out, err = pmcb("drill", "--", compile_program(SOURCE), "hidden", "it's two words", cwd=work)
+    status, out, err = pmcb("drill", *BY_FAULTS, "--", in_faults(), "hidden", "it's two words", cwd=work)
     assert status == 0 and "up to 5 times" in err.splitlines()[0]
     for words in ["Round 1", "Round 2", "Culprit: main > hidden > layout > measure", "culprits.c:", "median"]:
         assert words in out
@@ -54,19 +60,15 @@ def test_prints_each_round_and_a_command_that_repeats_the_last(work):
 
 
 def test_another_event_has_another_culprit(work):
-    assert drill(work, options=["--event", "page-faults"])["culprit"] == [
-        "main",
-        "hidden",
-        "parse",
-        "allocate",
-    ]
+    assert drill(work, program=compile_program(SOURCE))["culprit"] == ["main", "hidden", "parse", "allocate"]
 
 
+@pytest.mark.statistical
 def test_a_program_that_waits_is_drilled_by_wall_time_past_its_join(work):
     found = drill(work, "doze", options=["--event", "wall"])
     assert found["culprit"][-2:] == ["doze", "usleep"]
     assert found["distribution"]["wall"]["min"] >= 199 * MS
-    assert drill(work, "doze")["event"] == "wall"
+    assert drill(work, "doze", options=[])["event"] == "wall"
 
 
 def test_an_even_cost_has_no_culprit(work):
@@ -74,12 +76,12 @@ def test_an_even_cost_has_no_culprit(work):
     assert (found["verdict"], found["culprit"], found["within"]) == ("spread", [], ["main", "even"])
     assert (
         "over all its callers, is measure"
-        in pmcb("drill", "--", compile_program(SOURCE), "even", cwd=work).out
+        in pmcb("drill", *BY_FAULTS, "--", in_faults(), "even", cwd=work).out
     )
 
 
 def test_a_command_that_varies_gets_no_false_culprit(work):
-    found = drill(work, "fickle", options=["--rounds", "4"])
+    found = drill(work, "fickle", options=[*BY_FAULTS, "--rounds", "4"])
     assert (found["verdict"], found["culprit"], found["varies"]) == ("inconclusive", [], True)
     assert len(found["rounds"]) == len((work / "runs").read_text()) == 4
 
@@ -92,37 +94,31 @@ def test_a_command_that_crashes_is_drilled_all_the_same(work):
 
 def test_input_from_a_file_is_given_to_every_round(work):
     (work / "input").write_text("2")
-    command = [
-        "sh",
-        "-c",
-        'exec "$@" <input',
-        "-",
-        PMCB,
-        "drill",
-        "--json",
-        "--",
-        compile_program(SOURCE),
-        "input",
-    ]
+    arguments = ["drill", "--json", *BY_FAULTS, "--", in_faults(), "input"]
+    command = ["sh", "-c", 'exec "$@" <input', "-", PMCB, *arguments]
     assert json.loads(must(command, cwd=work))["culprit"] == ["main", "south", "measure"]
 
 
 def test_names_with_commas_and_glob_characters_are_measured_exactly(work):
     source = """
-        #define LOOP(count) { for (volatile int i = 0; i < count; i++); return B; }
+        #include "known.h"
+        #define TOUCH(count) { volatile char *pages = fresh_pages(count); fault(&pages, count); return B; }
         template <int A, int B> struct Grid {
-            __attribute__((noipa)) int operator[](const char *) LOOP(A)
-            __attribute__((noipa)) int operator<(int *) LOOP(A / 2)
+            FUNCTION int operator[](const char *) TOUCH(A)
+            FUNCTION int operator<(int *) TOUCH(A / 2)
         };
-        int main() { Grid<4000000, 0> grid; for (int i = 0; i < 10; i++) grid[""], grid < nullptr; }
+        int main() { Grid<400, 0> grid; for (int i = 0; i < 10; i++) grid[""], grid < nullptr; }
     """
-    suspects = drill(work, program=compile_program(source, compiler="g++"))["rounds"][1]["suspects"]
+    program = compile_program(source, f"-I{TESTS / 'known'}", "-fpermissive", "-w", compiler="g++")
+    suspects = drill(work, program=program)["rounds"][1]["suspects"]
     assert all("operator" in suspect["frames"][-1] and suspect["exact"] for suspect in suspects[:2])
 
 
 def test_a_binary_without_hooks_is_drilled_by_samples(work):
     source = "__attribute__((noipa)) void hot(void) { for (volatile int i = 0; i < 60000000; i++); }"
-    found = drill(work, program=compile_program(source + " int main(void) { hot(); }", hooks=None))
+    found = drill(
+        work, options=[], program=compile_program(source + " int main(void) { hot(); }", hooks=None)
+    )
     assert found["culprit"][-1] == "hot" and not found["exact"] and "distribution" not in found
 
 

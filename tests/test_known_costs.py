@@ -6,23 +6,23 @@ from support.cases import Case, unmet_expectations
 
 KNOWN = TESTS / "known"
 SAMPLED, EXACT, ALONE = {"every": 64}, {"every": 1}, {"standalone": True}
-CASES = [
-    *[
-        (name, how)
-        for name in ("mixed_costs", "page_faults", "edges", "toggle")
-        for how in (SAMPLED, EXACT, ALONE)
-    ],
-    *[(name, {"user": True}) for name in ("mixed_costs", "page_faults")],
-    *[(name, {"no_perf": True}) for name in ("coarse_costs", "mixed_costs")],
+EXACT_CASES = [
+    *[(name, how) for name in ("page_faults", "toggle") for how in (SAMPLED, EXACT, ALONE)],
+    ("page_faults", {"user": True}),
+    ("coarse_costs", {"no_perf": True}),
     ("mixed_costs", {"every": "auto"}),
     ("plain_binary", SAMPLED),
     ("plain_binary", ALONE),
-    *[
-        (name, {**how, "tracefs": True})
-        for name in ("markers", "marker_spans", "waits")
-        for how in (SAMPLED, EXACT)
-    ],
+    *[(name, {**how, "tracefs": True}) for name in ("markers", "marker_spans") for how in (SAMPLED, EXACT)],
     ("marker_spans", {**ALONE, "tracefs": True}),
+]
+TIMED_CASES = [
+    *[(name, how) for name in ("mixed_costs", "edges") for how in (SAMPLED, EXACT, ALONE)],
+    *[("mixed_costs", how) for how in ({"user": True}, {"no_perf": True}, {"every": "auto"})],
+    ("coarse_costs", {"no_perf": True}),
+    ("plain_binary", SAMPLED),
+    ("plain_binary", ALONE),
+    *[("waits", {**how, "tracefs": True}) for how in (SAMPLED, EXACT)],
 ]
 
 
@@ -30,18 +30,49 @@ def label(value):
     return value if isinstance(value, str) else "-".join(f"{key}={how}" for key, how in value.items())
 
 
-@pytest.mark.alone
-@pytest.mark.parametrize("name, how", CASES, ids=label)
-def test_costs_are_as_the_program_says(work, name, how):
+def check(work, name, how, timed):
     case = Case(KNOWN / f"{name}.c", work)
-    # A program's own stopwatch misses preemption just outside it, so a busy machine gets a second try.
-    for _ in range(2):
-        recording = case.record(output=f"{_}.pmcb", **how)
-        case.check_calls_and_paths(recording.profile)
-        unmet = unmet_expectations(recording)
-        if not unmet:
-            break
-    assert unmet == []
+    recording = case.record(**how)
+    case.check_calls_and_paths(recording.profile)
+    assert unmet_expectations(recording, timed) == []
+
+
+@pytest.mark.parametrize(
+    "name, how",
+    [pytest.param(name, how, marks=[pytest.mark.alone] * ("tracefs" in how)) for name, how in EXACT_CASES],
+    ids=label,
+)
+def test_counts_are_as_the_program_says(work, name, how):
+    check(work, name, how, timed=False)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("name, how", TIMED_CASES, ids=label)
+def test_times_are_as_the_program_says(work, name, how):
+    check(work, name, how, timed=True)
+
+
+@pytest.mark.parametrize("how", [SAMPLED, EXACT, ALONE, {"user": True}, {"no_perf": True}], ids=label)
+def test_a_rare_sleep_lies_between_what_was_asked_and_the_stopwatch(work, how):
+    """Load can only move the two bounds apart. The millisecond is for the shim's calibrated share."""
+    source = """
+    #include "known.h"
+    FUNCTION void tiny(void) {}
+    FUNCTION void doze(void) { nap(30 * MS); }
+    int main(void)
+    {
+        long stopwatch = 0;
+        for (int round = 0; round < 3; round++) {
+            for (int i = 0; i < 300000; i++)
+                tiny();
+            long start = now();
+            doze();
+            stopwatch += now() - start;
+        }
+        printf("%ld\\n", stopwatch);
+    }"""
+    recording = record(work, compile_program(source, f"-I{KNOWN}"), calls="none", **how)
+    assert 89e6 < recording.profile.self_cost("doze", "wall") < int(recording.out) + 1e6
 
 
 @pytest.mark.guest
@@ -59,6 +90,7 @@ def test_without_perf_one_line_says_what_is_missing(work):
     assert recording.profile["events"] == ["wall", "cpu", "page-faults"]
 
 
+@pytest.mark.statistical
 def test_the_stated_error_covers_the_real_one(work):
     source = """
     #include "known.h"

@@ -238,6 +238,7 @@ def test_unsafe_calls_are_declined_by_name(work):
     assert (recording.profile.calls("_setjmp"), recording.profile.calls("strdup")) == (0, 1)
 
 
+@pytest.mark.statistical
 def test_cpu_time_without_hooks_is_placed_and_not_charged_to_the_next_call(work):
     source = """
     #include "known.h"

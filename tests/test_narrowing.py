@@ -1,6 +1,7 @@
 """Toggles, regions, marks, pauses, exact and skipped functions."""
 
 import shutil
+import time
 
 import pytest
 from support import TESTS, compile_program, record, report, run, run_in_guest
@@ -130,10 +131,12 @@ def test_pause_and_resume_apply_to_every_thread(work, paused, wanted):
     HELPER void in_thread(long count)
     { pthread_t t; pthread_create(&t, NULL, other, (void *)count); pthread_join(t, NULL); }
     MAIN touch(5); pmcb_pause(); touch(100); in_thread(30); nap(200 * MS); pmcb_resume(); in_thread(2); }"""
-    profile = record(work, program(source), paused=paused).profile
+    began = time.monotonic_ns()
+    recording = record(work, program(source), paused=paused)
+    elapsed, profile = time.monotonic_ns() - began, recording.profile
     assert profile.self_cost("touch", "page-faults") == wanted
     assert (profile.calls("other"), profile.calls("nanosleep")) == (1, 0)
-    assert profile["totals"]["wall"] < 150e6
+    assert max(thread["totals"]["wall"] for thread in profile["threads"]) < elapsed - 200e6
 
 
 CXX = """
@@ -162,11 +165,13 @@ def test_exact_functions_have_every_call_measured(work):
 
 def test_a_region_that_never_ends_keeps_its_time(work):
     source = """#include <signal.h>
-    static void *killer(void *unused) { nap(300 * MS); raise(SIGKILL); return unused; }
-    MAIN pthread_t t; pmcb_region_begin("stuck"); pthread_create(&t, NULL, killer, NULL); pause(); }"""
+    static volatile int is_stuck;
+    FUNCTION static void stick(void) { for (is_stuck = 1;;) pause(); }
+    static void *killer(void *unused) { while (!is_stuck) nap(MS); nap(300 * MS); raise(SIGKILL); return 0; }
+    MAIN pthread_t t; pmcb_region_begin("stuck"); pthread_create(&t, NULL, killer, NULL); stick(); }"""
     profile = record(work, program(source), standalone=True, status=137).profile
     assert profile.region("stuck")["total"]["wall"] > 290e6
-    assert profile.total_cost("pause", "wall") > 250e6
+    assert profile.total_cost("stick", "wall") > 290e6
 
 
 COUNTED = """

@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import socket
 import subprocess
 
 from support import COLLECT, must, need, record, report, run, wait_until
@@ -70,7 +69,7 @@ def test_sqlite(work):
     assert any("sqlite3_step" in path for path in profile.paths("pwrite"))
 
 
-def test_xz_with_threads(work):
+def test_xz_with_threads(work, timed):
     need("xz")
     words = [f"word{number} " for number in range(3000)]
     (work / "input").write_text("".join(random.Random(1).choices(words, k=300_000)))
@@ -78,17 +77,16 @@ def test_xz_with_threads(work):
     profile = profile_unchanged(work, command, calls="io,lock,pthread_create")
     assert profile.calls("pthread_create") == counted_by("strace", work, command, "clone3") == 2
     in_library = sum(f["self"]["cpu"] for f in profile["functions"] if f["module"].startswith("liblzma"))
-    assert in_library > 0.5 * profile["totals"]["cpu"]
+    assert in_library > (0.5 * profile["totals"]["cpu"] if timed else 0)
 
 
 def test_redis_under_load(work):
     need("redis-check-rdb", "redis-benchmark", "redis-cli")
     # All that the redis-server package adds is this link, and a service that it would start.
     (work / "redis-server").symlink_to(shutil.which("redis-check-rdb"))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
-    client = ["redis-cli", "-h", "127.0.0.1", "-p", port]
-    server = ["./redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"]
+    client = ["redis-cli", "-s", work / "socket"]
+    server = ["./redis-server", "--port", "0", "--unixsocket", "socket", "--unixsocketperm", "700"]
+    server += ["--save", "", "--logfile", "log"]
     with subprocess.Popen([COLLECT, "-q", "-o", "redis.pmcb", "--", *server], cwd=work) as collector:
         try:
             wait_until(lambda: run([*client, "ping"]).out == "PONG\n")

@@ -1,4 +1,7 @@
-/* Programs for pmcb drill, chosen by the first argument. Work is measured in the thread's CPU time. */
+/*
+ * Programs for pmcb drill, chosen by the first argument. Work is measured in the thread's CPU time; with
+ * -DIN_FAULTS it is a page fault for each 20 us instead, which no load on the machine can change.
+ */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,11 +22,24 @@ HELPER long cpu_now(void)
     return now.tv_sec * 1000 * MS + now.tv_nsec;
 }
 
-HELPER void spin(long ns)
+HELPER void fault(long count)
 {
+    char *pages = mmap(NULL, count * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(pages, count * PAGE, MADV_NOHUGEPAGE);
+    for (long i = 0; i < count; i++)
+        pages[i * PAGE] = 1;
+    munmap(pages, count * PAGE);
+}
+
+HELPER void spend(long ns)
+{
+#ifdef IN_FAULTS
+    fault(ns / (20 * US));
+#else
     for (long end = cpu_now() + ns; cpu_now() < end;)
         for (volatile int i = 0; i < 500; i++)
             continue;
+#endif
 }
 
 FUNCTION void tiny(void)
@@ -33,14 +49,12 @@ FUNCTION void tiny(void)
 
 FUNCTION void measure(long ns)
 {
-    spin(ns);
+    spend(ns);
 }
 
 FUNCTION void allocate(void)
 {
-    char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    *page = 1;
-    munmap(page, PAGE);
+    fault(1);
 }
 
 FUNCTION void parse(void)
@@ -48,7 +62,9 @@ FUNCTION void parse(void)
     for (int i = 0; i < 100; i++)
         tiny();
     measure(US);
+#ifndef IN_FAULTS
     allocate();
+#endif
 }
 
 /* One call in a hundred is slow. */

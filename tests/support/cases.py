@@ -70,11 +70,14 @@ def measure(profile, kind, subject, detail):
     return sum(wait["time"] for wait in found if detail in ("-", wait.get("waker")))
 
 
-def unmet_expectations(recording):
+def unmet_expectations(recording, timed=True):
+    """Times count only if `timed`: a stopwatch misses preemption just outside it, and ticks are random."""
     lines = re.findall(r"^expect (\S+) (\S+) (\S+) (\S+) (\S+)$", recording.out, re.M)
     assert lines, "the program printed no expectations"
     unmet = []
     for kind, subject, detail, value, slack in lines:
+        if not timed and (kind == "wait" or detail in ("wall", "cpu")):
+            continue
         found, wanted = measure(recording.profile, kind, subject, detail), int(value)
         if abs(found - wanted) > (wanted * float(slack[:-1]) / 100 if slack.endswith("%") else int(slack)):
             unmet.append(f"{kind} {subject} {detail} is {found}, not {wanted} +-{slack}")

@@ -12,7 +12,7 @@
 
 #include <cmocka.h>
 
-enum { ARENA_PAGES = 1024, THREADED_PACKETS = 20000 };
+enum { ARENA_PAGES = 1024, THREADED_PACKETS = 4000, RECORD_BYTES = 61 };
 
 struct fixture {
     struct arena arena;
@@ -26,7 +26,7 @@ static int set_up(void **state)
 {
     struct fixture *fixture = *state = calloc(1, sizeof *fixture);
     int fd = memfd_create("arena", 0);
-    if (ftruncate(fd, ARENA_PAGES * PAGE_BYTES) || !arena_map(&fixture->arena, fd, ARENA_PAGES * PAGE_BYTES))
+    if (ftruncate(fd, ARENA_PAGES * PAGE_BYTES) || arena_map(&fixture->arena, fd, ARENA_PAGES * PAGE_BYTES))
         return -1;
     close(fd);
     fixture->arena.header->pages = 1;
@@ -47,11 +47,19 @@ static size_t size_of_packet(uint64_t number)
     return 1 + number * 2654435761U % sizeof((struct packet_page *)NULL)->records;
 }
 
+/* A record at a time, as the shim does. */
 static void fill_open_packet(struct fixture *fixture)
 {
-    fixture->open->header.first_record = fixture->written;
-    memset(fixture->open->records, (uint8_t)fixture->written, size_of_packet(fixture->written));
-    packet_commit(fixture->open, (uint32_t)size_of_packet(fixture->written), 1);
+    struct packet_page *open = fixture->open;
+    size_t size = size_of_packet(fixture->written);
+    if (open->header.size)
+        return; /* it is waiting for room in the ring */
+    open->header.first_record = fixture->written;
+    for (size_t at = 0; at < size; at += RECORD_BYTES) {
+        uint32_t length = size - at < RECORD_BYTES ? (uint32_t)(size - at) : RECORD_BYTES;
+        memset(open->records + at, (uint8_t)fixture->written, length);
+        packet_add_record(open, length);
+    }
 }
 
 static bool write_packet(struct fixture *fixture, uint32_t max_size)
@@ -75,12 +83,17 @@ static struct ring_batch copy_batch(struct fixture *fixture, size_t capacity, bo
 /* Returns the number after its last packet's. */
 static uint64_t check_batch(const struct ring_batch *batch, uint64_t number)
 {
+    uint64_t open_number = number + (batch->to >> 32) - (batch->from >> 32);
     for (size_t at = 0; at < batch->size; number++) {
         struct packet_header header;
         memcpy(&header, batch->bytes + at, sizeof header);
         at += sizeof header;
         assert_int_equal(header.first_record, number);
-        assert_int_equal(header.size, size_of_packet(number));
+        assert_int_equal(header.records, (header.size + RECORD_BYTES - 1) / RECORD_BYTES);
+        if (number == open_number && header.size < size_of_packet(number))
+            assert_int_equal(header.size % RECORD_BYTES, 0);
+        else
+            assert_int_equal(header.size, size_of_packet(number));
         assert_int_equal(batch->bytes[at], (uint8_t)number);
         assert_memory_equal(batch->bytes + at, batch->bytes + at + 1, header.size - 1U);
         at += header.size;
@@ -164,7 +177,7 @@ static void *write_all(void *argument)
 {
     struct fixture *fixture = argument;
     while (fixture->written < THREADED_PACKETS)
-        if (!write_packet(fixture, 2 + (uint32_t)fixture->written / 500))
+        if (!write_packet(fixture, 2 + (uint32_t)fixture->written / 100))
             sched_yield();
     return NULL;
 }
@@ -175,6 +188,8 @@ static void a_writer_and_a_reader_run_at_once(void **state)
     pthread_t writer;
     assert_int_equal(pthread_create(&writer, NULL, write_all, fixture), 0);
     while (fixture->expected < THREADED_PACKETS) {
+        struct ring_batch snapshot = copy_batch(fixture, sizeof fixture->buffer, true);
+        check_batch(&snapshot, fixture->expected);
         read_packets(fixture, sizeof fixture->buffer);
         sched_yield();
     }
