@@ -49,13 +49,15 @@ def recorded(work, **settings):
 
 
 @pytest.mark.parametrize("settings", [dict(every=1), dict(every=64, exact="hand*")], ids=["all", "exact"])
-def test_the_one_costly_call_is_found(work, settings):
+def test_the_one_costly_call_is_found(work, settings, timed):
     profile = report(recorded(work, **settings), "--distribution")
     for subject in (profile.function("handle"), profile.region("request")):
         faults, wall = (subject["distribution"][event] for event in ("page-faults", "wall"))
         assert (faults["count"], faults["min"], faults["median"]) == (2000, 2, 2)
         assert faults["max"] == pytest.approx(300, abs=2) and faults["sum"] == subject["total"]["page-faults"]
-        assert wall["sum"] == pytest.approx(subject["total"]["wall"], rel=0.1)
+        assert wall["count"] == 2000
+        if timed:
+            assert wall["sum"] == pytest.approx(subject["total"]["wall"], rel=0.1)
     worst = profile.function("handle")["distribution"]["page-faults"]["worst"]
     assert [call["frames"] for call in worst[:2]] == [["main", "rare", "handle"], ["main", "handle"]]
     assert bool(profile.function("tiny").get("distribution")) == (settings["every"] == 1)

@@ -105,7 +105,7 @@ def test_keeps_the_totals_on_screen_when_a_collected_run_ends(work, terminal):
     assert report(work / "profile.pmcb").calls("step") == 1234
 
 
-def test_rates_are_of_the_last_interval_and_the_recording_is_unchanged(work):
+def test_rates_are_of_the_last_interval_and_the_recording_is_unchanged(work, timed):
     with Puppet(work, standalone=True, every=1) as puppet:
         puppet.do("work 200000", "hang")
         puppet.send("serve")
@@ -115,8 +115,9 @@ def test_rates_are_of_the_last_interval_and_the_recording_is_unchanged(work):
         puppet.finish()
     table = {row[-2]: row for row in rows(out)}
     rate = {name: float(row[0].replace("k", "e3")) for name, row in table.items() if row[0] != "-"}
-    assert rate["step"] == pytest.approx(100 * rate["work"], rel=0.2)
-    assert float(table["hang"][1].rstrip("%")) == pytest.approx(100, abs=25), "it slept all the time"
+    if timed:
+        assert rate["step"] == pytest.approx(100 * rate["work"], rel=0.2)
+        assert float(table["hang"][1].rstrip("%")) == pytest.approx(100, abs=25), "it slept all the time"
     must([COLLECT], cwd=work)
     profile = report(work / "profile.pmcb")
     assert (profile.calls("step"), profile["lost"]) == (200000 + 100 * profile.calls("burn"), 0)
