@@ -5,8 +5,8 @@ import re
 import shlex
 
 import pytest
-from support import COLLECT, PMCB, must, need, pmcb, report, run, wait_until
-from support.puppet import Puppet
+from support import COLLECT, PMCB, SHIM, compile_program, must, need, pmcb, report, run, wait_until
+from support.puppet import Background, Puppet
 
 pytestmark = pytest.mark.collector
 
@@ -132,3 +132,15 @@ def test_errors_get_one_line(work):
         ]:
             status, out, err = pmcb("top", *arguments, cwd=work)
             assert (status, out, err.count("\n")) == (2, "", 1) and words in err
+
+
+def test_a_pid_includes_the_processes_that_it_started(work):
+    (work / "master.c").write_text(
+        "#include <stdio.h>\n#include <unistd.h>\n#include <sys/wait.h>\n#include <poll.h>\n"
+        "__attribute__((noipa)) int serve(void) { return poll(&(struct pollfd){0, POLLIN}, 1, 5); }\n"
+        'int main(void) { if (fork()) return wait(0) < 0; serve(), puts("up"), fflush(0); while (!serve()); }'
+    )
+    with Background([compile_program(work / "master.c")], work, {"LD_PRELOAD": SHIM}) as master:
+        master.process.stdout.readline()
+        wait_until(lambda: "serve" in must([PMCB, "top", "-c1", "-d0.1", master.process.pid]))
+    must([COLLECT], cwd=work)
