@@ -1,5 +1,6 @@
 #include "format/contents.h"
 #include "base/memory.h"
+#include "format/samples.h"
 #include <string.h>
 
 bool stored_run_parse(struct stored_run *run, const struct chunk *chunk)
@@ -60,6 +61,12 @@ static bool take_thread_field(struct stored_thread *thread, const struct field *
     case THREAD_NODES:
         thread->nodes = field_slice(field);
         return true;
+    case THREAD_SAMPLES:
+        thread->samples = field_slice(field);
+        return true;
+    case THREAD_KERNEL_FRAME:
+        *APPEND(thread->kernel_frames, thread->kernel_frame_count) = field_slice(field);
+        return thread->kernel_frame_count <= MAX_NODES;
     case THREAD_EVENT:
         return thread->event_count < MAX_EVENTS && parse_event(&thread->events[thread->event_count++], field);
     case THREAD_MODULE:
@@ -78,7 +85,7 @@ static bool take_thread_field(struct stored_thread *thread, const struct field *
 bool stored_thread_parse(struct stored_thread *thread, const struct chunk *chunk)
 {
     stored_thread_free(thread);
-    thread->nodes.bytes = chunk->bytes;
+    thread->nodes.bytes = thread->samples.bytes = chunk->bytes;
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
     for (struct field field; get_field(&in, &field);)
         if (!take_thread_field(thread, &field))
@@ -90,6 +97,7 @@ void stored_thread_free(struct stored_thread *thread)
 {
     free(thread->modules);
     free(thread->texts);
+    free(thread->kernel_frames);
     *thread = (struct stored_thread){0};
 }
 

@@ -26,6 +26,9 @@ struct stored_event {
 struct stored_thread {
     uint64_t number[THREAD_RECORDS + 1]; /* by enum thread_field */
     struct slice name, command, host, nodes;
+    struct slice samples; /* format/samples.h */
+    struct slice *kernel_frames;
+    size_t kernel_frame_count;
     struct stored_event events[MAX_EVENTS];
     unsigned event_count;
     struct slice *modules, *texts; /* numbered from 1 in nodes, but from 0 here */

@@ -19,6 +19,12 @@ void buffer_add(struct byte_buffer *buffer, const void *bytes, size_t size)
     buffer->size += size;
 }
 
+void buffer_add_varint(struct byte_buffer *buffer, uint64_t value)
+{
+    uint8_t bytes[VARINT_MAX_BYTES];
+    buffer_add(buffer, bytes, (size_t)(put_varint(bytes, value) - bytes));
+}
+
 void buffer_add_number(struct byte_buffer *buffer, unsigned id, uint64_t value)
 {
     if (!value)

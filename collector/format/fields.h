@@ -11,6 +11,7 @@ struct byte_buffer {
 };
 
 void buffer_add(struct byte_buffer *buffer, const void *bytes, size_t size);
+void buffer_add_varint(struct byte_buffer *buffer, uint64_t value);
 void buffer_add_number(struct byte_buffer *buffer, unsigned id, uint64_t value); /* 0 is left out */
 void buffer_add_bytes(struct byte_buffer *buffer, unsigned id, const void *bytes, size_t size);
 void buffer_add_text(struct byte_buffer *buffer, unsigned id, const char *text); /* "" is left out */
