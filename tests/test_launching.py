@@ -268,3 +268,22 @@ def test_user_can_neither_change_nor_replace_the_directory(work):
 def test_user_needs_root(work):
     result = run(as_user([*QUIET, "--user", "root", "--", "echo", "ran"]), cwd=work)
     assert (result.status, result.out) == (125, "") and "sudo" in result.err
+
+
+def test_the_command_finds_its_directory_empty_and_may_clear_it(work):
+    script = 'ls -A; "$0" >/dev/null; find . -mindepth 1 -delete; "$0" >/dev/null'
+    assert must([*QUIET, "--", "sh", "-c", script, puppet_program()], cwd=work) == ""
+    assert report(work / "profile.pmcb").calls("main") == 2
+
+
+def test_after_ctrl_c_it_dies_of_the_signal_so_that_a_shell_leaves_its_loop(work):
+    with Puppet(work) as puppet:
+        puppet.do("work 5")
+        os.killpg(puppet.process.pid, signal.SIGINT)
+        assert puppet.process.wait(60) == -signal.SIGINT
+    assert report(work / "profile.pmcb").calls("step") == 5
+
+
+def test_a_descendant_built_with_address_sanitizer_runs(work):
+    program = compile_program("int main(void) { return 0; }", "-fsanitize=address")
+    assert record(work, ["sh", "-c", '"$0" && echo passed', program]).out == "passed\n"

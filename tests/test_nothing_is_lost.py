@@ -328,3 +328,30 @@ def test_damaged_shared_memory_never_crashes_or_hangs_the_collector(work, damage
         if isinstance(damage, str):
             assert "damaged" in puppet.err
     assert run([PMCB, "report", "profile.pmcb"], cwd=work).status == 0
+
+
+def crash_alone(work):
+    """Returns the shared memory that the crash left."""
+    with Puppet(work, standalone=True) as puppet:
+        puppet.do("work 7")
+        puppet.send("die abort")
+        puppet.wait()
+        arena, puppet.arena = puppet.arena, None
+    return arena
+
+
+def test_collecting_also_stores_the_crash_before_the_last(work):
+    arenas = [crash_alone(work), crash_alone(work)]
+    assert collect(work)[0].calls("step") == 7
+    assert not any(arena.exists() for arena in arenas)
+    assert collect(work, "pmcb.data.old")[0].calls("step") == 7
+
+
+def test_memory_whose_directory_is_gone_is_removed_after_a_day(work):
+    arena = crash_alone(work)
+    (work / "pmcb.data").rename(work / "moved")
+    must([COLLECT, "-q", "--", "true"], cwd=work)
+    assert arena.exists()
+    os.utime(arena, (0, time.time() - 25 * 3600))
+    must([COLLECT, "-q", "--", "true"], cwd=work)
+    assert not arena.exists()

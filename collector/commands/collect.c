@@ -4,6 +4,7 @@
 #include "record/explain.h"
 #include "record/gather.h"
 #include "record/launch.h"
+#include "record/signals.h"
 #include "views/report/summary.h"
 
 enum {
@@ -116,6 +117,8 @@ static int run_command(const struct arguments *arguments, const char *output)
         launch.settings[i] = given[FIRST_SETTING + i];
     struct launch_result result = launch_record(&launch);
     account_free(account);
+    if (result.was_interrupted)
+        signals_end_by_interrupt();
     return result.status;
 }
 

@@ -106,7 +106,7 @@ struct live_run *live_run_open(const char *run_file, char error[MESSAGE_BYTES])
     return NULL;
 }
 
-static bool read_run_path(const char *arena_path, char run_file[PATH_MAX])
+bool live_run_file_of_memory(const char *arena_path, char run_file[PATH_MAX])
 {
     struct arena_header header = {0};
     int fd = open_plainly(arena_path, O_RDONLY);
@@ -128,7 +128,7 @@ bool live_run_file_of_process(pid_t pid, char run_file[PATH_MAX])
         char *path = strchr(line, '/');
         line[strcspn(line, "\n")] = '\0';
         if (path && (strstr(path, ARENA_PREFIX) == path || strstr(path, ARENA_SUFFIX)))
-            found = read_run_path(path, run_file);
+            found = live_run_file_of_memory(path, run_file);
     }
     if (maps)
         fclose(maps);
@@ -143,6 +143,16 @@ const char *live_run_path(const struct live_run *live)
 uint64_t live_run_id(const struct live_run *live)
 {
     return live->run.id;
+}
+
+void live_run_set_sampled(struct live_run *live, bool sampled)
+{
+    live->run.arena.header->sampled = sampled;
+}
+
+bool live_run_is_paused(const struct live_run *live)
+{
+    return live->run.arena.header->paused;
 }
 
 void live_run_join(const struct live_run *live)

@@ -24,6 +24,9 @@ struct live_run *live_run_create(const char *directory, const struct settings *s
  */
 struct live_run *live_run_open(const char *run_file, char error[MESSAGE_BYTES]);
 
+/* Where the NAME.run file of a shared-memory file was when its run began. */
+bool live_run_file_of_memory(const char *arena_path, char run_file[PATH_MAX]);
+
 /* Finds the NAME.run file of a process that is running under the shim. */
 bool live_run_file_of_process(pid_t pid, char run_file[PATH_MAX]);
 
@@ -31,6 +34,12 @@ bool live_run_file_of_process(pid_t pid, char run_file[PATH_MAX]);
 const char *live_run_path(const struct live_run *live);
 
 uint64_t live_run_id(const struct live_run *live);
+
+/* Tells the shim that every thread is sampled from outside, or that this has ended. */
+void live_run_set_sampled(struct live_run *live, bool sampled);
+
+/* True while the whole run is paused. */
+bool live_run_is_paused(const struct live_run *live);
 
 /* Call in the forked child before exec, so that the run counts as going on from then. */
 void live_run_join(const struct live_run *live);

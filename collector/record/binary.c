@@ -97,7 +97,6 @@ static void inspect_elf(Elf *elf, struct binary *binary)
             continue;
         binary->has_symtab |= header.sh_type == SHT_SYMTAB;
         if (header.sh_type == SHT_DYNSYM) {
-            binary->needs_asan = has_symbol(elf, section, &header, "__asan_init");
             binary->has_fentry_hooks = has_symbol(elf, section, &header, "__fentry__");
             binary->has_hooks =
                 binary->has_fentry_hooks || has_symbol(elf, section, &header, "__cyg_profile_func_enter");

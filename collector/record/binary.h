@@ -15,7 +15,6 @@ struct binary {
     bool is_foreign; /* for another architecture or word size than the shim's */
     bool has_hooks;  /* calls __cyg_profile_func_enter or __fentry__ */
     bool has_fentry_hooks;
-    bool needs_asan; /* built with AddressSanitizer */
     bool has_symtab;
 };
 

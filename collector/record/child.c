@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -112,11 +113,19 @@ bool child_start(struct child *child)
     return !failure.error;
 }
 
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
 static bool reap(struct child *child)
 {
     int status;
-    if (waitpid(child->pid, &status, WNOHANG) != child->pid)
+    struct rusage usage;
+    if (wait4(child->pid, &status, WNOHANG, &usage) != child->pid)
         return false;
+    child->cpu = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+    child->was_interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT && signals_interrupted();
     live_run_process_ended(child->run, child->pid);
     child->status = WIFSIGNALED(status) ? SIGNAL_STATUS_BASE + WTERMSIG(status) : WEXITSTATUS(status);
     /* The shell cannot see how it died, so say what it would have said. */

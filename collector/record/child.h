@@ -16,7 +16,9 @@ struct child {
     bool leaves_daemons;     /* do not wait for processes that outlive the command */
 
     pid_t pid;
-    int status; /* as a shell reports it, or 125 to 127 if it did not start */
+    int status;           /* as a shell reports it, or 125 to 127 if it did not start */
+    bool was_interrupted; /* SIGINT ended it, and we were sent one too */
+    uint64_t cpu;         /* the kernel's figure, for it and the descendants that were waited for */
 };
 
 /* Needs signals_capture(). Prints why the command could not start. */

@@ -1,6 +1,7 @@
 #include "record/directory.h"
 
-#include "base/memory.h"
+#include "base/tables.h"
+#include "common/chunk.h"
 #include "format.h"
 #include "live/live.h"
 #include <dirent.h>
@@ -17,8 +18,13 @@
 /* With --user, the command opens its files by name but can neither list nor add any. */
 enum { PRIVATE_MODE = 0700, SHARED_MODE = 0711 };
 
-/* Where a working directory may be, best first. */
-static const char *const working_places[] = {".", "/var/tmp", "/tmp"};
+/* Where a working directory may be, best first. The command may list its own directory, or empty it. */
+static const char *const working_places[] = {"/var/tmp", "/tmp", "."};
+
+static bool is_here(size_t place)
+{
+    return working_places[place][0] == '.';
+}
 
 static bool is_safe_to_share(const char *path, const struct account *account)
 {
@@ -50,11 +56,12 @@ char *directory_prepare_named(const char *path, const struct account *account)
 /* Away from the current directory, the name says which directory the run was launched from. */
 static char *working_prefix(size_t place)
 {
-    struct stat here = {0};
-    if (place == 0)
+    char here[PATH_MAX];
+    if (is_here(place))
         return xstrdup(WORKING_PREFIX);
-    stat(".", &here);
-    return xasprintf(WORKING_PREFIX "%jx-%jx-", (uintmax_t)here.st_dev, (uintmax_t)here.st_ino);
+    /* By its path, since a new directory often gets the inode of one that was just removed. */
+    size_t length = getcwd(here, sizeof here) ? strlen(here) : 0;
+    return xasprintf(WORKING_PREFIX "%08x%08x-", crc32c(here, length), hash_words(here, length));
 }
 
 static bool share(const char *path, const struct account *account)
@@ -92,7 +99,7 @@ char *directory_make_working(const struct account *account)
         if (path)
             return path;
     }
-    notice("cannot make a working directory here, in /var/tmp or in /tmp: %s; name one with --dir",
+    notice("cannot make a working directory in /var/tmp, in /tmp or here: %s; name one with --dir",
            strerror(errno));
     return NULL;
 }
@@ -121,8 +128,8 @@ static void add_working_in(struct candidates *found, size_t place)
             fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
             !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
             continue;
-        char *path =
-            place ? xasprintf("%s/%s", working_places[place], entry->d_name) : xstrdup(entry->d_name);
+        char *path = is_here(place) ? xstrdup(entry->d_name)
+                                    : xasprintf("%s/%s", working_places[place], entry->d_name);
         *APPEND(found->all, found->count) = (struct candidate){path, status.st_mtim, true};
     }
     free(prefix);

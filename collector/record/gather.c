@@ -6,6 +6,7 @@
 #include "record/directory.h"
 #include "record/explain.h"
 #include "record/follow.h"
+#include "record/leftovers.h"
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -73,6 +74,7 @@ static bool gather_inputs(const struct gather *gather, const char *const *inputs
 bool gather_recordings(const struct gather *gather)
 {
     tracing_clear_abandoned();
+    leftovers_clear();
     if (gather->inputs[0])
         return gather_inputs(gather, gather->inputs, NULL);
     bool is_working = false;

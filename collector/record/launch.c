@@ -7,6 +7,7 @@
 #include "record/directory.h"
 #include "record/environment.h"
 #include "record/explain.h"
+#include "record/leftovers.h"
 #include "record/signals.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -75,6 +76,7 @@ static bool create_run(struct session *session)
     session->is_named = named != NULL;
     if (!named && !session->launch->is_disposable)
         directory_mention_abandoned();
+    leftovers_clear();
     session->directory = named ? directory_prepare_named(named, account) : directory_make_working(account);
     if (!session->directory)
         return false;
@@ -84,12 +86,9 @@ static bool create_run(struct session *session)
     return session->child.run || fail("%s", error);
 }
 
-/* AddressSanitizer ends a program in which a library is preloaded, unless told not to. */
-static void pacify_sanitizer(struct environment *environment, const char *command)
+/* AddressSanitizer ends a program in which a library is preloaded, and any descendant may use it. */
+static void pacify_sanitizer(struct environment *environment)
 {
-    char path[PATH_MAX];
-    if (!binary_find(command, path) || !binary_inspect(path).needs_asan)
-        return;
     char *options = xasprintf("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: "");
     environment_set(environment, "ASAN_OPTIONS", options);
     free(options);
@@ -105,7 +104,7 @@ static bool complete_environment(struct session *session)
         environment_set(environment, "USER", account->name);
         environment_set(environment, "LOGNAME", account->name);
     }
-    pacify_sanitizer(environment, session->launch->command[0]);
+    pacify_sanitizer(environment);
     bool preloads = environment_preload_shim(environment, account);
     session->child.environment = environment->entries;
     return preloads;
@@ -185,6 +184,7 @@ static struct launch_result store(struct session *session)
     free(explanation);
     return (struct launch_result){
         .stored = stored,
+        .was_interrupted = stored && session->child.was_interrupted,
         .status = stored && has_trace ? session->child.status : STATUS_OWN_FAILURE,
     };
 }

@@ -21,7 +21,8 @@ struct launch {
 
 struct launch_result {
     bool stored;
-    int status; /* what to exit with: the command's, or 125 to 127 */
+    bool was_interrupted; /* as in struct child */
+    int status;           /* what to exit with: the command's, or 125 to 127 */
 };
 
 /* Refuses bad settings before the command starts. Prints its errors. Signals stay captured afterwards. */

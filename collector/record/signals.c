@@ -1,9 +1,10 @@
 #include "record/signals.h"
 
 #include "base/memory.h"
+#include <stdio.h>
 #include <time.h>
 
-static bool captured, asked_to_stop;
+static bool captured, asked_to_stop, interrupted;
 static sigset_t watched, original_mask;
 static struct sigaction original_child_action;
 
@@ -42,6 +43,7 @@ siginfo_t signals_wait(unsigned microseconds)
     if (sigtimedwait(&watched, &info, &timeout) <= 0)
         return (siginfo_t){0};
     asked_to_stop |= signal_asks_to_stop(info.si_signo);
+    interrupted |= info.si_signo == SIGINT;
     return info;
 }
 
@@ -53,6 +55,21 @@ bool signal_asks_to_stop(int number)
 bool signals_asked_to_stop(void)
 {
     return asked_to_stop;
+}
+
+bool signals_interrupted(void)
+{
+    return interrupted;
+}
+
+void signals_end_by_interrupt(void)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGINT);
+    fflush(NULL);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
 uint64_t monotonic_ns(void)

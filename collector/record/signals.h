@@ -23,6 +23,12 @@ bool signal_asks_to_stop(int number);
 /* True once signals_wait() has given such a signal. */
 bool signals_asked_to_stop(void);
 
+/* True once it has given SIGINT. */
+bool signals_interrupted(void);
+
+/* A shell leaves its loop after Ctrl-C only if its child died of the signal. It reports that as 130 too. */
+void signals_end_by_interrupt(void);
+
 uint64_t monotonic_ns(void);
 
 #endif
