@@ -82,8 +82,8 @@ static void add_region(void *context, const struct timeline_span *region)
 static bool fill(struct excerpt_filler *filler)
 {
     const struct profile *whole = filler->whole;
-    charges_walk(whole,
-                 &(struct charge_visitor){filler, is_selected, add_charge, add_measured, note_missing});
+    charges_walk(whole, &(struct charge_visitor){filler, is_selected, add_charge, add_measured, note_missing,
+                                                 add_charge});
     bool has_calls = false;
     for (size_t i = 0; i < whole->function_count; i++)
         has_calls |= calls_are_all_read(whole, &whole->functions[i]);

@@ -7,7 +7,9 @@
 #include "analysis/profile/calibration.h"
 #include "analysis/profile/thread_reader.h"
 #include "analysis/timeline/lost_time.h"
+#include "analysis/timeline/sample_charges.h"
 #include "analysis/timeline/timeline.h"
+#include "format/samples.h"
 #include <math.h>
 
 /* The shim's mean tick period, the part of a segment that probes estimate, and the least that one costs. */
@@ -18,12 +20,13 @@ enum last_seen { SEEN_SEGMENT, SEEN_UNOBSERVED, SEEN_PROBE_START };
 /* For each node of a thread: the weight of its probes and ticks, then what is left of each event's sum. */
 struct unobserved_costs {
     double *values;
+    uint32_t *owners; /* the node that the timeline knows it by */
     size_t node_count;
     bool is_partial; /* the sums include time of which nothing is known */
 };
 
 struct charged_thread {
-    bool has_begun;
+    bool has_begun, is_wanted;
     uint32_t node, path;         /* where it is */
     uint64_t time;               /* of its last reading */
     double wall, blocked;        /* so far */
@@ -47,7 +50,8 @@ static bool begin_thread(void *context, uint32_t thread)
     const struct charge_visitor *visitor = charger->visitor;
     charger->threads[thread].has_begun = true;
     charger->threads[thread].time = charger->profile->threads[thread].start;
-    return !visitor->wants_thread || visitor->wants_thread(visitor->context, thread);
+    return charger->threads[thread].is_wanted =
+               !visitor->wants_thread || visitor->wants_thread(visitor->context, thread);
 }
 
 /* Leaves the costs of the events that the profile lacks unset, as there may be a charge for each record. */
@@ -59,6 +63,13 @@ static void start_charge(const struct charger *charger, struct charge *charge, u
     charge->node = node;
     charge->path = path;
     charge->time = time;
+}
+
+/* Samples tell where the costs outside any measured call arose. */
+static void pass_on(const struct charger *charger, const struct charge *charge)
+{
+    if (charge->node || !(charger->profile->threads[charge->thread].flags & THREAD_SAMPLED))
+        charger->visitor->charge(charger->visitor->context, charge);
 }
 
 static void measure(const struct charger *charger, const struct charge *own, double shim_time)
@@ -84,7 +95,7 @@ static void take_wait(void *context, const struct timeline_wait *wait)
         (double)(wait->end - wait->start);
     thread->blocked += charge.blocked;
     thread->wall += charge.costs[EVENT_WALL];
-    charger->visitor->charge(charger->visitor->context, &charge);
+    pass_on(charger, &charge);
     measure(charger, &charge, 0);
 }
 
@@ -129,7 +140,7 @@ static void charge_unobserved(const struct charger *charger, const struct timeli
         charge.costs[event] = share * fmax(node[1 + event], 0);
     charge.costs[EVENT_WALL] = charge.costs[EVENT_CPU];
     charge.variance = charge.costs[EVENT_CPU] * charge.costs[EVENT_CPU];
-    charger->visitor->charge(charger->visitor->context, &charge);
+    pass_on(charger, &charge);
 }
 
 /* `part` is some of the `running` ns in which the thread had a CPU during the interval. */
@@ -143,7 +154,7 @@ static void charge_running(const struct charger *charger, const struct timeline_
         charge.costs[event] = (double)interval->costs[event] * share;
     charge.costs[EVENT_WALL] = charge.costs[EVENT_CPU];
     if (!interval->unobserved)
-        charger->visitor->charge(charger->visitor->context, &charge);
+        pass_on(charger, &charge);
     measure(charger, &charge, fmax((double)range_length(part) - charge.costs[EVENT_CPU], 0));
 }
 
@@ -209,7 +220,7 @@ static void charge_evenly(const struct charger *charger, uint32_t index, struct 
     charge.costs[EVENT_WALL] = (double)range_length(time);
     charge.blocked = charge.costs[EVENT_WALL] * blocked_share;
     charge.costs[EVENT_CPU] = charge.costs[EVENT_WALL] - charge.blocked;
-    charger->visitor->charge(charger->visitor->context, &charge);
+    pass_on(charger, &charge);
     measure(charger, &charge, 0);
 }
 
@@ -252,8 +263,11 @@ static void walk(struct charger charger)
                                                       .gap = take_gap});
     for (uint32_t i = 0; i < profile->thread_count; i++) {
         const struct thread *thread = &profile->threads[i];
-        if (!charger.threads[i].has_begun && begin_thread(&charger, i))
+        if (!charger.threads[i].has_begun && begin_thread(&charger, i) &&
+            !(thread->flags & THREAD_WITHOUT_SHIM))
             take_gap(&charger, &(struct timeline_gap){i, GAP_LOST, thread->start, thread->end});
+        if (charger.threads[i].is_wanted)
+            samples_charge(profile, i, charger.visitor);
     }
     lost_time_charge(profile, charger.lost, charger.visitor);
     for (size_t i = 0; i < profile->thread_count; i++)
@@ -262,7 +276,6 @@ static void walk(struct charger charger)
     free(charger.threads);
 }
 
-/* The timeline does not know the shim's own ticks in code without hooks, so those count as their caller's. */
 static bool load_sums(void *context, uint32_t thread)
 {
     const struct charger *charger = context;
@@ -280,8 +293,11 @@ static bool load_sums(void *context, uint32_t thread)
     for (struct stored_node row; thread_reader_next(&reader, &row);) {
         costs->values =
             grow_for_append(costs->values, costs->node_count, (1 + profile->event_count) * sizeof(double));
-        uint32_t node = (uint32_t)costs->node_count++;
-        double *sums = unobserved_of(charger, thread, row.kind == NODE_SAMPLE ? row.parent : node) + 1;
+        uint32_t node = (uint32_t)costs->node_count;
+        *APPEND(costs->owners, costs->node_count) = node;
+        if (row.kind == NODE_SAMPLE || row.kind == NODE_FRAME)
+            costs->owners[node] = costs->owners[row.parent];
+        double *sums = unobserved_of(charger, thread, node) + 1;
         sums[EVENT_CPU] += (double)row.sum[0] - doubts[node].excess;
         for (unsigned i = 0; i < reader.stored.event_count; i++)
             if (reader.events[i].event >= 0)
@@ -306,6 +322,17 @@ static void note_partial(void *context, uint32_t thread, struct time_range time,
     ((struct charger *)context)->unobserved[thread].is_partial |= !is_known;
 }
 
+/* Nothing says when the shim's own ticks hit code without hooks, so those count as their caller's. */
+static void give_ticks_to_callers(const struct charger *charger, uint32_t thread)
+{
+    const struct unobserved_costs *costs = &charger->unobserved[thread];
+    for (uint32_t node = 0; node < costs->node_count; node++)
+        for (unsigned event = 0; costs->owners[node] != node && event < charger->profile->event_count;
+             event++)
+            unobserved_of(charger, thread, costs->owners[node])[1 + event] +=
+                unobserved_of(charger, thread, node)[1 + event];
+}
+
 void charges_walk(const struct profile *profile, const struct charge_visitor *visitor)
 {
     struct charger charger = {profile, visitor,
@@ -315,9 +342,13 @@ void charges_walk(const struct profile *profile, const struct charge_visitor *vi
     struct charge_visitor weigher = {&charger, load_sums, take_off, .missing = note_partial};
     if (profile->every > 1)
         walk((struct charger){profile, &weigher, .unobserved = charger.unobserved, .is_weighing = true});
+    for (uint32_t i = 0; i < profile->thread_count; i++)
+        give_ticks_to_callers(&charger, i);
     walk(charger);
     profile->source->is_unclipped = was_unclipped;
-    for (size_t i = 0; i < profile->thread_count; i++)
+    for (size_t i = 0; i < profile->thread_count; i++) {
         free(charger.unobserved[i].values);
+        free(charger.unobserved[i].owners);
+    }
     free(charger.unobserved);
 }

@@ -1,6 +1,7 @@
 #include "analysis/timeline/inside.h"
 #include "analysis/profile/excerpt.h"
 #include "analysis/timeline/charges.h"
+#include <math.h>
 
 struct inner_path {
     uint32_t path;
@@ -86,10 +87,11 @@ static void find_main_path(const struct profile *profile, struct watched_call *w
     double all = inner_path(&totals, ROOT_PATH)->cost;
     const struct inner_path *main = inner_path(&totals, watched->inside->call.path);
     for (const struct inner_path *path = totals; path; path = path->hh.next)
-        if (path->cost > all / 2 && profile->paths[path->path].depth > profile->paths[main->path].depth)
+        if (all > 0 && path->cost > all / 2 &&
+            profile->paths[path->path].depth > profile->paths[main->path].depth)
             main = path;
     /* The call's own cost is exact, and its parts are estimates. */
-    double share = main->path != watched->inside->call.path ? main->cost / all : 1;
+    double share = main->path != watched->inside->call.path ? fmin(main->cost / all, 1) : 1;
     watched->inside->main =
         (struct inside_part){main->path, whole_cost_of(share * (double)watched->inside->call.cost)};
     FREE_HASH(totals);

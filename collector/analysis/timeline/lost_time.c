@@ -5,6 +5,7 @@
 #include "analysis/timeline/lost_time.h"
 #include "analysis/profile/thread_reader.h"
 #include "format/periods.h"
+#include "format/samples.h"
 #include <math.h>
 
 /* A longer stretch of mixed costs does not say when each arose. */
@@ -30,6 +31,32 @@ struct period_reader {
     const struct charge_visitor *visitor;
     struct periodic_thread *threads;
 };
+
+/* Numbers from a damaged file may overflow. */
+static void add_to(int64_t *sum, uint64_t amount)
+{
+    *sum = (int64_t)((uint64_t)*sum + amount);
+}
+
+/* Samples are charged by themselves, and the periods were made before any cost was moved to them. */
+static void move_samples_back(const struct thread_reader *reader, struct periodic_thread *thread)
+{
+    struct wire_reader rows = wire_reader(reader->stored.samples.bytes, reader->stored.samples.size);
+    for (struct stored_sample sample = {0}; get_sample(&rows, &sample);) {
+        if (sample.node >= reader->node_count || sample.measured_node >= reader->node_count ||
+            sample.kind >= SAMPLE_KINDS || reader->nodes[sample.node].kind == NODE_PART)
+            continue;
+        unsigned column = sample.kind == SAMPLE_CPU       ? COLUMN_CPU
+                          : sample.kind == SAMPLE_BLOCKED ? COLUMN_BLOCKED
+                          : sample.kind == SAMPLE_PREEMPTED
+                              ? COLUMN_PREEMPTED
+                              : COLUMN_FIRST_EVENT + sample.kind - SAMPLE_FIRST_EVENT;
+        add_to(&thread->left[ROW_FIRST_NODE + sample.node].values[column], -sample.amount);
+        add_to(&thread->left[ROW_FIRST_NODE + sample.measured_node].values[column], sample.amount);
+    }
+    if (reader->node_count && reader->stored.number[THREAD_FLAGS] & THREAD_SAMPLED)
+        thread->paths[ROW_FIRST_NODE] = NO_INDEX;
+}
 
 static void load_thread(const struct profile *profile, uint32_t index, struct periodic_thread *thread)
 {
@@ -62,6 +89,7 @@ static void load_thread(const struct profile *profile, uint32_t index, struct pe
     }
     for (uint32_t i = 0; i < thread->row_count; i++)
         thread->left[i].row = i;
+    move_samples_back(&reader, thread);
     thread_reader_free(&reader);
 }
 
@@ -144,8 +172,7 @@ static void charge_period(const struct period_reader *reader, uint32_t index, st
         struct period_line alone[] = {*longest, *longest};
         alone[0].row = ROW_MEASURED;
         for (unsigned column = 0; column < MAX_PERIOD_COLUMNS; column++)
-            lines->values[column] =
-                (int64_t)((uint64_t)lines->values[column] - (uint64_t)longest->values[column]);
+            add_to(&lines->values[column], -(uint64_t)longest->values[column]);
         memset(longest->values, 0, sizeof longest->values);
         uint64_t end = time.start + whole_cost_of(first);
         end = end < time.end ? end : time.end - 1;
@@ -169,8 +196,7 @@ static void read_period(const struct period_reader *reader, struct wire_reader *
         line.row = (uint32_t)row;
         *APPEND(lines, count) = line;
         for (unsigned column = 0; column < MAX_PERIOD_COLUMNS; column++)
-            thread->left[row].values[column] =
-                (int64_t)((uint64_t)thread->left[row].values[column] - (uint64_t)line.values[column]);
+            add_to(&thread->left[row].values[column], -(uint64_t)line.values[column]);
     }
     if (is_wanted) {
         charge_period(reader, index, lines, count, (struct time_range){period->start, period->end});
