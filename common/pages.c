@@ -132,6 +132,18 @@ struct lane *arena_next_lane(struct arena *arena, struct lane_cursor *cursor)
     return lane;
 }
 
+struct node *lane_next_node(struct arena *arena, const struct lane *lane, struct node_cursor *cursor)
+{
+    size_t size = node_bytes((unsigned)least(lane->events, MAX_EVENTS));
+    size_t place = cursor->count % (sizeof cursor->page->bytes / size);
+    if (cursor->count >= least(lane->nodes, MAX_NODES))
+        return NULL;
+    if (!place && !(cursor->page = arena_page(arena, cursor->count ? cursor->page->next : lane->first_nodes)))
+        return NULL;
+    cursor->count++;
+    return (struct node *)(cursor->page->bytes + place * size);
+}
+
 static struct lane *reuse_lane(struct arena *arena)
 {
     struct lane *lane;
@@ -174,14 +186,4 @@ void arena_free_lane(struct arena *arena, struct lane *lane)
     lane->state = LANE_FREE;
     if (!lane->is_private)
         arena->header->free_lanes++;
-}
-
-void lane_set_paused(struct lane *lane, bool paused, uint64_t now)
-{
-    if (paused == (lane->window.paused != UINT64_MAX))
-        return;
-    if (!paused)
-        lane->window.resumed = now;
-    lane->window.paused = paused ? now : UINT64_MAX;
-    lane_alert(lane);
 }

@@ -43,6 +43,13 @@ struct lane *arena_next_lane(struct arena *arena, struct lane_cursor *cursor);
 #define FOR_EACH_LANE(lane, arena) \
     for (struct lane_cursor lane##_cursor = {0}; ((lane) = arena_next_lane(arena, &lane##_cursor));)
 
+/* Start with a zeroed cursor. NULL after the last node that can be read here. */
+struct node_cursor {
+    struct chain_page *page;
+    uint32_t count;
+};
+struct node *lane_next_node(struct arena *arena, const struct lane *lane, struct node_cursor *cursor);
+
 /* Returns a lane in LANE_CLAIMED that holds only the empty pages of its last user, or NULL. */
 struct lane *arena_claim_lane(struct arena *arena);
 void arena_free_lane(struct arena *arena, struct lane *lane);
@@ -64,7 +71,5 @@ static inline uint64_t lane_cpu_clock(const struct lane *lane)
 {
     return lane->time - lane->waited[0] - lane->waited[1] - lane->cpu_origin;
 }
-
-void lane_set_paused(struct lane *lane, bool paused, uint64_t now);
 
 #endif

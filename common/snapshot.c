@@ -1,4 +1,5 @@
 #include "common/snapshot.h"
+#include "common/pauses.h"
 #include "common/system.h"
 #include "record.h"
 #include <string.h>
@@ -30,7 +31,7 @@ static struct open_segment find_open_segment(const struct lane *lane)
 {
     struct open_segment open = {.end = most(lane->time, lane->seen_alive)};
     uint64_t whole = open.end - lane->time;
-    uint64_t recorded = excess(least(open.end, lane->window.paused), most(lane->time, lane->window.resumed));
+    uint64_t recorded = lane_unpaused_time(lane, lane->time, open.end);
     if (!lane->toggled_on || !recorded)
         return open;
     uint64_t cpu = least(excess(lane->seen_alive_cpu, lane_cpu_clock(lane)), whole);
@@ -86,18 +87,21 @@ static uint8_t *put_notes(uint8_t *out, struct arena *arena, const struct lane *
     return out + size;
 }
 
-static uint8_t *put_node(uint8_t *out, const struct node *node, unsigned events, struct open_segment open)
+static uint8_t *put_node(uint8_t *out, const struct lane *lane, const struct node *node,
+                         struct open_segment open)
 {
+    bool is_counted = node->kind == NODE_COUNTED;
+    uint64_t calls = is_counted && lane_is_paused(lane) ? node->calls_at_pause : node->calls;
     const uint64_t row[] = {node->kind,
                             node->parent,
                             node->module,
                             node->key,
-                            node->calls,
-                            node->waited[WAIT_BLOCKED] + open.blocked,
-                            node->waited[WAIT_PREEMPTED]};
+                            is_counted ? excess(calls, node->calls_while_paused) : calls,
+                            is_counted ? 0 : node->waited[WAIT_BLOCKED] + open.blocked,
+                            is_counted ? 0 : node->waited[WAIT_PREEMPTED]};
     for (unsigned i = 0; i < COUNT_OF(row); i++)
         out = put_varint(out, row[i]);
-    for (unsigned i = 0; i <= events; i++) {
+    for (unsigned i = 0; i <= event_count(lane); i++) {
         out = put_varint(out, zigzag((int64_t)((uint64_t)node->columns[i].sum + (i ? 0 : open.cpu))));
         out = put_varint(put_varint(out, node->columns[i].variance_low), node->columns[i].variance_high);
     }
@@ -109,21 +113,17 @@ static uint8_t *put_tree(uint8_t *out, struct arena *arena, const struct lane *l
                          bool *whole)
 {
     uint64_t modules = 0, texts = 0;
-    unsigned events = event_count(lane),
-             per_page = (unsigned)(sizeof(struct chain_page){0}.bytes / node_bytes(events));
-    uint32_t count = (uint32_t)least(lane->nodes, MAX_NODES), index = 0;
+    unsigned events = event_count(lane);
+    uint32_t index = 0;
     uint8_t *contents = out = begin_list(put_notes(out, arena, lane, &modules, &texts), THREAD_NODES);
-    for (struct chain_page *page = arena_page(arena, lane->first_nodes); page && index < count;) {
-        const struct node *node = (const struct node *)(page->bytes + index % per_page * node_bytes(events));
-        bool named = node->kind == NODE_CALL || node->kind == NODE_REGION;
-        if (node->module > modules || (named && node->key > texts))
+    struct node_cursor cursor = {0};
+    for (const struct node *node; (node = lane_next_node(arena, lane, &cursor)); index++) {
+        if (node->module > modules || (node_has_text(node->kind) && node->key > texts))
             break;
-        out = put_node(out, node, events,
+        out = put_node(out, lane, node,
                        index == lane->current || node->is_open ? open : (struct open_segment){0});
-        if (++index % per_page == 0)
-            page = arena_page(arena, page->next);
     }
-    *whole = index == count;
+    *whole = index == least(lane->nodes, MAX_NODES);
     if (index == 0) { /* every tree has a root */
         size_t fields = 7 + 3 * (1 + (size_t)events);
         out = (uint8_t *)memset(out, 0, fields) + fields;

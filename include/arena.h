@@ -12,7 +12,7 @@
 
 #define ARENA_MAGIC UINT64_C(0x01616e6572616d70) /* the top byte numbers the layout */
 
-enum { PAGE_BYTES = 4096, ARENA_MAX_PAGES = 1 << 18, EVENT_NAME_BYTES = 128 };
+enum { PAGE_BYTES = 4096, ARENA_MAX_PAGES = 1 << 18, EVENT_NAME_BYTES = 128, MAX_EARLIER_WINDOWS = 64 };
 
 typedef uint32_t page_t; /* 0, the header's number, means none */
 
@@ -78,8 +78,13 @@ struct node {
     uint32_t parent;
     uint16_t module;
     uint8_t kind;
-    uint8_t is_open;           /* a span that has begun and not ended */
-    uint64_t waited[2];        /* by enum wait_kind */
+    uint8_t is_open; /* a span that has begun and not ended */
+    union {
+        uint64_t waited[2]; /* by enum wait_kind */
+        struct {            /* a NODE_COUNTED never stops counting, so whoever pauses it keeps these */
+            uint64_t calls_at_pause, calls_while_paused;
+        };
+    };
     struct estimate columns[]; /* cpu, then each event */
 };
 
@@ -117,6 +122,7 @@ struct lane {
     uint64_t start, every, measured_ns, unmeasured_ps;
     uint32_t flags; /* enum thread_flag */
     uint32_t toggled_on;
+    uint32_t has_counted;               /* it has a NODE_COUNTED */
     uint32_t is_in_call;                /* at the last full reading, the top node was a library call */
     _Atomic uint32_t nodes, note_bytes; /* notes are THREAD fields, in a chain of their own */
     uint32_t events;
@@ -130,7 +136,8 @@ struct lane {
     _Atomic page_t first_nodes, first_notes;
     uint32_t pid, tid;
     uint64_t id, process, pid_namespace;
-    struct pause_window window;
+    struct pause_window window, earlier[MAX_EARLIER_WINDOWS]; /* those that it has slept through */
+    _Atomic uint32_t earlier_count;
     _Atomic uint32_t exiting;            /* the last reading, or sign of life, was taken as it ended */
     uint64_t seen_alive, seen_alive_cpu; /* when another last saw it alive, and its CPU clock then */
     char name[16];

@@ -183,6 +183,11 @@ enum node_kind {
     NODE_DECLINED,     /* key and module as NODE_FUNCTION: it was to be hooked, and could not be */
 };
 
+static inline _Bool node_has_text(uint64_t kind)
+{
+    return kind == NODE_CALL || kind == NODE_REGION || kind == NODE_COUNTED_CALL || kind == NODE_REASON;
+}
+
 /*
  * A TIMELINE chunk is a series of packets. A packet is this header and `size` bytes of records
  * (see record.h), and can be decoded alone. A thread's packets are stored in order. One may be

@@ -1,6 +1,7 @@
 #include "live/live.h"
 #include "base/memory.h"
 #include "common/harvest.h"
+#include "common/pauses.h"
 #include "common/ring.h"
 #include "common/switches.h"
 #include "common/system.h"
@@ -291,7 +292,7 @@ bool live_run_set_paused(struct live_run *live, pid_t pid, bool paused)
     FOR_EACH_LANE (lane, &live->run.arena) {
         if (lane->state == LANE_ACTIVE &&
             (pid == 0 || (lane->pid == (uint32_t)pid && is_visible(live, lane)))) {
-            lane_set_paused(lane, paused, now);
+            lane_set_paused(&live->run.arena, lane, paused, now);
             found = true;
         }
     }

@@ -41,12 +41,12 @@ void control_close_segment(struct thread *thread, const struct reading *now)
         lane->exiting = thread->use == THREAD_EXITING || thread->written_at;
         account_to_time(thread, ROOT, now, thread->meter.handler.until);
         control_follow_pause(thread);
-        account_to_time(thread, node, now, lane->window.resumed);
-        control_follow_pause(thread);
-        account_to_time(thread, node, now, lane->window.paused);
-        control_follow_pause(thread);
-        if (lane->window.resumed > now->time ||
-            (lane->window.paused > now->time && lane->window.paused != UINT64_MAX))
+        uint64_t next = lane->time;
+        while ((next = lane_next_switch(lane, next)) <= now->time) {
+            account_to_time(thread, node, now, next);
+            control_follow_pause(thread);
+        }
+        if (next != UINT64_MAX)
             lane->attention = 1;
     }
     for (uint64_t position = 0; rules.tracepoint_count;) {

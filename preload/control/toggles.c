@@ -88,7 +88,7 @@ void control_on_exit(struct thread *thread, uint32_t node)
 void control_follow_pause(struct thread *thread)
 {
     const struct lane *lane = thread->lane;
-    thread->control.is_paused = lane->time < lane->window.resumed || lane->time >= lane->window.paused;
+    thread->control.is_paused = !lane_unpaused_time(lane, lane->time, lane->time + 1);
     update_recording(thread);
 }
 

@@ -141,7 +141,7 @@ static void before_fork(void)
     process.run.arena.header->unwritten++;
     struct thread *thread = this_thread;
     if (thread->alive)
-        process.paused = thread->lane->window.paused != UINT64_MAX;
+        process.paused = lane_is_paused(thread->lane);
 }
 
 static void in_forked_child(void)

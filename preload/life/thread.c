@@ -95,7 +95,7 @@ static bool claim_lane(struct thread *thread)
     lane->pid = process.pid;
     lane->tid = thread->tid;
     lane->pid_namespace = process.pid_namespace;
-    lane->window.resumed = 0;
+    lane->window.resumed = lane->earlier_count = 0;
     lane->window.paused = UINT64_MAX;
     lane->events = process.events.count;
     return true;
@@ -186,7 +186,7 @@ static void begin_measuring(struct thread *thread, bool is_first)
         calibrate(thread);
         run_aside(thread, start_afresh, NULL);
     }
-    lane_set_paused(thread->lane, process.paused, 0);
+    lane_set_paused(&process.run.arena, thread->lane, process.paused, 0);
     boundary_start(thread);
     thread->use = THREAD_IN_USE;
     thread->lane->state = LANE_ACTIVE;

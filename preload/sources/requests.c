@@ -16,7 +16,7 @@ static void note_switch(struct thread *thread, bool paused)
 {
     static _Atomic unsigned noted;
     static _Atomic bool has_stopped;
-    if (has_stopped || paused == (thread->lane->window.paused != UINT64_MAX))
+    if (has_stopped || paused == lane_is_paused(thread->lane))
         return;
     has_stopped = ++noted >= MAX_NOTED_SWITCHES && paused;
     run_aside(thread, write_switch, &paused);

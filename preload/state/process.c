@@ -26,7 +26,7 @@ void process_set_paused(bool paused, uint64_t now)
     struct thread *thread;
     process.paused = paused;
     FOR_EACH_THREAD (thread) {
-        lane_set_paused(thread->lane, paused, now);
+        lane_set_paused(&process.run.arena, thread->lane, paused, now);
     }
 }
 

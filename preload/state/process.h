@@ -5,6 +5,7 @@
 #include "base/notices.h"
 #include "common/events.h"
 #include "common/harvest.h"
+#include "common/pauses.h"
 #include "state/thread.h"
 #include <pthread.h>
 
