@@ -25,8 +25,7 @@ SHIM_CFLAGS := -Ipreload -fPIC -fvisibility=hidden -ftls-model=initial-exec -mge
 SHIM_LDFLAGS := -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,noexecstack -Wl,--version-script=preload/exports.map
 SHIM_LIBS := -liberty
 
-# tracefs.h expects the headers of libtraceevent on the path.
-TOOL_CFLAGS := -Icollector -isystem $(SYSROOT)/usr/include/traceevent $(SANITIZE)
+TOOL_CFLAGS := -Icollector $(SANITIZE)
 TOOL_LIBS := -ldw -lelf -lzstd -lz -llzma -ltracefs -ltraceevent -liberty -lncursesw -ltinfo -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
@@ -50,17 +49,13 @@ $(BUILD)/pmcb: $(TOOL_OBJECTS)
 $(BUILD)/pmcb-collect: | $(BUILD)/pmcb
 	ln -sf pmcb $@
 
-$(BUILD)/shim/%.o: % | $(BUILD)/libraries-found
+$(BUILD)/shim/%.o: %
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/tool/%.o: % | $(BUILD)/libraries-found
+$(BUILD)/tool/%.o: %
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(TOOL_CFLAGS) -MMD -MP -c -o $@ $<
-
-$(BUILD)/libraries-found:
-	@scripts/check-libraries $(CC) $(CPPFLAGS) $(CFLAGS)
-	@mkdir -p $(@D) && touch $@
 
 bench: all
 	scripts/install-packages bench

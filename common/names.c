@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 /* Matches one character against the element at `*pattern`, and moves past that element. */
 static bool element_matches(const char **pattern, char c)
@@ -78,10 +78,12 @@ void function_names_find(struct function_names *names, const char *symbol, const
         names->all[names->count++] = twin;
     if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R') || strlen(symbol) >= LONGEST_NAME)
         return;
+#ifdef HAVE_RUST_DEMANGLER
     if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append, bare)) {
         names->all[names->count++] = bare;
         return;
     }
+#endif
     bare[0] = '\0';
     if (cplus_demangle_v3_callback(base, DMGL_NO_OPTS, append, bare) &&
         cplus_demangle_v3_callback(base, DMGL_PARAMS | DMGL_ANSI, append, full)) {
