@@ -55,7 +55,7 @@ static void follow_escape(struct thread *thread, enum escape escape, uintptr_t *
     case ESCAPE_NEW_C11_THREAD:
         thread_will_start(thread, arguments + 1, NULL);
         break;
-    case ESCAPE_PUSH_CQUICKUP:
+    case ESCAPE_PUSH_CLEANUP:
         if (thread->top->key && thread->top->sp == cfa)
             thread->top->key |= KEY_CATCHES;
         break;

@@ -54,7 +54,7 @@ static const struct known_call table[] = {
     NOTE(thrd_create, NEW_C11_THREAD), NOTE(prctl, PRCTL), NOTE(mlockall, LOCK_MEMORY),
     DECLINE(longjmp, LONGJMP), DECLINE(_longjmp, LONGJMP), DECLINE(siglongjmp, LONGJMP),
     DECLINE(swapcontext, SWAP_CONTEXT), DECLINE(setcontext, SET_CONTEXT),
-    DECLINE(__pthread_register_cancel, PUSH_CQUICKUP), DECLINE(pthread_exit, THREAD_EXIT),
+    DECLINE(__pthread_register_cancel, PUSH_CLEANUP), DECLINE(pthread_exit, THREAD_EXIT),
     DECLINE(execve, EXEC), DECLINE(execv, EXEC), DECLINE(execvp, EXEC), DECLINE(execvpe, EXEC), DECLINE(execl, EXEC),
     DECLINE(execlp, EXEC), DECLINE(execle, EXEC), DECLINE(fexecve, EXEC), DECLINE(execveat, EXEC),
     NOTE(daemon, EXEC), NOTE(quick_exit, EXEC), DECLINE(_exit, EXIT), DECLINE(_Exit, EXIT),
