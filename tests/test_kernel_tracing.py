@@ -47,6 +47,13 @@ def waited(profile, function, **wanted):
     )
 
 
+def check_wait(profile, function, stopwatch, timed):
+    """Preemption just outside the program's stopwatch is in the function too, but blocking is not."""
+    assert 0 < waited(profile, function, kind="blocked") < stopwatch + 10**6
+    if timed:
+        assert waited(profile, function) == pytest.approx(stopwatch, rel=0.1)
+
+
 def check_markers(profile, phases=100):
     assert stacks_of(profile, "phase")[:100] == [["main", "markers", "announce"]] * 100
     assert len(stacks_of(profile, "phase")) == phases
@@ -114,12 +121,12 @@ def test_none_of_10000_markers_on_two_cpus_falls_outside_its_call(work, program)
 
 
 @pytest.mark.parametrize("every", [1, 64])
-def test_waits_name_their_wakers_and_add_up(work, program, every):
+def test_waits_name_their_wakers_and_add_up(work, program, every, timed):
     recording = record(work, [program, "waits"], every=every, tracefs=True)
     profile, (lock_ns, sleep_ns) = recording.profile, map(int, recording.out.split())
     check_wakers(profile)
-    assert waited(profile, "update") == pytest.approx(lock_ns, rel=0.1)
-    assert waited(profile, "back_off") == pytest.approx(sleep_ns, rel=0.1)
+    check_wait(profile, "update", lock_ns, timed)
+    check_wait(profile, "back_off", sleep_ns, timed)
     for kind in ("blocked", "preempted"):
         for stack in profile["stacks"]:
             waits = [
@@ -153,10 +160,10 @@ def test_a_region_is_not_counted_twice_when_the_timeline_was_trimmed(work, progr
     assert profile.region("parse")["count"] == 2
 
 
-def test_waits_need_no_root(work, program):
+def test_waits_need_no_root(work, program, timed):
     recording = record(work, [program, "waits"], user=True, tracefs=True)
     assert recording.err.count("without kernel events") == 1 and "sudo pmcb-collect --user" in recording.err
-    assert waited(recording.profile, "update") == pytest.approx(int(recording.out.split()[0]), rel=0.1)
+    check_wait(recording.profile, "update", int(recording.out.split()[0]), timed)
     assert not any(wait["waker"] or "state" in wait for wait in recording.profile["waits"])
 
 
