@@ -257,7 +257,8 @@ const struct named_function *name_table_add_inlined(struct name_table *table,
                                       .name = inlined->name,
                                       .file = inlined->file,
                                       .mangled = inlined->linkage_name,
-                                      .line = inlined->line};
+                                      .line = inlined->line,
+                                      .is_inlined = true};
     return &copy_function(table, &function)->function;
 }
 

@@ -28,7 +28,8 @@ struct named_function {
     const char *aliases; /* "b, c": the functions that were folded into it, or "" */
     uint32_t line;
     bool unnamed;
-    uint32_t index; /* set by the table: counts from 0 */
+    bool is_inlined; /* wherever it ran */
+    uint32_t index;  /* set by the table: counts from 0 */
 };
 
 struct named_address {

@@ -158,8 +158,9 @@ static const struct table_entry *function_of_piece(struct module *module, const 
 
 const struct table_entry *module_find_function(struct module *module, uint64_t address, uint64_t *start)
 {
+    uint64_t end;
     *start = address;
-    bool is_described = unwind_ranges_find(&module->unwind_ranges, address, start);
+    bool is_described = unwind_ranges_find(&module->unwind_ranges, address, start, &end);
     const struct table_entry *entry = table_find_address(&module->table, address);
     /* A symbol without a size must not lend its name to the stripped functions that follow it. */
     if (entry && !entry->has_size) {

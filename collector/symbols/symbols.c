@@ -177,6 +177,16 @@ const struct symbol *symbols_definition(struct symbol_module *module, const char
     return entry ? symbols_lookup(module, entry->start) : NULL;
 }
 
+bool symbols_extent(struct symbol_module *module, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct table_entry *entry = table_find_address(&loaded(module)->table, address);
+    if (!entry || !entry->has_size)
+        return unwind_ranges_find(&module->module.unwind_ranges, address, start, end);
+    *start = entry->start;
+    *end = entry->end;
+    return true;
+}
+
 bool symbols_module_has_hooks(struct symbol_module *module)
 {
     return loaded(module)->has_hooks;

@@ -65,6 +65,9 @@ const struct symbol *symbols_lookup(struct symbol_module *module, uint64_t addre
 /* The function that `module` exports as `linkage_name`, or NULL. It is one of symbols_lookup()'s. */
 const struct symbol *symbols_definition(struct symbol_module *module, const char *linkage_name);
 
+/* The unbroken stretch of code that holds `address`: a function's body, or one of its pieces. */
+bool symbols_extent(struct symbol_module *module, uint64_t address, uint64_t *start, uint64_t *end);
+
 /* Whether the module calls the hooks of -finstrument-functions. */
 bool symbols_module_has_hooks(struct symbol_module *module);
 

@@ -75,7 +75,7 @@ static uint64_t function_size(const struct unwind_ranges *ranges, struct index_r
     return wide_size <= UINT32_MAX ? wide_size : 0;
 }
 
-bool unwind_ranges_find(const struct unwind_ranges *ranges, uint64_t address, uint64_t *start)
+bool unwind_ranges_find(const struct unwind_ranges *ranges, uint64_t address, uint64_t *start, uint64_t *end)
 {
     size_t low = 0, high = ranges->count;
     while (low < high) {
@@ -91,5 +91,6 @@ bool unwind_ranges_find(const struct unwind_ranges *ranges, uint64_t address, ui
     if (address - address_of(ranges, row.start) >= function_size(ranges, row))
         return false;
     *start = address_of(ranges, row.start);
+    *end = *start + function_size(ranges, row);
     return true;
 }

@@ -13,7 +13,7 @@ struct unwind_ranges {
 
 struct unwind_ranges unwind_ranges_read(const struct elf_file *file);
 
-/* Sets `start` only if some function covers `address`. */
-bool unwind_ranges_find(const struct unwind_ranges *ranges, uint64_t address, uint64_t *start);
+/* Sets `start` and `end` only if some function covers `address`. */
+bool unwind_ranges_find(const struct unwind_ranges *ranges, uint64_t address, uint64_t *start, uint64_t *end);
 
 #endif
