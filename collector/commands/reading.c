@@ -46,6 +46,7 @@ bool reading_selection(const char *const *given, struct selection *selection)
     for (unsigned i = SELECT_THREAD; i <= SELECT_HOST; i++)
         if (given[i])
             selection->scope = (struct profile_scope){.keep = is_selected, .context = (void *)given};
+    selection->scope.with_inlined = given[SELECT_INLINE];
     selection->windows = given[SELECT_WINDOW];
     selection->inside = given[SELECT_INSIDE];
     selection->has_slower_than = given[SELECT_SLOWER] || given[SELECT_INSIDE];

@@ -15,10 +15,13 @@ enum {
     SELECT_WINDOW,
     SELECT_SLOWER,
     SELECT_INSIDE,
+    SELECT_INLINE,
     SELECTION_COUNT
 };
 // clang-format off
 #define SELECTION_OPTIONS(first) \
+    PART_OPTIONS(first), {.name = "inline", .help = "show inlined functions as frames of their own"}
+#define PART_OPTIONS(first) \
     [first] = {.name = "thread", .argument = "LIST", .help = "only threads with these ids or names (globs)"}, \
     {.name = "pid", .argument = "LIST", .help = "only these processes"}, \
     {.name = "rank", .argument = "LIST", .help = "only these MPI or Slurm ranks"}, \

@@ -1,11 +1,14 @@
 /* pmcb report */
+#include "analysis/lines/lines.h"
 #include "base/memory.h"
 #include "commands/reading.h"
 #include "views/report/timeline.h"
+#include <string.h>
 
 enum {
     TREE,
     INVERTED,
+    LINES,
     BY,
     REGIONS,
     DISTRIBUTION,
@@ -22,6 +25,7 @@ enum {
     MODULE,
     SELECTION,
     FULL_NAMES = SELECTION + SELECTION_COUNT,
+    FILES,
     JSON,
     CSV,
     OPTION_COUNT
@@ -51,6 +55,7 @@ static const char *sort_key(unsigned index)
 static const struct command_option options[OPTION_COUNT + 1] = {
     [TREE] = {.name = "tree", .letter = 't', .help = "show the call tree"},
     [INVERTED] = {.name = "inverted", .help = "show each function with its callers, all the way up"},
+    [LINES] = {.name = "lines", .help = "show the costliest lines of source"},
     [BY] = {.name = "by", .argument = "WHAT", .help = "split the cost by", .choice = grouping},
     [REGIONS] = {.name = "regions", .help = "show the regions of pmcb.h and of toggles"},
     [DISTRIBUTION] = {.name = "distribution",
@@ -90,6 +95,7 @@ static const struct command_option options[OPTION_COUNT + 1] = {
                 .help = "only functions of these programs and libraries"},
     SELECTION_OPTIONS(SELECTION),
     [FULL_NAMES] = {.name = "full-names", .help = "show C++ names with their templates and parameters"},
+    [FILES] = {.name = "files", .help = "show each function's file and line"},
     [JSON] = {.name = "json", .help = "print the whole profile as one JSON object"},
     [CSV] = {.name = "csv", .help = "print the view as CSV, with exact numbers and times in ns"},
 };
@@ -123,6 +129,9 @@ static bool check_combination(const char *const *given)
         return fail("--sort imbalance compares ranks; add --by rank");
     if (given[FILTER] && !given[JSON] && option_choice(&options[BY], given[BY]) == BY_MODULE)
         return fail("--by module has no functions for --filter to choose; use --module");
+    if (given[LINES] && !given[JSON] && given[SORT] && strcmp(given[SORT], "self") != 0 &&
+        strcmp(given[SORT], "name") != 0)
+        return fail("lines have only a self cost; sort them by self or name");
     if (given[DEPTH] && !given[TREE] && !given[INVERTED] && !given[JSON])
         return fail("--depth limits the call tree; add --tree");
     return true;
@@ -142,6 +151,8 @@ static bool read_options(const char *const *given, struct report *report)
         .json = given[JSON],
         .is_grouped = by >= 0 && by < BY_CALLER,
         .is_by_module = by == BY_MODULE,
+        .wants_lines = given[LINES],
+        .shows_files = given[FILES],
         .is_inverted = given[INVERTED],
         .wants_distributions = given[DISTRIBUTION],
     };
@@ -161,6 +172,8 @@ static view *choose_view(const char *const *given, const struct report *report)
         return report_write_json;
     if (given[TREE])
         return tree_print;
+    if (report->wants_lines)
+        return lines_print;
     if (report->is_inverted)
         return inverted_print;
     if (report->is_by_module)
@@ -205,6 +218,8 @@ static int run(const struct arguments *arguments)
         !given[MODULE])
         idle_lead_with_cpu(&report);
     report_prepare(&report);
+    if (given[LINES] || given[FILES] || given[SELECTION + SELECT_INLINE])
+        lines_explain_missing(report.profile, report.event);
     if (given[JSON] || given[MARKERS] || given[REGIONS])
         report_load_markers(&report);
     else if (given[WAITS] || given[KERNEL])

@@ -243,6 +243,7 @@ void diagnose_profile(struct profile *profile)
 {
     explain_emptiness(profile);
     describe_names(profile);
+    describe_folded_functions(profile);
     describe_runs(profile);
     describe_empty_runs(profile);
     describe_threads(profile);

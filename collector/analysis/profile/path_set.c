@@ -84,11 +84,13 @@ static struct function describe(const struct path_set *set, struct profile_sourc
         .name = named->name,
         .short_name = differs ? source_string(source, shortened)->text : named->name,
         .mangled = named->mangled,
+        .aliases = named->aliases,
         .module = named->module->name,
         .module_path = named->module->identity.path,
         .file = named->file,
         .line = named->line,
-        .flags = (pseudo ? FUNCTION_PSEUDO : 0) | (named->unnamed ? FUNCTION_UNNAMED : 0),
+        .flags = (pseudo ? FUNCTION_PSEUDO : 0) | (named->unnamed ? FUNCTION_UNNAMED : 0) |
+                 (named->is_inlined ? FUNCTION_INLINED : 0),
         .address = named->start,
     };
     free(shortened);

@@ -130,6 +130,7 @@ struct profile *profile_read(const char *file, const struct profile_scope *scope
     source->reader = reader;
     source->scope = scope ? *scope : (struct profile_scope){0};
     source->names = name_table_new();
+    source->inlined = inlined_functions_new(source->names);
     source->path_set = path_set_new(source->names);
 
     struct profile *profile = xcalloc(1, sizeof *profile);
@@ -173,6 +174,7 @@ static void source_free(struct profile_source *source)
     tally_free(source->tally);
     excerpt_free(source->scope.excerpt);
     path_set_free(source->path_set);
+    inlined_functions_free(source->inlined);
     name_table_free(source->names);
     FREE_HASH(source->texts);
     FREE_HASH(source->runs);

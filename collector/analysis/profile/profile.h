@@ -57,6 +57,7 @@ enum function_flag {
     FUNCTION_EXACT = 1 << 2,          /* by PMCB_EXACT: its total is measured, not the sum of its paths' */
     FUNCTION_PSEUDO = 1 << 3,         /* [unknown callers] or [merged paths] */
     FUNCTION_UNNAMED = 1 << 4,        /* module+0xoffset */
+    FUNCTION_INLINED = 1 << 14,       /* wherever it ran */
     FUNCTION_CALLS_UNKNOWN = 1 << 15, /* they were counted, but not for the part that was selected */
 };
 
@@ -65,6 +66,7 @@ struct function {
     const char *name;       /* demangled */
     const char *short_name; /* for tables */
     const char *mangled;    /* "" if `name` is its symbol */
+    const char *aliases;    /* "b, c": the functions that were folded into it, or "" */
     const char *module;     /* base name, or "" */
     const char *module_path;
     const char *file; /* "" if unknown */
@@ -210,6 +212,7 @@ typedef bool thread_filter(void *context, const struct thread_identity *thread);
 struct profile_scope {
     thread_filter *keep; /* NULL keeps every thread */
     void *context;
+    bool with_inlined;       /* inlined functions are frames like any other */
     struct excerpt *excerpt; /* from analysis/selection; the profile takes it over */
 };
 

@@ -2,6 +2,7 @@
 #ifndef PMCB_ANALYSIS_SOURCE_H
 #define PMCB_ANALYSIS_SOURCE_H
 
+#include "analysis/profile/inlined.h"
 #include "analysis/profile/profile.h"
 #include "base/tables.h"
 #include "format/ending.h"
@@ -33,6 +34,7 @@ struct profile_source {
     struct chunk_reader *reader;
     struct profile_scope scope;
     struct name_table *names;
+    struct inlined_functions *inlined;
     struct path_set *path_set;
     struct tally *tally; /* holds the costs of paths and functions */
     struct text_entry *texts;
@@ -58,6 +60,7 @@ void align_runs(struct profile *profile);
 void find_windows(struct profile *profile);
 void mark_exact_library_calls(struct profile *profile);
 void find_unmatched_settings(struct profile *profile);
+void describe_folded_functions(struct profile *profile);
 void diagnose_profile(struct profile *profile);
 
 #endif

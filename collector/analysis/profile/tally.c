@@ -202,6 +202,25 @@ static void add_path_node(struct tally *tally, const struct thread_reader *reade
     tally->latest.calls += row->calls;
 }
 
+/* A part is already in its measured node's costs, so it only moves, if its path is another. */
+static void move_part(struct tally *tally, const struct thread_reader *reader, const struct thread_node *node,
+                      const struct stored_node *row)
+{
+    uint32_t from = reader->nodes[node->measured].draft->index, to = node->draft->index;
+    if (from == to || from == ROOT_PATH || !node->draft->used || !node_holds_anything(reader, row))
+        return;
+    const struct costs *whole = &tally->paths[from].costs;
+    struct stored_node part = *row, taken = {0};
+    part.calls = 0;
+    taken.blocked = -(part.blocked = row->blocked < whole->blocked ? row->blocked : whole->blocked);
+    taken.preempted =
+        -(part.preempted = row->preempted < whole->preempted ? row->preempted : whole->preempted);
+    for (unsigned i = 0; i <= reader->stored.event_count; i++)
+        taken.sum[i] = (int64_t) - (uint64_t)part.sum[i];
+    add_path_node(tally, reader, to, &part);
+    add_path_node(tally, reader, from, &taken);
+}
+
 static void add_exact_node(struct tally *tally, const struct thread_reader *reader,
                            const struct thread_node *node, const struct stored_node *row)
 {
@@ -280,6 +299,8 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
             tally->calibrations[node->draft->index] += calibration_error(doubt->taken_out);
         if (row.kind == NODE_EXACT)
             add_exact_node(tally, reader, node, &row);
+        else if (row.kind == NODE_PART)
+            move_part(tally, reader, node, &row);
         else if (row.kind == NODE_REGION)
             add_region_node(tally, reader, node, &row);
         else if (node->draft->index != ROOT_PATH && node->draft->used && node_holds_anything(reader, &row))

@@ -106,6 +106,32 @@ static void take_from_excerpt(const struct thread_reader *reader, struct stored_
     }
 }
 
+unsigned thread_node_frames(const struct thread_reader *reader, const struct thread_node *node,
+                            struct node_frame frames[MAX_INLINED_DEPTH])
+{
+    const struct profile_source *source = reader->profile->source;
+    frames[0] = node->frame;
+    return source->scope.with_inlined ? inlined_expand(source->inlined, node->frame, frames) : 1;
+}
+
+static void locate_node(struct thread_reader *reader, struct thread_node *node, const struct stored_node *row)
+{
+    const struct thread_node *parent = &reader->nodes[row->parent];
+    uint32_t index = node->bearer = reader->node_count - 1;
+    node->measured = row->kind == NODE_FUNCTION || row->kind == NODE_CALL ? index : parent->measured;
+    node->is_located = node_has_address(row) && row->kind != NODE_FUNCTION && row->kind != NODE_EXACT;
+    node->frame = (struct node_frame){.function = node->function};
+    if (node->is_located)
+        node->frame = inlined_frame_of(
+            name_table_address(reader->profile->source->names, module_of(reader, row->module), row->key),
+            parent->kind == NODE_FUNCTION ? parent->function : NULL);
+    /* Below a measured node, only a first frame in the same function says where in it the cost fell. */
+    if (node->measured && node->measured != index)
+        node->bearer = row->parent != node->measured              ? parent->bearer
+                       : node->frame.function == parent->function ? index
+                                                                  : node->measured;
+}
+
 const struct thread_node *thread_reader_next(struct thread_reader *reader, struct stored_node *row)
 {
     if (!node_reader_next(&reader->rows, row))
@@ -126,12 +152,17 @@ const struct thread_node *thread_reader_next(struct thread_reader *reader, struc
     else if (row->kind == NODE_REGION)
         node->region = source_text(source, reader->stored.texts[row->key - 1]);
 
+    locate_node(reader, node, row);
     if (node->function && row->kind != NODE_EXACT) {
         struct draft_path *parent = reader->nodes[row->parent].draft;
         if (row->kind == NODE_SAMPLE && parent == &set->root)
             parent = path_set_child(set, parent, set->unknown_callers);
-        node->draft = path_set_child(set, parent, node->function);
+        struct node_frame frames[MAX_INLINED_DEPTH];
+        for (unsigned count = thread_node_frames(reader, node, frames); count-- > 0;)
+            node->draft = parent = path_set_child(set, parent, frames[count].function);
     }
+    if (row->kind == NODE_PART)
+        node->draft = node->measured ? reader->nodes[node->bearer].draft : &set->root;
     return node;
 }
 

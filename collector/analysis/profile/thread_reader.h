@@ -4,6 +4,7 @@
 
 #include "analysis/profile/excerpt.h"
 #include "analysis/profile/path_set.h"
+#include "format/samples.h"
 
 /* Where a column of the thread's counts belongs. */
 struct column_use {
@@ -16,6 +17,10 @@ struct thread_node {
     struct draft_path *draft;              /* the root's for a node outside the tree */
     const struct named_function *function; /* NULL for the root and regions */
     struct text_entry *region;
+    struct node_frame frame; /* as `function`, unless a hooked caller was inlined at the address */
+    bool is_located;         /* its address is that of a sample or of a call, not just of its function */
+    uint32_t measured;       /* the nearest NODE_FUNCTION or NODE_CALL at or above it, or 0 */
+    uint32_t bearer;         /* the node whose path a NODE_PART here would be on */
 };
 
 /* Start with {.profile = profile}; one can read thread after thread. */
@@ -42,6 +47,10 @@ void thread_reader_match_events(struct thread_reader *reader);
 
 /* Returns NULL after the last node. */
 const struct thread_node *thread_reader_next(struct thread_reader *reader, struct stored_node *row);
+
+/* The frames that a node adds to its parent's path, from the innermost. Returns how many. */
+unsigned thread_node_frames(const struct thread_reader *reader, const struct thread_node *node,
+                            struct node_frame frames[MAX_INLINED_DEPTH]);
 
 /* True if it has calls, or costs of an event that was counted. */
 bool node_holds_anything(const struct thread_reader *reader, const struct stored_node *row);

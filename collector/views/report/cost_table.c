@@ -94,7 +94,10 @@ struct cost_table cost_table_begin(const struct report *report, const struct tot
                             .key = "module",
                             .place = -2});
     if (!report->is_by_module) {
-        table_column(table, (struct column){.key = "file", .place = -2});
+        table_column(table, (struct column){.title = report->shows_files ? "file" : NULL,
+                                            .kind = COLUMN_PATH,
+                                            .key = "file",
+                                            .place = -2});
         table_column(table, (struct column){.key = "line", .place = -2});
     }
     for (char key[32]; list_next(&keys, key, sizeof key);)
@@ -178,7 +181,9 @@ static void add_names(struct cost_table *table, const struct function *function,
     table_either(table->table, label, function->name);
     table_either(table->table, module, function->module);
     table_style_cell(table->table, STYLE_DIM);
-    table_text(table->table, function->file);
+    char *place = source_label(function->file, function->line, table->report->names);
+    table_either(table->table, place, function->file);
+    free(place);
     table_whole(table->table, function->line, function->line, NO_FIGURE);
 }
 

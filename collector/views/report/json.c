@@ -142,6 +142,8 @@ static const char *kind_of(const struct function *function)
 {
     if (function->flags & FUNCTION_PSEUDO)
         return "placeholder";
+    if (function->flags & FUNCTION_INLINED)
+        return "inlined";
     return function->flags & FUNCTION_HOOKED    ? "instrumented"
            : function->flags & FUNCTION_LIBRARY ? "library"
                                                 : "sampled";
@@ -165,6 +167,8 @@ static void write_functions(const struct report *report, const struct distributi
             json_string(json, "file", function->file);
         if (function->line)
             json_uint(json, "line", function->line);
+        if (*function->aliases)
+            json_string(json, "folded_with", function->aliases);
         json_string(json, "kind", kind_of(function));
         json_bool(json, "calls_known", function_counts_calls(function));
         json_bool(json, "exact", function->flags & FUNCTION_EXACT);
@@ -316,6 +320,8 @@ bool report_write_json(const struct report *report, FILE *out)
     write_threads(profile, &json);
     write_functions(report, distributions, &worst, &json);
     write_stacks(report, &json);
+    if (report->wants_lines)
+        lines_write_json(report, &json);
     if (report->is_inverted)
         inverted_write_json(report, &json);
     if (report->is_by_module)

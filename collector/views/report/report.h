@@ -28,7 +28,7 @@ struct report {
     bool is_grouped;
     enum group_kind group;
     bool is_by_module, is_inverted;
-    bool wants_distributions;
+    bool wants_distributions, wants_lines, shows_files;
     bool shows_waits_apart;
 
     /* Set by report_prepare() */
@@ -56,6 +56,9 @@ void add_event_column(struct table *table, const char *event, const char *figure
 
 /* A dim sentence under a table of text. */
 #define report_remark(report, out, ...) ((report)->csv ? (void)0 : terminal_say(out, STYLE_DIM, __VA_ARGS__))
+
+/* "file.c:12", with the directory if names are full. The caller frees it. */
+char *source_label(const char *file, uint32_t line, enum label_length length);
 
 bool report_wants_function(const struct report *report, uint32_t function);
 
@@ -97,6 +100,7 @@ bool flat_print(const struct report *report, FILE *out);
 bool groups_print(const struct report *report, FILE *out);
 bool tree_print(const struct report *report, FILE *out);
 bool inverted_print(const struct report *report, FILE *out);
+bool lines_print(const struct report *report, FILE *out);
 bool modules_print(const struct report *report, FILE *out);
 bool callers_print(const struct report *report, FILE *out);
 bool ranks_print(const struct report *report, FILE *out);
@@ -111,6 +115,7 @@ void distribution_print(const struct report *report, const struct distributions 
 /* Parts of the JSON object. */
 void costs_write_json(const struct profile *profile, const struct costs *costs, struct json *json);
 void inverted_write_json(const struct report *report, struct json *json);
+void lines_write_json(const struct report *report, struct json *json);
 void modules_write_json(const struct report *report, struct json *json);
 void ranks_write_json(const struct report *report, struct json *json);
 
