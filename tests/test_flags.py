@@ -108,6 +108,16 @@ def test_a_function_that_ends_in_a_call_is_its_caller(work):
     assert profile.paths("inner") == {"main;outer;inner"}
 
 
+def test_functions_with_equal_bodies_keep_their_own_counts(work):
+    source = """
+        static __attribute__((noinline)) int apples(int x) { return x * 3 + 1; }
+        static __attribute__((noinline)) int pears(int x) { return x * 3 + 1; }
+        int main(int n, char **) { return apples(n) + apples(n + 1) + pears(n + 2) != 21; }
+    """
+    profile = record(work, compile_program(source, hooks=flags("gcc"))).profile
+    assert (profile.calls("apples"), profile.calls("pears")) == (2, 1)
+
+
 def test_exclusions_hold_in_every_file_of_a_link_time_optimised_build(work):
     if os.uname().machine != "x86_64":
         pytest.skip("gcc has such hooks only on x86-64")
