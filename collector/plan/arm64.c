@@ -19,6 +19,7 @@ enum form {
     FORM_ADDRESS, /* adr */
     FORM_LITERAL, /* ldr of a whole general register, from near the code */
     FORM_ADD,     /* of a constant */
+    FORM_COPY,
     FORM_LOAD,
 };
 
@@ -131,6 +132,8 @@ static enum form form_of(const cs_arm64 *detail, unsigned written)
         return written < STACK_POINTER ? FORM_ADDRESS : FORM_IMMOVABLE;
     case ARM64_INS_ADD:
         return ends_in_constant ? FORM_ADD : FORM_ANYWHERE;
+    case ARM64_INS_MOV:
+        return ends_in_constant ? FORM_ANYWHERE : FORM_COPY;
     case ARM64_INS_LDR:
         return !is_literal ? FORM_LOAD : written < STACK_POINTER ? FORM_LITERAL : FORM_IMMOVABLE;
     case ARM64_INS_LDRSW:
@@ -156,7 +159,7 @@ static void describe_data(struct meaning *meaning, const cs_arm64 *detail)
     for (int i = 0; i < detail->op_count; i++) {
         if (operand_register(detail, i) != LINK)
             continue;
-        meaning->restores_link |= i < results && is_on_stack;
+        meaning->restores_link |= i < results && is_on_stack && (results == 2 || detail->writeback);
         meaning->writes_link |= i < results;
         meaning->reads_link |= i >= results && !is_on_stack;
     }
@@ -211,6 +214,8 @@ static uint64_t follow_address(const struct meaning *meaning, uint64_t address, 
         result = address + number;
     else if ((meaning->form == FORM_ADD || meaning->form == FORM_LOAD) && source && !(source & 0xfff))
         result = source + number;
+    else if (meaning->form == FORM_COPY)
+        result = source;
     if (meaning->written < STACK_POINTER)
         state->addresses[meaning->written] = result;
     return meaning->flow == FLOW_INDIRECT_JUMP ? source : meaning->form == FORM_PAGE ? 0 : result;

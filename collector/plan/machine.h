@@ -53,6 +53,7 @@ static inline bool instruction_calls(const struct instruction *instruction)
 /* What earlier instructions of the same function left behind. It starts as zeros. */
 struct decoding {
     const struct frame_rule *frame; /* at this instruction, or NULL */
+    uint16_t stack_copies;          /* x86-64: the registers that rsp was copied to */
     bool link_is_reused;            /* arm64: x30 no longer holds the return address */
     uint64_t addresses[32];         /* arm64: the page or table slot that each register last came from */
 };

@@ -46,13 +46,17 @@ static bool names_rsp_as_operand(const ZydisDecodedInstructionRaw *raw)
     return raw->modrm.mod == REGISTER_MODE && raw->modrm.rm == RSP && !raw->rex.B;
 }
 
-static bool replaces_rsp(const ZydisDecodedInstruction *decoded)
+/* To put back a copy of rsp, as at the end of a block with a variable-length array, is no change of stack. */
+static bool replaces_rsp(const ZydisDecodedInstruction *decoded, struct decoding *state)
 {
     const ZydisDecodedInstructionRaw *raw = &decoded->raw;
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
-        return decoded->opcode == 0x8b ? names_rsp_as_register(raw)
-                                       : decoded->opcode == 0x89 && names_rsp_as_operand(raw);
+        if (decoded->opcode != 0x89)
+            return decoded->opcode == 0x8b && names_rsp_as_register(raw);
+        if (names_rsp_as_register(raw) && raw->modrm.mod == REGISTER_MODE)
+            state->stack_copies |= 1U << (raw->rex.B << 3 | raw->modrm.rm);
+        return names_rsp_as_operand(raw) && !(state->stack_copies >> (raw->rex.R << 3 | raw->modrm.reg) & 1);
     case ZYDIS_MNEMONIC_XCHG:
         return decoded->opcode == 0x87 && (names_rsp_as_register(raw) || names_rsp_as_operand(raw));
     case ZYDIS_MNEMONIC_LEA:
@@ -69,8 +73,9 @@ static bool releases_stack(const ZydisDecodedInstruction *decoded)
             names_rsp_as_operand(&decoded->raw));
 }
 
-static unsigned stack_traits(const ZydisDecodedInstruction *decoded, const struct frame_rule *frame)
+static unsigned stack_traits(const ZydisDecodedInstruction *decoded, struct decoding *state)
 {
+    const struct frame_rule *frame = state->frame;
     int base = stack_base(decoded);
     int64_t displacement = decoded->raw.disp.value;
     unsigned traits = releases_stack(decoded) ? TRAIT_RELEASES_STACK : 0;
@@ -85,7 +90,7 @@ static unsigned stack_traits(const ZydisDecodedInstruction *decoded, const struc
         decoded->mnemonic != ZYDIS_MNEMONIC_LEA &&
         !(decoded->raw.prefix_count && decoded->raw.prefixes[0].value == 0xf0))
         traits |= TRAIT_READS_RETURN;
-    if (frame->base == DWARF_RSP && (replaces_rsp(decoded) || frame->offset < WORD ||
+    if (frame->base == DWARF_RSP && (replaces_rsp(decoded, state) || frame->offset < WORD ||
                                      (frame->offset == WORD && traits & TRAIT_RELEASES_STACK)))
         traits |= TRAIT_MOVES_STACK;
     return traits;
@@ -125,7 +130,7 @@ static bool decode(struct instruction *instruction, size_t available, struct dec
     else if (decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
         instruction->traits = TRAIT_LANDING;
     else
-        instruction->traits = (uint8_t)stack_traits(&decoded, state->frame);
+        instruction->traits = (uint8_t)stack_traits(&decoded, state);
     return true;
 }
 
