@@ -1,4 +1,5 @@
 /* Callgrind's format, for callgrind_annotate and KCachegrind. It has callers and callees, but no paths. */
+#include "analysis/lines/sites.h"
 #include "base/tables.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -10,19 +11,23 @@
 /* Calls every function that has no caller, so that readers find its inclusive cost as they do the others'. */
 #define ROOT_NAME "[all]"
 
-struct writer {
+struct callgrind_writer {
     const struct profile *profile;
     FILE *out;
     char **labels;
     bool *is_named; /* for each function: its names were written, and its number now stands for them */
 };
 
-/* A path, as a call from one function to another. */
-struct arc {
-    uint32_t caller, callee, path;
+/* A site's own cost, or the call that leads to it, at a line of a function. */
+struct callgrind_row {
+    uint32_t function; /* NO_INDEX for a call from the root */
+    const char *file;  /* NULL for the function's own */
+    uint32_t line;
+    uint32_t callee; /* NO_INDEX for its own cost */
+    const struct site *site;
 };
 
-static void write_costs(const struct writer *writer, uint32_t line, const uint64_t *costs)
+static void write_costs(const struct callgrind_writer *writer, uint32_t line, const uint64_t *costs)
 {
     fprintf(writer->out, "%u", line);
     for (unsigned event = 0; event < writer->profile->event_count; event++)
@@ -30,7 +35,7 @@ static void write_costs(const struct writer *writer, uint32_t line, const uint64
     fputc('\n', writer->out);
 }
 
-static void write_header(const struct writer *writer)
+static void write_header(const struct callgrind_writer *writer)
 {
     const struct profile *profile = writer->profile;
     FILE *out = writer->out;
@@ -56,7 +61,7 @@ static void write_header(const struct writer *writer)
 }
 
 /* `keys` are the words for object, file and function, which differ for a callee. */
-static void write_names(const struct writer *writer, const char *const keys[3], uint32_t index)
+static void write_names(const struct callgrind_writer *writer, const char *const keys[3], uint32_t index)
 {
     const struct function *function = &writer->profile->functions[index];
     const char *names[] = {function->module_path, function->file, writer->labels[index]};
@@ -71,68 +76,102 @@ static void write_names(const struct writer *writer, const char *const keys[3], 
     writer->is_named[index] = true;
 }
 
-static void write_placeholder(const struct writer *writer, const char *name)
+static void write_placeholder(const struct callgrind_writer *writer, const char *name)
 {
     fprintf(writer->out, "\nob=???\nfl=???\nfn=%s\n", name);
 }
 
-/* Writes the calls that `caller` made, which start at `arc`, and returns the arc after them. */
-static const struct arc *write_calls(const struct writer *writer, uint32_t caller, const struct arc *arc,
-                                     const struct arc *end)
+static int compare_rows(const void *left, const void *right)
+{
+    const struct callgrind_row *a = left, *b = right;
+    int order = ORDER(a->function, b->function) ?: strcmp(a->file ?: "", b->file ?: "");
+    return order ?: ORDER(a->line, b->line) ?: ORDER(b->callee, a->callee);
+}
+
+/* Writes the rows that are equal to the first as one, and returns the row after them. */
+static const struct callgrind_row *write_row(const struct callgrind_writer *writer,
+                                             const struct callgrind_row *first,
+                                             const struct callgrind_row *end)
 {
     const struct profile *profile = writer->profile;
-    while (arc < end && arc->caller == caller) {
-        uint32_t callee = arc->callee;
-        uint64_t calls = 0, total[PROFILE_MAX_EVENTS] = {0};
-        for (; arc < end && arc->caller == caller && arc->callee == callee; arc++) {
-            const struct path *path = &profile->paths[arc->path];
-            calls += path->costs.calls;
-            for (unsigned event = 0; path->outermost && event < profile->event_count; event++)
-                total[event] += path->costs.total[event];
-        }
-        write_names(writer, (const char *[]){"cob", "cfi", "cfn"}, callee);
+    const struct callgrind_row *row = first;
+    uint64_t calls = 0, costs[PROFILE_MAX_EVENTS] = {0};
+    for (; row < end && compare_rows(first, row) == 0; row++) {
+        bool is_own = row->callee == NO_INDEX;
+        calls += row->site->calls;
+        for (unsigned event = 0; event < profile->event_count; event++)
+            costs[event] += is_own                                      ? row->site->self[event]
+                            : profile->paths[row->site->path].outermost ? row->site->total[event]
+                                                                        : 0;
+    }
+    if (first->callee != NO_INDEX) {
+        write_names(writer, (const char *[]){"cob", "cfi", "cfn"}, first->callee);
         /* Readers take the cost of zero calls for the caller's own. */
-        fprintf(writer->out, "calls=%" PRIu64 " %u\n", calls ?: 1, profile->functions[callee].line);
-        write_costs(writer, caller == NO_INDEX ? 0 : profile->functions[caller].line, total);
+        fprintf(writer->out, "calls=%" PRIu64 " %u\n", calls ?: 1, profile->functions[first->callee].line);
     }
-    return arc;
+    write_costs(writer, first->line, costs);
+    return row;
 }
 
-static int by_ends(const void *left, const void *right)
+/* Writes the rows of `function`, which start at `row`, and returns the row after them. */
+static const struct callgrind_row *write_rows(const struct callgrind_writer *writer, uint32_t function,
+                                              const struct callgrind_row *row,
+                                              const struct callgrind_row *end)
 {
-    const struct arc *a = left, *b = right;
-    return ORDER(a->caller, b->caller) ?: ORDER(a->callee, b->callee);
+    for (const char *file = NULL; row < end && row->function == function; row = write_row(writer, row, end)) {
+        if (row->file && row->file != file) {
+            fputs("fi=", writer->out);
+            text_print(writer->out, file = row->file);
+            fputc('\n', writer->out);
+        }
+    }
+    return row;
 }
 
-static void write_functions(const struct writer *writer)
+/* What has no line is put where the function is defined. */
+static struct callgrind_row row_at(const struct profile *profile, const struct site *place, uint32_t callee,
+                                   const struct site *site)
+{
+    struct callgrind_row row = {site_function(profile, place), NULL, 0, callee, site};
+    if (row.function == NO_INDEX)
+        return row;
+    const struct function *function = &profile->functions[row.function];
+    row.line = site_has_line(place) ? place->place->line : function->line;
+    if (site_has_line(place) && *place->place->file && strcmp(place->place->file, function->file) != 0)
+        row.file = place->place->file;
+    return row;
+}
+
+static void write_functions(const struct callgrind_writer *writer)
 {
     const struct profile *profile = writer->profile;
-    struct arc *arcs = xcalloc(profile->path_count, sizeof *arcs), *end = arcs;
-    for (uint32_t index = 1; index < profile->path_count; index++) {
-        const struct path *path = &profile->paths[index];
-        if (path_is_used(profile, index))
-            *end++ =
-                (struct arc){path->parent == ROOT_PATH ? NO_INDEX : profile->paths[path->parent].function,
-                             path->function, index};
+    struct sites sites = sites_read(profile);
+    struct callgrind_row *rows = xcalloc(2 * sites.count, sizeof *rows), *end = rows;
+    for (const struct site *site = sites.each + 1; site < sites.each + sites.count; site++) {
+        if (costs_are_some(profile, site->self))
+            *end++ = row_at(profile, site, NO_INDEX, site);
+        if (site->calls || costs_are_some(profile, site->total) ||
+            (!site->address && path_is_used(profile, site->path)))
+            *end++ = row_at(profile, &sites.each[site->parent], site_function(profile, site), site);
     }
-    SORT(arcs, (size_t)(end - arcs), by_ends);
-    const struct arc *arc = arcs;
+    SORT(rows, (size_t)(end - rows), compare_rows);
+    const struct callgrind_row *row = rows;
     for (uint32_t index = 0; index < profile->function_count; index++) {
         fputc('\n', writer->out);
         write_names(writer, (const char *[]){"ob", "fl", "fn"}, index);
-        write_costs(writer, profile->functions[index].line, profile->functions[index].costs.self);
-        arc = write_calls(writer, index, arc, end);
+        row = write_rows(writer, index, row, end);
     }
     write_placeholder(writer, ROOT_NAME);
-    write_calls(writer, NO_INDEX, arc, end);
-    free(arcs);
+    write_rows(writer, NO_INDEX, row, end);
+    free(rows);
+    sites_free(&sites);
 }
 
 bool callgrind_write(const struct export_request *request, FILE *out)
 {
     const struct profile *profile = request->profile;
-    struct writer writer = {profile, out, labels_make(profile, LABELS_FULL),
-                            xcalloc(profile->function_count, sizeof(bool))};
+    struct callgrind_writer writer = {profile, out, labels_make(profile, LABELS_FULL),
+                                      xcalloc(profile->function_count, sizeof(bool))};
     uint64_t shim[PROFILE_MAX_EVENTS] = {0};
     for (unsigned event = 0; event < profile->event_count; event++)
         shim[event] = totals_shim_to_export(&profile->totals, event);

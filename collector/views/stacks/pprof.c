@@ -1,7 +1,8 @@
 /* pprof's profile.proto, gzipped. Each event is a sample type, and so are calls. */
-#include "base/memory.h"
+#include "analysis/lines/sites.h"
 #include "base/progress.h"
 #include "base/protobuf.h"
+#include "base/tables.h"
 #include "base/text.h"
 #include "views/costs.h"
 #include "views/stacks/stacks.h"
@@ -35,7 +36,22 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_FIRST_LINE };
 
 enum { BLOCK_BYTES = 1 << 16, GZIP_WINDOW = 16 + MAX_WBITS, GZIP_MEMORY_LEVEL = 8 };
 
-struct writer {
+/* The id of a function, whose key has a file, or of a location, whose key has a depth. */
+struct pprof_id {
+    struct pprof_key {
+        const struct source_place *place;
+        const struct source_function *inlined;
+        const char *file;
+        uint32_t function, depth;
+    } key;
+    uint64_t id;
+    UT_hash_handle hh;
+};
+
+struct pprof_writer {
+    struct pprof_id *ids;
+    uint64_t last_id;
+    char **labels;
     const struct profile *profile;
     FILE *out;
     z_stream zip;
@@ -46,7 +62,7 @@ struct writer {
     size_t module_count;
 };
 
-static void compress_pending(struct writer *writer, int flush)
+static void compress_pending(struct pprof_writer *writer, int flush)
 {
     uint8_t block[BLOCK_BYTES];
     writer->zip.next_in = writer->pending.bytes;
@@ -60,7 +76,7 @@ static void compress_pending(struct writer *writer, int flush)
     writer->pending.size = 0;
 }
 
-static void add_message(struct writer *writer, enum profile_field field)
+static void add_message(struct pprof_writer *writer, enum profile_field field)
 {
     protobuf_nest(&writer->pending, field, &writer->message);
     if (writer->pending.size > BLOCK_BYTES)
@@ -68,7 +84,7 @@ static void add_message(struct writer *writer, enum profile_field field)
 }
 
 /* Returns its index in the string table. Repeats cost little once compressed. */
-static uint64_t add_string(struct writer *writer, const char *text)
+static uint64_t add_string(struct pprof_writer *writer, const char *text)
 {
     char *safe = text_escape(text);
     protobuf_bytes(&writer->pending, PROFILE_STRING, safe, strlen(safe));
@@ -76,7 +92,7 @@ static uint64_t add_string(struct writer *writer, const char *text)
     return writer->string_count++;
 }
 
-static void add_sample_type(struct writer *writer, const char *name, const char *unit)
+static void add_sample_type(struct pprof_writer *writer, const char *name, const char *unit)
 {
     protobuf_uint(&writer->message, TYPE_NAME, add_string(writer, name));
     protobuf_uint(&writer->message, TYPE_UNIT, add_string(writer, unit));
@@ -84,7 +100,7 @@ static void add_sample_type(struct writer *writer, const char *name, const char 
 }
 
 /* The flags keep pprof from looking for the binary. */
-static uint64_t mapping_of(struct writer *writer, const char *module)
+static uint64_t mapping_of(struct pprof_writer *writer, const char *module)
 {
     for (size_t i = 0; i < writer->module_count; i++)
         if (strcmp(writer->modules[i], module) == 0)
@@ -98,26 +114,81 @@ static uint64_t mapping_of(struct writer *writer, const char *module)
     return writer->module_count;
 }
 
-/* A function has one location, and both have the same id. */
-static void add_function(struct writer *writer, uint64_t id, const char *name,
-                         const struct function *function)
+static void add_function(struct pprof_writer *writer, uint64_t id, const char *name, const char *file,
+                         uint32_t line)
 {
-    uint64_t mapping = mapping_of(writer, function->module_path);
     protobuf_uint(&writer->message, FUNCTION_ID, id);
     protobuf_uint(&writer->message, FUNCTION_NAME, add_string(writer, name));
-    protobuf_uint(&writer->message, FUNCTION_FILE, add_string(writer, function->file));
-    protobuf_uint(&writer->message, FUNCTION_FIRST_LINE, function->line);
+    protobuf_uint(&writer->message, FUNCTION_FILE, add_string(writer, file));
+    protobuf_uint(&writer->message, FUNCTION_FIRST_LINE, line);
     add_message(writer, PROFILE_FUNCTION);
-    protobuf_uint(&writer->inner, LINE_FUNCTION, id);
-    protobuf_uint(&writer->inner, LINE_NUMBER, function->line);
+}
+
+/* Returns true if the id is new. */
+static bool find_id(struct pprof_writer *writer, struct pprof_key key, uint64_t *id)
+{
+    struct pprof_id *entry;
+    HASH_FIND(hh, writer->ids, &key, sizeof key, entry);
+    bool is_new = !entry;
+    if (is_new) {
+        *(entry = xmalloc(sizeof *entry)) = (struct pprof_id){.key = key, .id = ++writer->last_id};
+        HASH_ADD(hh, writer->ids, key, sizeof key, entry);
+    }
+    *id = entry->id;
+    return is_new;
+}
+
+/* A line has no file of its own in pprof, so a function is there once for each file that it has lines in. */
+static uint64_t function_id(struct pprof_writer *writer, uint32_t index,
+                            const struct source_function *inlined, const char *file)
+{
+    const struct function *function = &writer->profile->functions[index];
+    uint64_t id;
+    if (find_id(writer, (struct pprof_key){.inlined = inlined, .file = file, .function = inlined ? 0 : index},
+                &id))
+        add_function(writer, id, inlined ? inlined->name : writer->labels[index], file,
+                     inlined ? inlined->line : function->line);
+    return id;
+}
+
+static void add_line(struct pprof_writer *writer, uint64_t function, uint32_t line)
+{
+    protobuf_uint(&writer->inner, LINE_FUNCTION, function);
+    protobuf_uint(&writer->inner, LINE_NUMBER, line);
+    protobuf_nest(&writer->message, LOCATION_LINE, &writer->inner);
+}
+
+/* Its lines run from the innermost inlined function to the site's own. */
+static uint64_t location_id(struct pprof_writer *writer, const struct site *site)
+{
+    uint32_t index = site_function(writer->profile, site), lines[MAX_INLINED_DEPTH];
+    const struct function *function = &writer->profile->functions[index];
+    const struct source_place *place = site->place;
+    uint64_t id, functions[MAX_INLINED_DEPTH];
+    if (!find_id(writer,
+                 (struct pprof_key){.place = place, .function = index, .depth = site->inlined_depth + 1},
+                 &id))
+        return id;
+    for (unsigned i = 0; i <= site->inlined_depth; i++, place = place ? place->caller : NULL) {
+        const struct source_function *inlined = i < site->inlined_depth ? place->inlined : NULL;
+        bool is_known = place && place->line;
+        functions[i] = function_id(writer, index, inlined,
+                                   is_known  ? place->file
+                                   : inlined ? inlined->file
+                                             : function->file);
+        lines[i] = is_known ? place->line : 0;
+    }
+    uint64_t mapping = mapping_of(writer, function->module_path);
     protobuf_uint(&writer->message, LOCATION_ID, id);
     protobuf_uint(&writer->message, LOCATION_MAPPING, mapping);
-    protobuf_nest(&writer->message, LOCATION_LINE, &writer->inner);
+    for (unsigned i = 0; i <= site->inlined_depth; i++)
+        add_line(writer, functions[i], site->place ? lines[i] : function->line);
     add_message(writer, PROFILE_LOCATION);
+    return id;
 }
 
 /* Its locations are already in writer->inner, the leaf first. */
-static void add_sample(struct writer *writer, const uint64_t *costs, uint64_t calls)
+static void add_sample(struct pprof_writer *writer, const uint64_t *costs, uint64_t calls)
 {
     protobuf_nest(&writer->message, SAMPLE_LOCATIONS, &writer->inner);
     for (unsigned event = 0; event < writer->profile->event_count; event++)
@@ -127,35 +198,45 @@ static void add_sample(struct writer *writer, const uint64_t *costs, uint64_t ca
     add_message(writer, PROFILE_SAMPLE);
 }
 
-static void add_placeholder(struct writer *writer, uint64_t id, const char *name, const uint64_t *costs)
+static void add_placeholder(struct pprof_writer *writer, const char *name, const uint64_t *costs)
 {
-    add_function(writer, id, name, &(struct function){.module_path = "", .file = ""});
+    uint64_t id = ++writer->last_id, mapping = mapping_of(writer, "");
+    add_function(writer, id, name, "", 0);
+    protobuf_uint(&writer->message, LOCATION_ID, id);
+    protobuf_uint(&writer->message, LOCATION_MAPPING, mapping);
+    add_line(writer, id, 0);
+    add_message(writer, PROFILE_LOCATION);
     protobuf_packed(&writer->inner, id);
     add_sample(writer, costs, 0);
 }
 
-static void add_paths(struct writer *writer)
+static void add_sites(struct pprof_writer *writer)
 {
     const struct profile *profile = writer->profile;
-    const struct path *paths = profile->paths;
-    progress_begin_writing(writer->out, profile->path_count);
-    for (uint32_t index = 1; index < profile->path_count && !ferror(writer->out); index++) {
+    struct sites sites = sites_read(profile);
+    uint64_t *locations = xcalloc(sites.count, sizeof *locations);
+    progress_begin_writing(writer->out, sites.count);
+    for (uint32_t index = 1; index < sites.count && !ferror(writer->out); index++) {
         progress_update(index);
-        if (!path_is_used(profile, index))
+        const struct site *site = &sites.each[index];
+        locations[index] = location_id(writer, site);
+        if (!site->calls && !costs_are_some(profile, site->self))
             continue;
-        for (uint32_t at = index; at != ROOT_PATH; at = paths[at].parent)
-            protobuf_packed(&writer->inner, paths[at].function + 1);
-        add_sample(writer, paths[index].costs.self, paths[index].costs.calls);
+        for (uint32_t at = index; at != 0; at = sites.each[at].parent)
+            protobuf_packed(&writer->inner, locations[at]);
+        add_sample(writer, site->self, site->calls);
     }
     progress_end();
+    free(locations);
+    sites_free(&sites);
     uint64_t shim[PROFILE_MAX_EVENTS] = {0};
     for (unsigned event = 0; event < profile->event_count; event++)
         shim[event] = totals_shim_to_export(&profile->totals, event);
-    add_placeholder(writer, profile->function_count + 1, SHIM_NAME, shim);
-    add_placeholder(writer, profile->function_count + 2, UNPLACED_NAME, profile->totals.unplaced);
+    add_placeholder(writer, SHIM_NAME, shim);
+    add_placeholder(writer, UNPLACED_NAME, profile->totals.unplaced);
 }
 
-static void add_description(struct writer *writer, unsigned default_event)
+static void add_description(struct pprof_writer *writer, unsigned default_event)
 {
     const struct profile *profile = writer->profile;
     for (const struct profile_event *event = profile->events; event < profile->events + profile->event_count;
@@ -171,7 +252,7 @@ static void add_description(struct writer *writer, unsigned default_event)
 }
 
 /* pprof takes the first mapping for the program. */
-static void add_main_mapping(struct writer *writer)
+static void add_main_mapping(struct pprof_writer *writer)
 {
     const struct profile *profile = writer->profile;
     for (size_t i = 0; i < profile->function_count; i++)
@@ -182,18 +263,17 @@ static void add_main_mapping(struct writer *writer)
 bool pprof_write(const struct export_request *request, FILE *out)
 {
     const struct profile *profile = request->profile;
-    struct writer writer = {.profile = profile, .out = out};
+    struct pprof_writer writer = {.profile = profile, .out = out};
     if (deflateInit2(&writer.zip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         out_of_memory();
     add_string(&writer, "");
     add_description(&writer, request->event);
     add_main_mapping(&writer);
-    char **labels = labels_make(profile, LABELS_FULL);
-    for (size_t i = 0; i < profile->function_count; i++)
-        add_function(&writer, i + 1, labels[i], &profile->functions[i]);
-    labels_free(labels);
-    add_paths(&writer);
+    writer.labels = labels_make(profile, LABELS_FULL);
+    add_sites(&writer);
+    labels_free(writer.labels);
+    FREE_HASH(writer.ids);
     compress_pending(&writer, Z_FINISH);
     deflateEnd(&writer.zip);
     protobuf_free(&writer.pending);
