@@ -257,6 +257,19 @@ void held_files_add_copy(const char *path)
     elf_file_close(&file);
 }
 
+void held_files_add_copies(const char *directory)
+{
+    DIR *listing = opendir(directory);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        char *path = xasprintf("%s/%s", directory, entry->d_name);
+        if (strcmp(strrchr(entry->d_name, '.') ?: "", ".module") == 0)
+            held_files_add_copy(path);
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+}
+
 static const struct held_file *next_match(const struct held_file *held,
                                           const struct module_identity *identity)
 {

@@ -23,8 +23,9 @@ const struct module_identity *held_files_add(const struct mapped_file *mapped);
 /* Adds each executable mapping of a process. */
 void held_files_add_process(pid_t pid);
 
-/* Adds the copy that a process made of a module whose file was gone. */
+/* Adds a file that may be a copy of some module, or those that the shim left in a directory. */
 void held_files_add_copy(const char *path);
+void held_files_add_copies(const char *directory);
 
 bool held_files_open(struct elf_file *file, const struct module_identity *identity);
 
