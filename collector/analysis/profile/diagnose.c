@@ -151,7 +151,8 @@ static void describe_timeline(struct profile *profile)
     if (profile->trimmed)
         profile_add_notice(profile, NOTICE_INFO,
                            "the timeline reached its size limit, and its oldest %s of %s records are gone; "
-                           "counts and costs are whole; PMCB_TIMELINE raises the limit",
+                           "counts and costs are whole; the limit is PMCB_TIMELINE, or a quarter of the free "
+                           "disk if that is less",
                            format_exact(profile->trimmed).text, format_exact(profile->records).text);
     if (dropped)
         profile_add_notice(profile, NOTICE_WARNING, "%s of %s timeline records were lost%s",
