@@ -14,6 +14,7 @@ enum {
     DISTRIBUTION,
     WAITS,
     WINDOWS,
+    DECLINED,
     MARKERS,
     KERNEL,
     EVENT,
@@ -63,6 +64,7 @@ static const struct command_option options[OPTION_COUNT + 1] = {
                       .help = "show what single calls and regions cost, with a histogram and the worst ones"},
     [WAITS] = {.name = "waits", .help = "show where threads waited, and who woke them"},
     [WINDOWS] = {.name = "windows", .help = "list the windows between resume and pause"},
+    [DECLINED] = {.name = "declined", .help = "list the functions that could not be hooked, and why"},
     [MARKERS] = {.name = "markers", .help = "list the markers, each with its call stack"},
     [KERNEL] = {.name = "kernel", .help = "show tracepoints and kernel functions under each call path"},
     [EVENT] = {.name = "event",
@@ -186,6 +188,8 @@ static view *choose_view(const char *const *given, const struct report *report)
         return waits_print;
     if (given[WINDOWS])
         return windows_print;
+    if (given[DECLINED])
+        return declined_print;
     if (given[MARKERS])
         return markers_print;
     if (given[KERNEL])
@@ -228,7 +232,7 @@ static int run(const struct arguments *arguments)
         heading_print(&report, stdout);
     bool ok = choose_view(given, &report)(&report, stdout);
     fflush(stdout);
-    if (!given[REGIONS] && !given[DISTRIBUTION] && !given[MARKERS] && !given[KERNEL])
+    if (!given[REGIONS] && !given[DISTRIBUTION] && !given[MARKERS] && !given[KERNEL] && !given[DECLINED])
         report_explain_no_match(&report);
     report_release(&report);
     reading_close(report.profile);

@@ -24,6 +24,8 @@ from .process import must
 FILE_RECORDING, FILE_RUN, FILE_TIMELINE, FILE_KERNEL = range(1, 5)
 CHUNK_RUN, CHUNK_THREAD, CHUNK_TIMELINE, CHUNK_SYMBOLS, CHUNK_KERNEL, CHUNK_END = range(1, 7)
 ROOT, FUNCTION, CALL, FRAME, SAMPLE, MERGED, REGION, EXACT = range(8)
+COUNTED, COUNTED_CALL, REASON, DECLINED = range(8, 12)
+NAMED_BY_TEXT = CALL, REGION, COUNTED_CALL, REASON
 RUNNING, EXITED, KILLED = range(3)
 HAS_HOOKS, PATHS_MERGED, NO_PERF, NODES_MISSING = (1 << bit for bit in range(4))
 READ_NONE, READ_RDPMC, READ_MRS, READ_SYSCALL, READ_RING, READ_RUSAGE = range(6)
@@ -245,11 +247,11 @@ class Thread:
         ]
 
     def function_names(self):
-        return {node.name for node in self.nodes if node.name and node.kind not in (CALL, REGION)}
+        return {node.name for node in self.nodes if node.name and node.kind not in NAMED_BY_TEXT}
 
     def row(self, node, library, modules, texts):
         module, key = node.module, node.address
-        if node.kind in (CALL, REGION):
+        if node.kind in NAMED_BY_TEXT:
             key = texts.setdefault(node.name, len(texts) + 1)
         elif node.name:
             module, key = library[0], library[1][node.name] + node.address

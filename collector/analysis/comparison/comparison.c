@@ -107,6 +107,7 @@ static uint32_t match_function(struct matcher *matcher, const struct function *f
     compared->line = function->line;
     compared->shares_name = shares_name;
     compared->counts_calls |= function_counts_calls(function);
+    compared->is_only_counted |= function->flags & FUNCTION_COUNTED;
     compared->is_chosen |= function_matches(comparison->request.filter, function);
     return index;
 }
@@ -354,6 +355,19 @@ static bool were_recorded_in_turn(const struct comparison_request *request)
     return last[OLD] >= first[NEW] && last[NEW] >= first[OLD];
 }
 
+/* Where one side measured a function and the other only counted it, its paths' calls would seem to change. */
+static void forget_calls_of_counted_paths(const struct matcher *matcher)
+{
+    struct comparison *comparison = matcher->comparison;
+    for (size_t path = 1; path < comparison->path_count; path++) {
+        if (!comparison->functions[comparison->paths[path].function].is_only_counted)
+            continue;
+        comparison->paths[path].is_chosen &= !compares_calls(&comparison->request);
+        for (size_t i = 0; i < matcher->recordings; i++)
+            matcher->path_rows[path * matcher->recordings + i].calls = 0;
+    }
+}
+
 static void judge_all(const struct matcher *matcher)
 {
     struct comparison *comparison = matcher->comparison;
@@ -409,6 +423,7 @@ struct comparison *comparison_make(const struct comparison_request *request)
         note_shared_names(&matcher, request->profiles[i]);
     for (unsigned i = 0; i < matcher.recordings; i++)
         add_recording(&matcher, i);
+    forget_calls_of_counted_paths(&matcher);
     judge_all(&matcher);
     FREE_HASH(matcher.shared_names);
     FREE_HASH(matcher.functions);

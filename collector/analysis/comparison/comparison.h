@@ -13,7 +13,8 @@ struct compared_function {
     uint32_t line;
     bool shares_name; /* with another function, from which its file or module tells it apart */
     bool counts_calls;
-    bool is_chosen; /* by the request; no other is listed or can be a regression */
+    bool is_only_counted; /* in some recording, so the calls of its paths are not known */
+    bool is_chosen;       /* by the request; no other is listed or can be a regression */
     bool present[SIDES];
     bool is_regression;
     double total[SIDES];  /* with callees */

@@ -245,6 +245,7 @@ void diagnose_profile(struct profile *profile)
     explain_emptiness(profile);
     describe_names(profile);
     describe_folded_functions(profile);
+    describe_declined(profile);
     describe_runs(profile);
     describe_empty_runs(profile);
     describe_threads(profile);

@@ -13,6 +13,7 @@ struct path_set *path_set_new(struct name_table *names)
 void path_set_free(struct path_set *set)
 {
     FREE_HASH(set->drafts);
+    FREE_HASH(set->pathless);
     free(set->function_indexes);
     free(set);
 }
@@ -110,6 +111,9 @@ static void number_functions(struct path_set *set, struct profile *profile)
             used[profile->function_count++] = draft->key.function;
         }
     }
+    for (const struct pathless_function *entry = set->pathless; entry; entry = entry->hh.next)
+        if (entry->has_calls && indexes[entry->function->index] == NO_INDEX)
+            used[profile->function_count++] = entry->function;
     SORT(used, profile->function_count, compare_functions);
     profile->functions = xcalloc(profile->function_count, sizeof *profile->functions);
     for (size_t i = 0; i < profile->function_count; i++) {

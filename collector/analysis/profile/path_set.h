@@ -22,7 +22,17 @@ struct draft_path {
     UT_hash_handle hh;
 };
 
+/* What is known of a function apart from its paths. It need not have any. */
+struct pathless_function {
+    const struct named_function *function;
+    unsigned flags;
+    bool has_calls;
+    const char *declined; /* the reason, or NULL */
+    UT_hash_handle hh;
+};
+
 struct path_set {
+    struct pathless_function *pathless;
     struct draft_path root, *drafts;
     const struct named_function *unknown_callers, *merged_paths;
     bool overflowed;

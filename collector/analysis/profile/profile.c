@@ -1,4 +1,5 @@
 #include "analysis/profile/tally.h"
+#include "analysis/profile/tiers.h"
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
@@ -143,6 +144,7 @@ struct profile *profile_read(const char *file, const struct profile_scope *scope
         return NULL;
     }
     path_set_number(source->path_set, profile);
+    tiers_settle(profile);
     add_up_threads(profile);
     count_hosts_and_ranks(profile);
     find_windows(profile);
@@ -200,6 +202,7 @@ void profile_free(struct profile *profile)
     free(profile->processes);
     free(profile->threads);
     free(profile->windows);
+    free(profile->declined);
     free(profile->notices);
     free(profile);
 }

@@ -36,6 +36,7 @@ struct profile_event {
 struct costs {
     uint64_t calls;
     uint64_t own_calls; /* those of them that the function made to itself directly */
+    bool calls_unknown; /* of a path: its function was only counted, so `calls` is 0 and means nothing */
     event_set counted;
     uint64_t *self;
     uint64_t *total;             /* with callees; a recursive call counts once */
@@ -57,6 +58,8 @@ enum function_flag {
     FUNCTION_EXACT = 1 << 2,          /* by PMCB_EXACT: its total is measured, not the sum of its paths' */
     FUNCTION_PSEUDO = 1 << 3,         /* [unknown callers] or [merged paths] */
     FUNCTION_UNNAMED = 1 << 4,        /* module+0xoffset */
+    FUNCTION_COUNTED = 1 << 5,        /* some calls were counted on no path; its own count is whole */
+    FUNCTION_DECLINED = 1 << 6,       /* it could not be hooked */
     FUNCTION_INLINED = 1 << 14,       /* wherever it ran */
     FUNCTION_CALLS_UNKNOWN = 1 << 15, /* they were counted, but not for the part that was selected */
 };
@@ -81,6 +84,22 @@ static inline bool function_counts_calls(const struct function *function)
     return function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY) &&
            !(function->flags & FUNCTION_CALLS_UNKNOWN);
 }
+
+/* The same for a part of the function's costs, such as one path's. */
+static inline bool costs_count_calls(const struct function *function, const struct costs *costs)
+{
+    return function_counts_calls(function) && !costs->calls_unknown;
+}
+
+/* "measured", "counted" or "sampled"; "" for a placeholder. */
+const char *function_tier(const struct function *function);
+
+/* One that was to be hooked at run time, and could not be. Sorted by module and name. */
+struct declined_function {
+    const char *name, *module, *reason;
+    uint64_t address;
+    uint32_t function; /* NO_INDEX if no sample found it */
+};
 
 /*
  * Paths are in depth-first order, so those below path p are p + 1 up to but excluding `end`.
@@ -180,7 +199,7 @@ struct profile {
     uint64_t lost;    /* those of them that are not in the file; the profile is whole without them */
     uint64_t trimmed; /* those of the lost that the size limit overwrote */
     bool damaged;
-    bool has_kernel_events;
+    bool has_kernel_events, has_counted_functions;
     size_t host_count, rank_count;
 
     struct profile_event events[PROFILE_MAX_EVENTS];
@@ -194,6 +213,8 @@ struct profile {
     struct thread *threads;
     struct window *windows; /* none unless recording was paused */
     size_t window_count;
+    struct declined_function *declined;
+    size_t declined_count;
     struct notice *notices;
     size_t function_count, path_count, region_count, run_count, process_count, thread_count, notice_count;
 

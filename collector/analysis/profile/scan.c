@@ -1,5 +1,5 @@
 /* The first reading of a file: checks all of it, and finds its runs, threads, events and paths. */
-#include "analysis/profile/thread_reader.h"
+#include "analysis/profile/tiers.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "common/switches.h"
@@ -113,6 +113,7 @@ static bool add_nodes(struct first_reading *scan)
         node->draft->flags |= row.kind == NODE_FUNCTION ? FUNCTION_HOOKED
                               : row.kind == NODE_CALL   ? FUNCTION_LIBRARY
                                                         : 0;
+        tiers_note_node(profile, &scan->reader, &row);
         if (node->region && !node->region->region) {
             APPEND(profile->regions, profile->region_count)->name = node->region->text;
             node->region->region = profile->region_count;

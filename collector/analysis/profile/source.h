@@ -61,6 +61,7 @@ void find_windows(struct profile *profile);
 void mark_exact_library_calls(struct profile *profile);
 void find_unmatched_settings(struct profile *profile);
 void describe_folded_functions(struct profile *profile);
+void describe_declined(struct profile *profile);
 void diagnose_profile(struct profile *profile);
 
 #endif

@@ -18,6 +18,7 @@ static void add_costs(struct costs *sum, const struct costs *part, bool with_tot
 {
     sum->calls += part->calls;
     sum->own_calls += part->own_calls;
+    sum->calls_unknown |= part->calls_unknown;
     sum->counted |= part->counted;
     sum->blocked += part->blocked;
     sum->preempted += part->preempted;

@@ -234,6 +234,18 @@ static void add_exact_node(struct tally *tally, const struct thread_reader *read
     add_row(tally->functions[function].costs.total, reader, row);
 }
 
+static void add_counted_node(struct tally *tally, const struct thread_reader *reader,
+                             const struct thread_node *node, const struct stored_node *row)
+{
+    uint32_t function = path_set_function_index(tally->profile->source->path_set, node->pathless);
+    if (function == NO_INDEX || !row->calls)
+        return;
+    use_function(tally, function, reader->counted);
+    note_thread(tally, function, &tally->sums[function].ran_in);
+    tally->functions[function].costs.calls += row->calls;
+    tally->latest.calls += row->calls;
+}
+
 static void add_region_node(struct tally *tally, const struct thread_reader *reader,
                             const struct thread_node *node, const struct stored_node *row)
 {
@@ -301,6 +313,8 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
             add_exact_node(tally, reader, node, &row);
         else if (row.kind == NODE_PART)
             move_part(tally, reader, node, &row);
+        else if (row.kind == NODE_COUNTED || row.kind == NODE_COUNTED_CALL)
+            add_counted_node(tally, reader, node, &row);
         else if (row.kind == NODE_REGION)
             add_region_node(tally, reader, node, &row);
         else if (node->draft->index != ROOT_PATH && node->draft->used && node_holds_anything(reader, &row))
@@ -407,9 +421,12 @@ void tally_finish(struct tally *tally)
     SORT(tally->used_paths.indexes, tally->used_paths.count, compare_indexes);
     SORT(tally->used_functions.indexes, tally->used_functions.count, compare_indexes);
     for (size_t i = 1; i < tally->used_paths.count; i++) {
-        const struct path *path = &tally->paths[tally->used_paths.indexes[i]];
+        struct path *path = &tally->paths[tally->used_paths.indexes[i]];
         struct function *function = &tally->functions[path->function];
         function->costs.calls += path->costs.calls;
+        /* The calls that came before it was only counted must not pass for all. */
+        if ((path->costs.calls_unknown = function->flags & FUNCTION_COUNTED))
+            path->costs.calls = path->costs.own_calls = 0;
         function->costs.own_calls += path->costs.own_calls;
         function->costs.blocked += path->costs.blocked;
         function->costs.preempted += path->costs.preempted;

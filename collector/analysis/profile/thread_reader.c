@@ -119,7 +119,8 @@ static void locate_node(struct thread_reader *reader, struct thread_node *node, 
     const struct thread_node *parent = &reader->nodes[row->parent];
     uint32_t index = node->bearer = reader->node_count - 1;
     node->measured = row->kind == NODE_FUNCTION || row->kind == NODE_CALL ? index : parent->measured;
-    node->is_located = node_has_address(row) && row->kind != NODE_FUNCTION && row->kind != NODE_EXACT;
+    node->is_located =
+        node->function && node_has_address(row) && row->kind != NODE_FUNCTION && row->kind != NODE_EXACT;
     node->frame = (struct node_frame){.function = node->function};
     if (node->is_located)
         node->frame = inlined_frame_of(
@@ -143,7 +144,13 @@ const struct thread_node *thread_reader_next(struct thread_reader *reader, struc
     struct thread_node *node = APPEND(reader->nodes, reader->node_count);
     *node = (struct thread_node){.kind = row->kind, .draft = &set->root};
 
-    if (node_has_address(row))
+    if (row->kind == NODE_COUNTED || row->kind == NODE_DECLINED)
+        node->pathless = function_at(reader, row);
+    else if (row->kind == NODE_COUNTED_CALL)
+        node->pathless = library_call(reader, row);
+    else if (row->kind == NODE_REASON)
+        node->reason = source_text(source, reader->stored.texts[row->key - 1]);
+    else if (node_has_address(row))
         node->function = function_at(reader, row);
     else if (row->kind == NODE_CALL)
         node->function = library_call(reader, row);

@@ -16,7 +16,8 @@ struct thread_node {
     uint64_t kind;
     struct draft_path *draft;              /* the root's for a node outside the tree */
     const struct named_function *function; /* NULL for the root and regions */
-    struct text_entry *region;
+    const struct named_function *pathless; /* in its place, in a node that is counted or declined */
+    struct text_entry *region, *reason;
     struct node_frame frame; /* as `function`, unless a hooked caller was inlined at the address */
     bool is_located;         /* its address is that of a sample or of a call, not just of its function */
     uint32_t measured;       /* the nearest NODE_FUNCTION or NODE_CALL at or above it, or 0 */

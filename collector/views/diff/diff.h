@@ -23,6 +23,11 @@ struct diff_row {
     bool is_regression;
 };
 
+static inline bool diff_row_lacks_calls(const struct diff_row *row)
+{
+    return row->path != NO_INDEX && row->function->is_only_counted;
+}
+
 /* Regressions, other changes of cost, changes of calls, and then the rest. The caller frees them. */
 struct diff_row *diff_rows(const struct comparison *comparison, bool by_path, size_t *count);
 

@@ -41,6 +41,10 @@ static void write_change(const struct change *change, bool is_regression, struct
     write_figure(json, "noise", change->noise);
     json_string(json, "verdict", verdicts[change->verdict]);
     json_bool(json, "regression", is_regression);
+}
+
+static void write_calls(const struct change *change, struct json *json)
+{
     write_figure(json, "old_calls", change->calls[OLD]);
     write_figure(json, "new_calls", change->calls[NEW]);
     json_bool(json, "calls_changed", change->calls_changed);
@@ -81,6 +85,8 @@ static void write_rows(const struct diff *diff, bool by_path, struct json *json)
             write_function(row->function, json);
         json_string(json, "in", !row->present[NEW] ? "old" : !row->present[OLD] ? "new" : "both");
         write_change(row->change, row->is_regression, json);
+        if (!diff_row_lacks_calls(row))
+            write_calls(row->change, json);
         json_end_object(json);
     }
     json_end_array(json);
@@ -119,6 +125,7 @@ void diff_write_json(const struct diff *diff, FILE *out)
     json_end_object(&json);
     json_begin_object(&json, "whole");
     write_change(&comparison->whole, comparison->whole_is_regression, &json);
+    write_calls(&comparison->whole, &json);
     json_end_object(&json);
     write_rows(diff, false, &json);
     write_rows(diff, true, &json);

@@ -84,7 +84,7 @@ static void add_label(struct table *table, const struct comparison *comparison, 
 static void add_calls(struct table *table, const struct diff_row *row)
 {
     const double *calls = row->change->calls;
-    if (!row->function->counts_calls)
+    if (!row->function->counts_calls || diff_row_lacks_calls(row))
         table_text(table, "-");
     else if (!row->change->calls_changed)
         table_text(table, format_count(calls[NEW]).text);

@@ -114,7 +114,7 @@ static void print_suspects(const struct round *round, FILE *out)
                               ? "exact"
                               : format_percent(suspect->error).text);
         table_text(table, format_in(round, suspect->cost).text);
-        table_text(table, function_counts_calls(leaf_of(round, suspect))
+        table_text(table, costs_count_calls(leaf_of(round, suspect), &profile->paths[suspect->path].costs)
                               ? format_exact(profile->paths[suspect->path].costs.calls).text
                               : "-");
         table_text(table, path);
@@ -226,7 +226,7 @@ static void write_suspect(const struct round *round, const struct suspect *suspe
     json_uint(json, "self", suspect->cost);
     json_double(json, "share", suspect->share);
     json_double(json, "share_error", suspect->error);
-    if (function_counts_calls(leaf_of(round, suspect)))
+    if (costs_count_calls(leaf_of(round, suspect), &round->profile->paths[suspect->path].costs))
         json_uint(json, "calls", round->profile->paths[suspect->path].costs.calls);
     json_bool(json, "exact", suspect->is_exact);
 }

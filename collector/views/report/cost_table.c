@@ -9,6 +9,7 @@ enum importance {
     KEEP,
     CALLS,
     SECOND_FIGURE,
+    TIER,
     ERROR,
     RATIO,
     OTHER_EVENT,
@@ -27,6 +28,12 @@ static bool has_several_modules(const struct profile *profile)
         if (strcmp(profile->functions[i].module, profile->functions[0].module) != 0)
             return true;
     return false;
+}
+
+/* Otherwise the calls tell: a function that has them was measured, and one without was sampled. */
+static bool shows_tiers(const struct report *report)
+{
+    return report->profile->has_counted_functions && !report->is_by_module;
 }
 
 enum figure_kind { FIGURE_SELF, FIGURE_ERROR, FIGURE_TOTAL, FIGURE_PER_CALL, FIGURE_KINDS };
@@ -83,6 +90,11 @@ struct cost_table cost_table_begin(const struct report *report, const struct tot
                                         .dispensable = report->sort == SORT_CALLS ? KEEP : CALLS,
                                         .key = "calls",
                                         .place = -1});
+    if (shows_tiers(report))
+        table_column(
+            table,
+            (struct column){
+                .title = "tier", .kind = COLUMN_LABEL, .dispensable = TIER, .key = "tier", .place = INT_MAX});
     table_column(table, (struct column){.title = report->is_by_module ? "module" : "function",
                                         .kind = COLUMN_TEXT,
                                         .key = report->is_by_module ? NULL : "function",
@@ -178,6 +190,10 @@ static void add_figures(struct cost_table *table, const struct costs *costs)
 static void add_names(struct cost_table *table, const struct function *function, const char *label,
                       const char *module)
 {
+    if (shows_tiers(table->report)) {
+        table_text(table->table, function_tier(function));
+        table_style_cell(table->table, STYLE_DIM);
+    }
     table_either(table->table, label, function->name);
     table_either(table->table, module, function->module);
     table_style_cell(table->table, STYLE_DIM);
@@ -192,7 +208,7 @@ void cost_table_add(struct cost_table *table, uint32_t function, const struct co
 {
     const struct function *functions = table->report->profile->functions;
     add_figures(table, costs);
-    table_whole(table->table, function_counts_calls(&functions[function]), costs->calls,
+    table_whole(table->table, costs_count_calls(&functions[function], costs), costs->calls,
                 format_exact(costs->calls));
     add_names(table, &functions[function], label, named == NO_INDEX ? "" : functions[named].module);
 }
@@ -205,7 +221,8 @@ void cost_table_add_rest(struct cost_table *table, event_set counted, const uint
                                        .self = csv || table->lead == SORT_SELF ? (uint64_t *)costs : NULL,
                                        .total = csv || table->lead != SORT_SELF ? (uint64_t *)costs : NULL});
     table_text(table->table, "");
-    add_names(table, &(struct function){.name = label, .module = "", .file = ""}, label, "");
+    add_names(table, &(struct function){.name = label, .module = "", .file = "", .flags = FUNCTION_PSEUDO},
+              label, "");
     table_style_row(table->table, STYLE_DIM);
 }
 

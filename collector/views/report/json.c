@@ -115,7 +115,8 @@ static void write_threads(const struct profile *profile, struct json *json)
 
 void costs_write_json(const struct profile *profile, const struct costs *costs, struct json *json)
 {
-    json_uint(json, "calls", costs->calls);
+    if (!costs->calls_unknown)
+        json_uint(json, "calls", costs->calls);
     if (costs->own_calls)
         json_uint(json, "recursive_calls", costs->own_calls);
     json_costs(json, "self", profile, costs->counted, costs->self);
@@ -170,6 +171,8 @@ static void write_functions(const struct report *report, const struct distributi
         if (*function->aliases)
             json_string(json, "folded_with", function->aliases);
         json_string(json, "kind", kind_of(function));
+        if (*function_tier(function))
+            json_string(json, "tier", function_tier(function));
         json_bool(json, "calls_known", function_counts_calls(function));
         json_bool(json, "exact", function->flags & FUNCTION_EXACT);
         costs_write_json(profile, &function->costs, json);
@@ -328,6 +331,7 @@ bool report_write_json(const struct report *report, FILE *out)
         modules_write_json(report, &json);
     write_regions(report, distributions, &worst, &json);
     windows_write_json(report, &json);
+    declined_write_json(report, &json);
     markers_write_json(report, &json);
     waits_write_json(report, &json);
     kernel_write_json(report, &json);

@@ -103,6 +103,7 @@ bool inverted_print(const struct report *report, FILE *out);
 bool lines_print(const struct report *report, FILE *out);
 bool modules_print(const struct report *report, FILE *out);
 bool callers_print(const struct report *report, FILE *out);
+bool declined_print(const struct report *report, FILE *out);
 bool ranks_print(const struct report *report, FILE *out);
 bool regions_print(const struct report *report, FILE *out);
 bool distributions_print(const struct report *report, FILE *out);
@@ -114,6 +115,7 @@ void distribution_print(const struct report *report, const struct distributions 
 
 /* Parts of the JSON object. */
 void costs_write_json(const struct profile *profile, const struct costs *costs, struct json *json);
+void declined_write_json(const struct report *report, struct json *json);
 void inverted_write_json(const struct report *report, struct json *json);
 void lines_write_json(const struct report *report, struct json *json);
 void modules_write_json(const struct report *report, struct json *json);

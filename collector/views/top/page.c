@@ -177,7 +177,8 @@ static void add_row(const struct top_activity *activity, const struct top_row *e
 {
     const struct function *function = &activity->now->functions[entry->function];
     table_row(table);
-    add_figure(table, function_counts_calls(function), format_count(activity_calls(activity, entry->change)));
+    add_figure(table, costs_count_calls(function, entry->change.now),
+               format_count(activity_calls(activity, entry->change)));
     for (unsigned event = 0; event < activity->now->event_count; event++) {
         bool is_counted = event_set_has(entry->change.now->counted, event);
         add_figure(table, is_counted,
