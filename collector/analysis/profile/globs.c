@@ -120,6 +120,7 @@ static void check_glob(struct profile *profile, const char *variable, const char
 static void check_call(struct profile *profile, const char *variable, const char *glob)
 {
     static const char *const groups[] = {"io", "lock", "sleep", "alloc", "none"};
+    glob += *glob == '+';
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (strcasecmp(glob, groups[i]) == 0)
             return;

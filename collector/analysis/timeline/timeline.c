@@ -174,10 +174,16 @@ static void take_wait(const struct timeline_walker *walk, struct walked_thread *
 {
     uint32_t node = tree_node(thread, get_varint(in));
     struct timeline_wait wait = {
-        thread->spans.thread, thread->spans.nodes[node].path, WAIT_BLOCKED, 0, 0, node};
+        .thread = thread->spans.thread, .path = thread->spans.nodes[node].path, .node = node};
     wait.kind = get_varint(in) == WAIT_BLOCKED ? WAIT_BLOCKED : WAIT_PREEMPTED;
     wait.start = thread->spans.time + (uint64_t)unzigzag(get_varint(in));
     wait.end = wait.start + get_varint(in);
+    if (in->next < in->end)
+        wait.object = known_node(thread, get_varint(in));
+    if (in->next < in->end) {
+        wait.holder_thread = get_varint(in);
+        wait.holder_node = (uint32_t)get_varint(in);
+    }
     if (!in->failed && wait.start <= wait.end)
         walk->visitor->wait(walk->visitor->context, &wait);
 }

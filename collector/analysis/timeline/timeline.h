@@ -52,6 +52,8 @@ struct timeline_wait {
     enum wait_kind kind;
     uint64_t start, end;
     uint32_t node;
+    uint32_t object, holder_node; /* nodes, or 0: see analysis/kernel/wait_objects.h */
+    uint64_t holder_thread;
 };
 
 struct timeline_marker {
