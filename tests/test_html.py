@@ -6,50 +6,17 @@ import pytest
 
 from support import COLLECT, PMCB, compile_program, duktape, must, record, synthetic
 from support.browser import start_browser
+from support.pages import MS, export, first_column, flame_y, small_run
 
 pytestmark = pytest.mark.collector
 
-MS = 10**6
-
-
-def flame_y(depth):
-    """Near the top of a row of frames, clear of its text."""
-    return 10 + 19 * depth + 2
-
-
-def first_column(page):
-    return [row[0] for row in page.texts("#view tbody tr")]
-
-
-def export(recording, *options):
-    path = recording.with_suffix(".html")
-    must([PMCB, "export", "--format", "html", *options, "-o", path, recording])
-    return path
+SHIFT = "\ue008"  # in WebDriver
 
 
 @pytest.fixture(scope="module")
 def browser(module_work):
     with start_browser(module_work / "browser") as page:
         yield page
-
-
-def small_run(parse_ms=60):
-    """main (10 ms) calls parse three times, and save (10 ms), which blocks in write for 20 ms."""
-    run = synthetic.Run()
-    thread = run.thread(events=["cycles", "instructions"], every=1, command="./app --quick")
-    main = thread.function("main", calls=1, cpu=10 * MS, counts=[1000, 1000])
-    parse = thread.function(
-        "parse", main, calls=3, cpu=parse_ms * MS, counts=[2000, 6000], variances=[MS * MS]
-    )
-    save = thread.function("save", main, calls=1, cpu=10 * MS, counts=[7000, 700])
-    write = thread.call("write", save, calls=1, blocked=20 * MS)
-    loading = thread.region("loading", calls=1, cpu=60 * MS, counts=[2000, 6000])
-    thread.enter(main).begin(loading)
-    for length in (5, 45, 10):
-        thread.enter(parse).costs(counts=[100, 300]).exit(after=length * MS)
-    thread.end(loading).marker("halfway\n").enter(save).enter(write, after=10 * MS)
-    thread.wait(20 * MS).costs(off_cpu=20 * MS).exit(after=20 * MS).exit().exit(after=10 * MS)
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -112,12 +79,12 @@ def test_colouring_by_ipc(page):
 
 def test_search(page):
     page.press("/", "SA")
-    assert page.text("#matches") == "30.0% matched"
+    assert page.text("#matches") == "1 match · 30.0%"
     assert page.pixel(0.3, flame_y(2))[3] < 128 and page.pixel(0.7, flame_y(2))[3] == 255
-    page.press("ENTER", "n")
+    page.press("ENTER")
     assert page.text(".status").startswith("save")
     page.press("/", "/^(save|write|par)/")
-    assert page.text("#matches") == "90.0% matched", "write is within save"
+    assert page.text("#matches") == "2 of 3 · 90.0%", "write is within save"
     page.press("ENTER", "2")
     assert first_column(page) == ["parse", "write", "save"]
     page.press("/", "/(/")
@@ -127,16 +94,23 @@ def test_search(page):
 
 def test_the_table_sorts_and_leads_to_callers_and_callees(page):
     rows = page.click("#tab-functions").texts("#view tbody tr")
-    assert rows[0] == ["parse", "app", "60.0%", "60.0 ms", "± 1.00 ms", "60.0 ms", "3", "20.0 ms", "3.00"]
+    assert rows[0] == [
+        "parse",
+        "app",
+        "measured",
+        "60.0%",
+        "60.0 ms",
+        "± 1.00 ms",
+        "60.0 ms",
+        "3",
+        "20.0 ms",
+        "3.00",
+    ]
     page.click("th button", "Total")
     assert first_column(page) == ["main", "parse", "save", "write"]
-    assert first_column(page.press("ENTER")) == [
-        "write",
-        "save",
-        "parse",
-        "main",
-    ]
-    page.press("2", "DOWN")
+    assert first_column(page.click("th button", "Total")) == ["write", "save", "parse", "main"]
+    assert page.press("DOWN").text("#details h2") == "write", "the first Down takes the first row"
+    page.press("DOWN")
     assert page.texts("#callers .bar") == [["main", "1×", "30.0 ms"]]
     assert page.texts("#callees .bar") == [["write", "1×", "20.0 ms"]]
     page.click("#callers .bar")
@@ -156,7 +130,7 @@ def test_the_histogram_leads_to_the_worst_call(page):
 
 def test_waits_and_regions(page):
     assert page.click("#tab-waits").texts("#view tbody tr") == [
-        ["write ← save ← main", "blocked", "20.0 ms", "1", "20.0 ms"]
+        ["write ← save ← main", "app 100", "blocked", "20.0 ms", "1", "20.0 ms", "–"]
     ]
     assert page.text(".toolbar .legend") == "running 80.0%blocked 20.0%"
     assert page.click("#tab-regions").texts("#view tbody tr")[0][:3] == ["loading", "60.0 ms", "1"]
@@ -191,7 +165,8 @@ def test_the_timeline_by_pointer(page):
 
     page.point(at(20), 10).click_and_hold().move_by_offset((width - 112) // 4, 0).release().perform()
     assert re.fullmatch(r"2[45]\.\d ms from (19|20) ms", page.settle().text("#window"))
-    page.point(0.8, second_call_y).click_and_hold().move_by_offset(-(width - 112) // 5, 0).release().perform()
+    dragging = page.point(0.8, second_call_y).key_down(SHIFT).click_and_hold()
+    dragging.move_by_offset(-(width - 112) // 5, 0).release().key_up(SHIFT).perform()
     assert re.fullmatch(r"2[45]\.\d ms from 2[45] ms", page.settle().text("#window"))
     page.point(0.5, 40).click().perform()
     assert page.settle().pixel(0.51, second_call_y)[3] == 0, "the thread is folded"
@@ -229,7 +204,7 @@ def test_users_text_stays_text(browser, work):
     assert page.settle().text("#tooltip strong") == page.text("#details h2") == markup
     assert page.press("2").texts("#view tbody tr")[1][0] == r"__proto__\u202e"
     assert page.press("3", "DOWN", "DOWN", "DOWN").text(".status").startswith(markup)
-    for key in "456":
+    for key in "457":
         assert markup in page.press(key).text(".view")
     assert page.script("return [window.ran, document.images.length]") == [None, 0]
 
@@ -239,7 +214,7 @@ def test_what_was_not_counted_is_not_zero(browser, work):
     run.thread(events=["cycles"]).function("counted", calls=1, cpu=MS, counts=[500])
     run.thread().add(synthetic.SAMPLE, "sampled", cpu=MS)
     page = browser.open(export(synthetic.merge(work, run), "--event", "cycles"), "functions")
-    assert page.texts("#view tbody tr")[-1] == ["sampled", "app", *["–"] * 6]
+    assert page.texts("#view tbody tr")[-1] == ["sampled", "app", "sampled", *["–"] * 6]
 
 
 def test_shares_count_what_is_unplaced_and_leave_out_pmcb(browser, work):
@@ -274,7 +249,7 @@ def test_huge_trees_are_cut_and_say_so(browser, work):
         deepest = thread.function(f"deep{depth}", deepest, calls=1, cpu=10**10 * (depth == 999))
     page = browser.open(export(synthetic.merge(work, run)))
     assert re.search(r"10,\d+ small paths left out", page.text(".toolbar"))
-    page.press("/", "deep999", "ENTER", "n")
+    page.press("/", "deep999", "ENTER")
     assert page.text(".status").startswith("deep999 · total 10.0 s")
     assert page.script("return arguments[0].scrollTop", page.find(".surface")) > 15000
 
@@ -287,7 +262,7 @@ def test_the_differential_flame_graph(browser, work):
     (red, _, blue, _), unchanged = page.pixel(0.3, flame_y(2)), page.pixel(0.9, flame_y(2))
     assert red > blue + 40 and max(unchanged[:3]) - min(unchanged[:3]) < 10
     assert "self 60.0 ms → 160 ms (+167%)" in page.press("1", "DOWN", "DOWN").text(".status")
-    assert page.press("2").texts("tbody tr")[0][:4] == ["parse ← main", "60.0 ms", "160 ms", "+100 ms"]
+    assert page.press("3").texts("tbody tr")[0][:4] == ["parse ← main", "60.0 ms", "160 ms", "+100 ms"]
 
 
 @pytest.mark.unsanitized
@@ -295,7 +270,7 @@ def test_a_real_program_agrees_with_its_report(browser, work):
     recording = record(work, [duktape(), "2000"])
     page = browser.open(export(recording.path, "--event", "cpu"), "functions")
     costliest = sorted(recording.profile["functions"], key=lambda function: -function["self"]["cpu"])[:5]
-    assert [(row[0], row[6]) for row in page.texts("#view tbody tr")[:5]] == [
+    assert [(row["Function"], row["Calls"]) for row in page.table()[:5]] == [
         (function["name"], f"{function['calls']:,}") for function in costliest
     ]
     assert "calls are sampled" in page.press("3").text(".toolbar")
@@ -340,5 +315,5 @@ def test_a_kernel_trace_alone(browser, work):
     assert span == "fetch · at 0 · lasted 60.0 ms"
     assert counter.endswith("at 1.000 ms · value 7")
     assert page.press("2").texts("#view tbody tr") == [
-        ["reader", "blocked", "40.0 ms", "1", "40.0 ms", "10.0 ms", "disk", "writer"]
+        ["–", "reader", "blocked", "40.0 ms", "1", "40.0 ms", "10.0 ms", "disk", "writer"]
     ]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import pytest
-from support import COLLECT, PMCB, TESTS, must, need, synthetic
+from support import COLLECT, PMCB, TESTS, must, need, pmcb, synthetic
 
 pytestmark = pytest.mark.collector
 
@@ -204,3 +204,18 @@ def test_a_marker_of_any_bytes_stays_text(work, read):
     (marker,) = [span for span in read(synthetic.merge(work, run)).spans if span.track == "markers"]
     assert marker.name.startswith('"\\') and marker.name.endswith("é")
     assert marker.arguments == {"call path": "main"}
+
+
+def test_a_minimum_duration_leaves_short_spans_out_and_says_so(work):
+    run = synthetic.Run()
+    thread = run.thread(every=1)
+    main = thread.function("main", calls=1)
+    quick, slow = (thread.function(name, main, calls=1) for name in ("quick", "slow"))
+    thread.enter(main).enter(quick).wait(500).exit(after=999).enter(slow).exit(after=1000).exit(after=10)
+    path = synthetic.merge(work, run)
+    _, out, err = pmcb("export", "--format=chrome", "--min-duration=1us", path)
+    events = [(event["ph"], event["name"]) for event in json.loads(out)["traceEvents"] if event["ph"] != "M"]
+    assert events == [("B", "main"), ("B", "slow"), ("E", "slow"), ("E", "main")]
+    assert "left out 2 calls, regions or waits shorter than 1.00 us" in err
+    status, _, err = pmcb("export", "--format=folded", "--min-duration=1us", path)
+    assert status == 2 and "--slower-than" in err

@@ -24,10 +24,39 @@ class Page:
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
         self.driver.get("about:blank")
         self.driver.get(f"{path.as_uri()}#{tab}")
+        return self.shown()
+
+    def shown(self):
         self.script(
             "await new Promise((go) => new PerformanceObserver(go).observe({type: 'mark', buffered: true}))"
         )
         return self.settle()
+
+    @property
+    def address(self):
+        return self.driver.current_url.partition("#")[2]
+
+    def reload(self):
+        self.driver.refresh()
+        return self.shown()
+
+    def back(self):
+        self.script("history.back(); await new Promise((go) => addEventListener('hashchange', go))")
+        return self.settle()
+
+    @contextlib.contextmanager
+    def phone(self):
+        metrics = {"width": 420, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        try:
+            yield self
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+    def is_on_screen(self, selector):
+        source = """const box = arguments[0].getBoundingClientRect();
+            return arguments[0].contains(document.elementFromPoint(box.right - 2, box.top + box.height / 2))"""
+        return self.script(source, self.find(selector))
 
     def settle(self):
         """Waits until what was asked for has been drawn, and insists that nothing went wrong."""
@@ -35,7 +64,8 @@ class Page:
             do await frame(); while (document.querySelector("[aria-busy]"));
             await frame();"""
         self.script(source)
-        assert self.driver.get_log("browser") == []
+        errors = self.driver.get_log("browser")
+        assert errors == [], errors
         return self
 
     def script(self, source, *arguments):
@@ -57,6 +87,11 @@ class Page:
                 .map((found) => found.matches("tr, .bar") ? [...found.children].map(text) : text(found))"""
         return self.script(source, selector)
 
+    def table(self):
+        """The rows of the view in front, each a dict by the columns' titles."""
+        titles, *rows = self.texts("#view tr")
+        return [dict(zip(titles, row)) for row in rows]
+
     def text(self, selector):
         return self.find(selector).get_property("textContent")
 
@@ -68,7 +103,10 @@ class Page:
         return self.settle()
 
     def choose(self, menu, option):
-        self.find(f"select[name={menu}]").send_keys(option)
+        """By pointer."""
+        from selenium.webdriver.support.select import Select
+
+        Select(self.find(f"select[name={menu}]")).select_by_visible_text(option)
         return self.settle()
 
     def actions(self):

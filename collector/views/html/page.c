@@ -5,14 +5,14 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/version.h"
 
 /* Every script in page/. They import each other as "pmcb/NAME.js". */
 // clang-format off
 #define SCRIPTS(X) \
-    X(colours) X(data) X(details) X(diff_view) X(dom) X(flame_graph) X(flame_view) X(functions_view) X(main) \
-    X(profile) X(ratios) X(recording_view) X(shell) X(surface) X(table) X(timeline_drawing) X(timeline_view) \
-    X(tracks) X(units) X(waits_view)
+    X(address) X(colours) X(data) X(details) X(diff_view) X(dom) X(flame_graph) X(flame_view) \
+    X(functions_view) X(glossary) X(main) X(profile) X(ratios) X(recording_view) X(scope) X(search) X(shell) \
+    X(single_calls) X(sums) X(surface) X(table) X(timeline_drawing) X(timeline_pointer) X(timeline_view) \
+    X(tracks) X(trees) X(units) X(waits_view)
 // clang-format on
 
 #define EMBED(symbol, file)                                                                \
@@ -55,14 +55,15 @@ static void write_import_map(FILE *out)
     fputs("}}</script>\n", out);
 }
 
+/* It follows the markup, so that a file that was cut short anywhere still says what is wrong. */
 static const char placeholder[] = "<!-- style, scripts and data -->";
 
 void page_begin(FILE *out)
 {
     fwrite(page_template, 1, (size_t)(strstr(page_template, placeholder) - page_template), out);
-    fprintf(out, "<meta name=\"generator\" content=\"pmcb %s\" />\n<style>\n%s</style>\n", PMCB_VERSION,
-            page_style);
+    fprintf(out, "<style>\n%s</style>\n", page_style);
     write_import_map(out);
+    fputs("<script type=\"module\">import \"pmcb/main.js\";</script>\n", out);
 }
 
 void page_end(FILE *out)

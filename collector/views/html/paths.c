@@ -75,11 +75,13 @@ static void write_column(const struct sources *sources, struct json *json, const
         else if (column == PATH_FUNCTION)
             json_int(json, NULL, p == ROOT_PATH ? -1 : (int64_t)path->function);
         else if (column == PATH_CALLS)
-            json_uint(json, NULL, path->costs.calls);
-        else if (event_set_has(path->costs.counted, event))
-            json_uint(json, NULL, (column == PATH_SELF ? path->costs.self : path->costs.total)[event]);
+            html_write_count(json, NULL,
+                             p != ROOT_PATH &&
+                                 function_counts_calls(&sources->profile->functions[path->function]),
+                             path->costs.calls);
         else
-            json_string(json, NULL, NULL);
+            html_write_count(json, NULL, event_set_has(path->costs.counted, event),
+                             (column == PATH_SELF ? path->costs.self : path->costs.total)[event]);
     }
     json_end_array(json);
 }

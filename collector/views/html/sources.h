@@ -4,28 +4,32 @@
 
 #include "analysis/kernel/markers.h"
 #include "analysis/kernel/waits.h"
-#include "analysis/timeline/distribution.h"
+#include "analysis/timeline/inside.h"
 #include "base/json.h"
 #include "base/progress.h"
 
 struct sources {
     const struct profile *profile;
-    const struct kernel_trace *kernel;
-    const struct markers *markers;
-    const struct waits *waits;
-    const struct distributions *distributions;
-
-    uint64_t origin;      /* the page's time 0, on the first run's clock */
+    struct kernel_trace *kernel;
+    struct markers *markers;
+    struct waits *waits;
     uint32_t *page_paths; /* for each path, its number in the page, or NO_INDEX if it is left out */
     size_t paths_left_out;
+
+    struct distributions *distributions; /* these are empty until sources_measure_calls() */
+    struct inside *insides;
+    size_t inside_count;
 };
 
-/* `run` may be NO_INDEX. */
+struct sources sources_load(struct profile *profile);
+void sources_measure_calls(struct sources *sources, unsigned event);
+void sources_free(struct sources *sources);
+
+/* `run` may be NO_INDEX. What came before the start is shown at the start. */
 static inline uint64_t page_time(const struct sources *sources, uint32_t run, uint64_t time)
 {
-    if (run != NO_INDEX)
-        time += (uint64_t)sources->profile->runs[run].clock_offset;
-    return time > sources->origin ? time - sources->origin : 0;
+    int64_t since_start = profile_time(sources->profile, run, time);
+    return since_start > 0 ? (uint64_t)since_start : 0;
 }
 
 /* Times of an unknown clock are shown only where there is nothing to mistake them for. */
@@ -44,11 +48,31 @@ static inline bool show_progress(void *context, uint64_t done, uint64_t total)
     return true;
 }
 
-/* The key "paths" of the part "data", and the part "timeline". */
-void html_write_paths(const struct sources *sources, struct json *json);
-void html_write_timeline(const struct sources *sources, FILE *out);
+/* Each of these is a part. */
+void html_write_timeline(const struct sources *sources, uint64_t min_duration, FILE *out);
+void html_write_times(const struct sources *sources, const char *id, FILE *out);
 
-/* Sets page_paths, which the caller frees, and paths_left_out. */
+/* Each of these is a key: "sums", "paths" within it, and "perCall". `find` may be NULL. */
+typedef bool distribution_source(const struct distributions *all, uint32_t index, unsigned event,
+                                 struct distribution *out);
+void html_write_sums(const struct sources *sources, struct json *json);
+void html_write_paths(const struct sources *sources, struct json *json);
+void html_write_single_calls(const struct sources *sources, struct json *json, distribution_source *find,
+                             uint32_t index);
+
+/* What is not known is null. */
+static inline void html_write_count(struct json *json, const char *key, bool is_known, uint64_t count)
+{
+    if (is_known)
+        json_uint(json, key, count);
+    else
+        json_string(json, key, NULL);
+}
+
+void html_write_costs(const struct profile *profile, struct json *json, const char *key,
+                      const uint64_t *costs, event_set counted);
+
+/* Sets page_paths and paths_left_out. */
 void html_choose_paths(struct sources *sources);
 
 /*

@@ -124,9 +124,9 @@ static void write_group(const struct sources *sources, struct json *json, const 
     json_end_object(json);
 }
 
-void html_write_timeline(const struct sources *sources, FILE *out)
+void html_write_timeline(const struct sources *sources, uint64_t min_duration, FILE *out)
 {
-    struct timeline_rows *rows = timeline_rows_gather(sources);
+    struct timeline_rows *rows = timeline_rows_gather(sources, min_duration);
     struct page_part part;
     struct json *json = &part.json;
     page_part_begin(&part, "timeline");

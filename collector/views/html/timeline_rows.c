@@ -253,12 +253,15 @@ static void add_marker(struct gathering *gathering, const struct marker *marker)
     track_add(track_of(gathering->rows, group, kind), 0, item, NULL);
 }
 
-struct timeline_rows *timeline_rows_gather(const struct sources *sources)
+struct timeline_rows *timeline_rows_gather(const struct sources *sources, uint64_t min_duration)
 {
     struct timeline_rows *rows = xcalloc(1, sizeof *rows);
     for (enum page_track_kind kind = 0; kind < TRACK_KINDS; kind++) {
         bool has_costs = kind == TRACK_CALLS || kind == TRACK_REGIONS || kind == TRACK_READINGS;
+        bool has_length = kind == TRACK_BLOCKED || kind == TRACK_PREEMPTED || kind == TRACK_REGIONS ||
+                          kind == TRACK_SPANS || kind == TRACK_CALLS;
         rows->pools[kind] = (struct pool){.limit = budgets[kind],
+                                          .shortest = has_length ? min_duration : 0,
                                           .cost_count = has_costs ? sources->profile->event_count : 0};
     }
     struct gathering gathering = {

@@ -36,7 +36,7 @@ struct timeline_rows {
     size_t threads_left_out, counters_left_out;
 };
 
-struct timeline_rows *timeline_rows_gather(const struct sources *sources);
+struct timeline_rows *timeline_rows_gather(const struct sources *sources, uint64_t min_duration);
 void timeline_rows_free(struct timeline_rows *rows);
 
 #endif

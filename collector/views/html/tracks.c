@@ -104,12 +104,14 @@ static struct item_row *free_lane(struct page_track *track, size_t depth, uint64
 void track_add(struct page_track *track, size_t depth, struct item item, const uint64_t *costs)
 {
     struct pool *pool = track->pool;
+    item.end = item.end > item.start ? item.end : item.start;
+    if (item.end - item.start < pool->shortest)
+        return;
     struct item_row *lane = free_lane(track, depth, item.start);
     if (!lane) {
         track->too_deep++;
         return;
     }
-    item.end = item.end > item.start ? item.end : item.start;
     item.count = 1;
     item.busy = item.longest = item.end - item.start;
     if (merge_into_last(pool, lane, &item, costs))

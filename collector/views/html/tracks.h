@@ -38,6 +38,7 @@ struct page_track {
 struct pool {
     size_t limit;
     unsigned cost_count;
+    uint64_t shortest; /* items shorter than this are left out */
     size_t count;
     uint64_t resolution; /* 0 while nothing has been merged */
     struct page_track **tracks;

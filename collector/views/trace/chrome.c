@@ -122,7 +122,7 @@ bool chrome_write(const struct export_request *request, FILE *out)
     json_begin_object(&chrome.json, NULL);
     json_string(&chrome.json, "displayTimeUnit", "ns");
     json_begin_array(&chrome.json, "traceEvents");
-    trace_send(request->profile, &chrome.sink);
+    trace_send(request, &chrome.sink);
     json_end_array(&chrome.json);
     json_end_object(&chrome.json);
     return true;

@@ -193,7 +193,7 @@ static void write_event(struct sink *sink, const struct trace_event *event)
 bool perfetto_write(const struct export_request *request, FILE *out)
 {
     struct perfetto perfetto = {.sink = {write_track, write_event, out}, .is_cleared = true};
-    trace_send(request->profile, &perfetto.sink);
+    trace_send(request, &perfetto.sink);
     flush(&perfetto);
 
     forget_texts(&perfetto);

@@ -1,6 +1,8 @@
 /* The whole timeline, and the kernel's part in it. */
 #include "views/trace/scene.h"
 
+#include "base/units.h"
+
 static uint64_t shifted(uint64_t time, int64_t offset)
 {
     uint64_t result = time + (uint64_t)offset;
@@ -123,9 +125,13 @@ static void declare_threads(struct scene *scene)
         track_of_thread(scene->tracks, (uint32_t)thread);
 }
 
-void trace_send(struct profile *profile, struct sink *sink)
+void trace_send(const struct export_request *request, struct sink *sink)
 {
-    struct scene scene = {.profile = profile, .kernel = kernel_trace_load(profile), .sink = sink};
+    struct profile *profile = request->profile;
+    struct scene scene = {.profile = profile,
+                          .kernel = kernel_trace_load(profile),
+                          .sink = sink,
+                          .min_duration = request->min_duration};
     struct markers *markers = markers_load(profile, scene.kernel);
     scene.tracks = tracks_new(profile, scene.kernel, sink);
 
@@ -134,6 +140,11 @@ void trace_send(struct profile *profile, struct sink *sink)
     for (uint32_t task = 0; task < scene.kernel->task_count && !ferror(sink->out); task++)
         send_task(&scene, task);
     scene_send_markers(&scene, markers);
+    if (scene.too_short)
+        profile_add_notice(profile, NOTICE_INFO, "left out %s call%s, region%s or wait%s shorter than %s",
+                           format_exact(scene.too_short).text, plural(scene.too_short),
+                           plural(scene.too_short), plural(scene.too_short),
+                           format_ns((double)scene.min_duration).text);
 
     tracks_free(scene.tracks);
     markers_free(markers);

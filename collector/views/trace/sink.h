@@ -3,7 +3,7 @@
 #define PMCB_VIEWS_TRACE_SINK_H
 
 #include "analysis/profile/profile.h"
-#include <stdio.h>
+#include "views/export.h"
 
 enum track_kind {
     TRACK_PROCESS,
@@ -51,6 +51,6 @@ struct sink {
 };
 
 /* Sends the whole timeline, or as much as could be written. */
-void trace_send(struct profile *profile, struct sink *sink);
+void trace_send(const struct export_request *request, struct sink *sink);
 
 #endif

@@ -70,7 +70,7 @@ export function moduleHue(rank) {
   return OTHER_MODULE_HUES[(rank - 1) % OTHER_MODULE_HUES.length];
 }
 
-/** @param {Func} func @param {number} moduleRank */
+/** @param {Pick<Func, "kind" | "name">} func @param {number} moduleRank */
 export function functionColour(func, moduleRank) {
   if (func.kind === "pseudo") return neutralColour();
   if (func.kind === "library") return namedColour(LIBRARY_CALL_HUE, func.name);

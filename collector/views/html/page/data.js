@@ -1,5 +1,5 @@
 // What the exporter stores in the page, and how to unpack it. Things refer to each other by index. Costs
-// have one value for each event, null where it was not counted. Times are in ns from the page's origin.
+// have one value for each event, null where it was not counted. Times are in ns from the start of the run.
 
 /**
  * @typedef {(number | null)[]} Costs
@@ -8,37 +8,44 @@
  * @typedef {Unit & {partial: boolean, runningShare: number, methods: string[]}} CountedEvent
  * @typedef {{name: string, numerator: number, denominator: number,
  *   kind: "plain" | "share" | "perThousand" | "perMillion"}} StoredRatio
- * @typedef {{cost: number, start: number, end: number, thread: number, path: PathRef}} WorstCall
+ * @typedef {{path: PathRef, cost: number}} InsidePart
+ * @typedef {{cost: number, start: number, end: number, thread: number, path: PathRef, costs: Costs,
+ *   inside?: {main: InsidePart, preempted: number, waits: InsidePart[]}}} WorstCall
  *
  * @typedef {object} Distribution
  * @property {number} count
  * @property {number} min
  * @property {number} median
  * @property {number} p99
+ * @property {number} p999
  * @property {number} max
  * @property {number} firstBin Bin 0 counts zeros, and bin b from 2^(b-1) to 2^b - 1.
  * @property {number[]} bins
  * @property {WorstCall[]} worst
  *
  * @typedef {{name: string, calls: number | null, total: Costs, perCall: (Distribution | null)[]}} Region
- * @typedef {Region & {shortName: string, module: string, file: string, line: number, self: Costs,
- *   error: Costs, kind: "hooked" | "library" | "sampled" | "pseudo"}} Func
+ * @typedef {Region & {shortName: string, label: string, module: string, file: string, line: number, self: Costs,
+ *   error: Costs, kind: "measured" | "library" | "counted" | "sampled" | "inlined" | "kernel" | "pseudo"}} Func
+ *   Its label is the shortest name that no other function has.
+ * @typedef {{name: string, calls: number | null, self: Costs, total: Costs}} Module
  *
  * @typedef {object} Paths Columns in depth-first order; path 0 is the root.
  * @property {number} leftOut
  * @property {number[]} parent
  * @property {number[]} function
- * @property {number[]} calls
+ * @property {(number | null)[]} calls
  * @property {Costs[]} self For each event, a column.
  * @property {Costs[]} total
  *
- * @typedef {{path: PathRef, task: string | null, kind: "blocked" | "preempted", time: number, count: number,
- *   longest: number, state: string | null, by: string | null, queued: number}} Wait
+ * @typedef {{path: PathRef, task: string | null, thread: number, kind: "blocked" | "preempted", time: number,
+ *   count: number, longest: number, longestStart: number, state: string | null, by: string | null,
+ *   queued: number | null}} Wait
+ * @typedef {{isWarning: boolean, isAboutMachine?: boolean, text: string}} Notice
  * @typedef {{name: string, command: string, host: string, rank: number, pid: number, tid: number,
  *   calls: number, all: Costs}} Thread
  * @typedef {{file: string, command: string, machine: string, kernel: string, realtime: number, every: number,
  *   leastEvery: number, records: number, lost: number, hosts: number, processes: number, threads: number,
- *   settings: string[], notices: {isWarning: boolean, text: string}[]}} Recording
+ *   settings: string[], hasWakers: boolean, notices: Notice[]}} Recording
  *
  * @typedef {object} StoredLane Columns of items. One that is missing would hold only zeros or nothing.
  * @property {number[]} count How many were merged into the item. Path, text, flags and value are the longest's.
@@ -57,47 +64,84 @@
  * @typedef {{name: string, host: string, thread: number, pid: number, tid: number, start: number, end: number,
  *   tracks: Track[]}} Group
  *
- * @typedef {object} ProfileData
- * @property {"profile"} kind
- * @property {string} version
- * @property {number} event The one to show first.
- * @property {string | null} perCallCaveat
- * @property {Recording} recording
- * @property {CountedEvent[]} events
- * @property {StoredRatio[]} ratios
- * @property {{all: Costs, placed: Costs, shim: Costs, unplaced: Costs, calls: number, blocked: number,
- *   preempted: number}} totals
- * @property {Thread[]} threads
+ * @typedef {object} StoredSums One reading of the recording.
+ * @property {string | null} selection What part of it, if not all.
+ * @property {{all: Costs, placed: Costs, shim: Costs, unplaced: Costs, calls: number | null, running: number,
+ *   blocked: number, preempted: number}} totals
  * @property {Func[]} functions
+ * @property {Module[]} modules
  * @property {Region[]} regions
  * @property {Wait[]} waits
  * @property {number} waitsLeftOut
  * @property {Paths} paths
  *
+ * @typedef {object} Times Columns of what a path cost in a bin of time.
+ * @property {number[]} edges Bin b runs from edges[b] to edges[b + 1].
+ * @property {number[]} path Or -1 for all that was measured, and -2 for pmcb's part of that.
+ * @property {number[]} binStep From the bin of the entry before.
+ * @property {number[]} blocked
+ * @property {number[]} preempted
+ * @property {number[][]} self For each event, a column.
+ *
+ * @typedef {object} ProfileData
+ * @property {"profile"} kind
+ * @property {string} version
+ * @property {number} event The one to show first.
+ * @property {number} minDuration
+ * @property {string | null} perCallCaveat
+ * @property {Recording} recording
+ * @property {CountedEvent[]} events
+ * @property {StoredRatio[]} ratios
+ * @property {Thread[]} threads
+ * @property {{start: number, end: number}[]} windows
+ * @property {{key: "frames" | "slow", name: string, label: string}[]} variants Other sums, in parts of their own.
+ * @property {StoredSums} sums
+ *
  * @typedef {{threadsLeftOut: number, countersLeftOut: number, groups: Group[]}} Timeline
  *
- * @typedef {{parent: number, name: string, shortName: string, module: string, oldSelf: number,
- *   newSelf: number, oldCalls: number, newCalls: number, significant: boolean}} DiffNode
- * @typedef {{kind: "diff", oldName: string, newName: string, event: Unit,
- *   nodes: DiffNode[]}} DiffData
+ * @typedef {{old: number, new: number, growth: string, noise: string}} Sides
+ * @typedef {Sides & {function: number, path: number, net: string | null, verdict: string,
+ *   significant: boolean, oldCalls: number | null, newCalls: number | null}} DiffRow
+ *
+ * @typedef {object} DiffData
+ * @property {"diff"} kind
+ * @property {string} oldName
+ * @property {string} newName
+ * @property {Unit & {suffix: string}} event
+ * @property {boolean} perCall
+ * @property {Sides} whole
+ * @property {{name: string, shortName: string, label: string, module: string}[]} functions
+ * @property {{parent: number, function: number, old: number, new: number}[]} paths
+ * @property {DiffRow[]} functionRows
+ * @property {DiffRow[]} pathRows
+ * @property {Notice[]} notices
  */
 
 export const WALL = 0;
 export const CPU = 1;
 
-/** Time off the CPU within pmcb's own code, which no wait describes. @param {ProfileData} data */
-export function waitedInShim({ totals }) {
-  return Math.max(0, (totals.all[WALL] ?? 0) - (totals.all[CPU] ?? 0) - totals.blocked - totals.preempted);
+export const CUT_SHORT = "This file was cut short or damaged. Copy or export it again.";
+
+/** @type {Map<string, Promise<unknown>>} */
+const unpacked = new Map();
+
+/** @param {string} part */
+async function inflate(part) {
+  try {
+    const text = atob(document.getElementById(`part-${part}`)?.textContent ?? "");
+    const bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+    return await new Response(
+      new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")),
+    ).json();
+  } catch (cause) {
+    throw new Error(CUT_SHORT, { cause });
+  }
 }
 
-/**
- * @template {"data" | "timeline"} Part
- * @param {Part} part Stored as deflated JSON in base64.
- * @returns {Promise<Part extends "data" ? ProfileData | DiffData : Timeline>}
- */
+/** @param {string} part Stored as deflated JSON in base64. */
 export function unpack(part) {
-  const text = atob(document.getElementById(`part-${part}`)?.textContent ?? "");
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  const result = unpacked.get(part) ?? inflate(part);
+  unpacked.set(part, result);
+  return result;
 }

@@ -5,7 +5,7 @@ import { formatPercent } from "pmcb/units.js";
 /**
  * @typedef {Node | string | null | false} Child
  * @typedef {[string, string]} Fact
- * @typedef {{title: string, facts: Fact[]}} Description
+ * @typedef {{title: string, facts: Fact[], note?: string | null}} Description
  */
 
 /**
@@ -39,17 +39,43 @@ export function button(attributes, action, ...children) {
   return made;
 }
 
-/**
- * @param {string} label
- * @param {string[]} options
- * @param {number} chosen
- * @param {(index: number) => void} choose
- */
-export function menu(label, options, chosen, choose) {
-  const select = element("select", { name: label }, ...options.map((text) => element("option", {}, text)));
-  select.selectedIndex = chosen;
-  select.addEventListener("change", () => choose(select.selectedIndex));
-  return element("label", {}, label, select);
+/** It is hidden while it offers no choice. */
+export class Menu {
+  #select;
+  #options = "";
+
+  /** @param {string} label @param {(value: string) => void} choose */
+  constructor(label, choose) {
+    this.#select = element("select", { name: label });
+    this.#select.addEventListener("change", () => choose(this.#select.value));
+    this.element = element("label", {}, label, this.#select);
+  }
+
+  /** @param {[string, string][]} options Values, and their texts. @param {string} chosen */
+  show(options, chosen) {
+    if (this.#options !== JSON.stringify(options))
+      fill(
+        this.#select,
+        options.map(([value, text]) => element("option", { value }, text)),
+      );
+    this.#options = JSON.stringify(options);
+    this.#select.selectedIndex = Math.max(
+      0,
+      options.findIndex(([value]) => value === chosen),
+    );
+    this.element.hidden = options.length < 2;
+  }
+}
+
+/** A row of the side panel that can be clicked. @param {string} name @param {string} note @param {string} figure @param {number | null} share @param {() => void} action */
+export function bar(name, note, figure, share, action) {
+  const parts = [element("span", { class: "clip" }, name), muted(note), element("span", {}, figure)];
+  return button({ class: "bar", style: shareStyle(share), title: name }, action, ...parts);
+}
+
+/** @param {string} text */
+export function remark(text) {
+  return element("p", { class: "muted" }, text);
 }
 
 /** @param {string} text */

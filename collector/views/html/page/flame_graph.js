@@ -1,13 +1,17 @@
 // A flame graph of any weighted tree, drawn from the top down with the heaviest child on the left.
 
-import { button, element, muted } from "pmcb/dom.js";
+import { button, element } from "pmcb/dom.js";
+import { stepAround } from "pmcb/search.js";
 import { Surface } from "pmcb/surface.js";
 import { formatPercent } from "pmcb/units.js";
 
+/** @import {Changes} from "pmcb/address.js" */
 /** @import {Child, Description} from "pmcb/dom.js" */
+/** @import {Keys, Matches, Shell} from "pmcb/shell.js" */
 
 /**
  * @typedef {object} Appearance
+ * @property {number[]} parents Node 0 is the root, and a parent precedes its children.
  * @property {ArrayLike<number | null>} weights With callees. A new array lays the graph out anew.
  * @property {number} whole What shares are shares of.
  * @property {(node: number) => string} label
@@ -15,6 +19,8 @@ import { formatPercent } from "pmcb/units.js";
  * @property {(node: number) => string} colour
  * @property {(node: number) => Description} describe
  * @property {((node: number) => boolean) | null} matches The search, if there is one.
+ * @property {string} selected The label of the frames to outline.
+ * @property {(node: number) => Changes} selecting
  *
  * @typedef {{node: number, x: number, width: number}} Frame
  */
@@ -22,6 +28,13 @@ import { formatPercent } from "pmcb/units.js";
 const ROW = 19;
 const MARGIN = 10;
 const THINNEST = 0.2;
+const THINNEST_CURSOR = 3;
+
+/** Continues a hash with some text. @param {number} hash @param {string} text */
+function hashOn(hash, text) {
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
+  return Math.imul(hash ^ (hash >>> 15), 2246822519) + 1;
+}
 
 export class FlameGraph {
   /** @type {Appearance | null} */
@@ -34,10 +47,14 @@ export class FlameGraph {
   #found = null;
   #zoom = 0;
   #cursor = -1;
-  #parents;
-  #depths;
-  #onSelect;
-  #matchSummary = muted("");
+  /** @type {number[]} */
+  #parents = [];
+  #depths = new Uint32Array();
+  /** What the address calls each node: a hash of the labels on the way to it, which outlasts a new export. */
+  #names = new Uint32Array();
+  #scrolledTo = -1;
+  #matchedWeight = 0;
+  #shell;
   #reset = button({}, () => this.#zoomTo(0), "Reset zoom");
   #surface = new Surface(
     "Flame graph",
@@ -45,24 +62,26 @@ export class FlameGraph {
       ["←↑↓→", "move"],
       ["Enter", "zoom"],
       ["n", "next match"],
+
       ["Esc", "reset"],
     ],
     () => this.#draw(),
   );
 
-  /**
-   * @param {number[]} parents Node 0 is the root, and a parent precedes its children.
-   * @param {Child[]} tools
-   * @param {(node: number) => void} onSelect
-   */
-  constructor(parents, tools, onSelect) {
-    this.#parents = parents;
-    this.#onSelect = onSelect;
-    this.#depths = new Uint32Array(parents.length);
-    for (let node = 1; node < parents.length; node++) this.#depths[node] = this.#depths[parents[node]] + 1;
+  /** @type {Keys} */
+  keys = {
+    ArrowUp: () => this.#moveTo(this.#parents[this.#cursor]),
+    ArrowDown: () => this.#moveTo(this.#children[Math.max(0, this.#cursor)][0]),
+    ArrowLeft: () => this.#moveSideways(-1),
+    ArrowRight: () => this.#moveSideways(1),
+    Enter: () => this.#zoomTo(Math.max(0, this.#cursor)),
+    Escape: () => this.#zoomTo(0),
+  };
 
-    this.#matchSummary.id = "matches";
-    const end = element("div", { class: "end" }, this.#matchSummary, this.#reset);
+  /** @param {Shell} shell @param {Child[]} tools */
+  constructor(shell, tools) {
+    this.#shell = shell;
+    const end = element("div", { class: "end" }, this.#reset);
     const { scroller, footer } = this.#surface;
     this.element = element(
       "div",
@@ -78,9 +97,88 @@ export class FlameGraph {
   show(appearance) {
     const isReweighted = appearance.weights !== this.#appearance?.weights;
     this.#appearance = appearance;
+    if (appearance.parents !== this.#parents) this.#adopt(appearance);
     if (isReweighted) this.#sortChildren();
     this.#search(appearance);
+    this.#zoom = Math.max(0, this.#nodeInAddress("zoom"));
+    this.#cursor = this.#findCursor(appearance);
+    this.#makeCursorVisible();
     this.#surface.drawNow();
+    if (this.#cursor >= 0 && this.#cursor !== this.#scrolledTo)
+      this.#surface.reveal(
+        this.#depths[this.#cursor] * ROW,
+        (this.#depths[this.#cursor] + 1) * ROW + 2 * MARGIN,
+      );
+    this.#scrolledTo = this.#cursor;
+  }
+
+  /** From the heaviest. @returns {Matches} */
+  matches() {
+    const nodes = this.#heaviestFirst((node) => this.#found?.[node] === 1);
+    const position = nodes.indexOf(this.#cursor);
+    return {
+      count: nodes.length,
+      position,
+      note: formatPercent(this.#matchedWeight / (this.#appearance?.whole ?? 1)),
+      step: (by) => this.#moveTo(nodes[stepAround(position, by, nodes.length)]),
+    };
+  }
+
+  /** @param {Appearance} appearance */
+  #adopt({ parents, label }) {
+    this.#parents = parents;
+    this.#depths = new Uint32Array(parents.length);
+    this.#names = new Uint32Array(parents.length);
+    for (let node = 1; node < parents.length; node++) {
+      this.#depths[node] = this.#depths[parents[node]] + 1;
+      this.#names[node] = hashOn(this.#names[parents[node]], label(node));
+    }
+  }
+
+  /** @param {number} node */
+  #nameOf(node) {
+    return node > 0 ? this.#names[node].toString(36) : null;
+  }
+
+  /** Or its nearest caller that has some weight; -1 if there is no such node. @param {string} key */
+  #nodeInAddress(key) {
+    let node = this.#names.indexOf(parseInt(this.#shell.get(key), 36));
+    while (node > 0 && this.#weight(node) === 0) node = this.#parents[node];
+    return node;
+  }
+
+  /** @param {(node: number) => boolean} isWanted */
+  #heaviestFirst(isWanted) {
+    const nodes = [];
+    for (let node = 1; node < this.#parents.length; node++)
+      if (this.#weight(node) > 0 && isWanted(node)) nodes.push(node);
+    return nodes.sort((a, b) => this.#weight(b) - this.#weight(a));
+  }
+
+  /** Whether it is the zoomed node, above it or below it. @param {number} node */
+  #isInZoom(node) {
+    let [outer, inner] = [node, this.#zoom].sort((a, b) => a - b);
+    while (inner > outer) inner = this.#parents[inner];
+    return inner === outer;
+  }
+
+  /** A function that was selected elsewhere gets the cursor on its heaviest frame. @param {Appearance} appearance */
+  #findCursor({ selected, label }) {
+    const cursor = this.#nodeInAddress("frame");
+    if (!selected || (cursor > 0 && label(cursor) === selected)) return cursor;
+    const nodes = this.#heaviestFirst((node) => label(node) === selected);
+    return nodes.find((node) => this.#isInZoom(node)) ?? nodes[0] ?? -1;
+  }
+
+  #makeCursorVisible() {
+    const cursor = this.#cursor;
+    if (cursor < 0) return;
+    if (!this.#isInZoom(cursor)) this.#zoom = 0;
+    const widest = (this.#weight(cursor) * this.#surface.scroller.clientWidth) / THINNEST_CURSOR;
+    if (this.#weight(this.#zoom) <= widest) return;
+    this.#zoom = cursor;
+    while (this.#zoom > 0 && this.#weight(this.#parents[this.#zoom]) <= widest)
+      this.#zoom = this.#parents[this.#zoom];
   }
 
   /** @param {number} node */
@@ -93,25 +191,21 @@ export class FlameGraph {
     for (let node = 1; node < this.#parents.length; node++)
       if (this.#weight(node) > 0) this.#children[this.#parents[node]].push(node);
     for (const children of this.#children) children.sort((a, b) => this.#weight(b) - this.#weight(a));
-    while (this.#zoom > 0 && this.#weight(this.#zoom) === 0) this.#zoom = this.#parents[this.#zoom];
-    while (this.#cursor > 0 && this.#weight(this.#cursor) === 0) this.#cursor = this.#parents[this.#cursor];
   }
 
   /** @param {Appearance} appearance */
-  #search({ matches, whole }) {
+  #search({ matches }) {
     this.#found = null;
-    this.#matchSummary.textContent = "";
+    this.#matchedWeight = 0;
     if (!matches) return;
     const found = (this.#found = new Uint8Array(this.#parents.length));
     const isWithinMatch = new Uint8Array(found.length);
-    let weight = 0;
     for (let node = 1; node < found.length; node++) {
       const isMatch = this.#weight(node) > 0 && matches(node);
-      if (isMatch && !isWithinMatch[this.#parents[node]]) weight += this.#weight(node);
+      if (isMatch && !isWithinMatch[this.#parents[node]]) this.#matchedWeight += this.#weight(node);
       isWithinMatch[node] = Number(isMatch) | isWithinMatch[this.#parents[node]];
       found[node] = Number(isMatch);
     }
-    this.#matchSummary.textContent = weight ? `${formatPercent(weight / whole)} matched` : "no match";
   }
 
   #layOut() {
@@ -147,15 +241,12 @@ export class FlameGraph {
       const y = MARGIN + depth * ROW - top;
       if (y > -ROW && y < surface.height) for (const frame of row) this.#drawFrame(appearance, frame, y);
     });
+    for (const { node, x, width } of this.#cursor < 0 ? [] : this.#rows.flat()) {
+      surface.context.globalAlpha = node === this.#cursor ? 1 : 0.55;
+      if (node === this.#cursor || appearance.label(node) === appearance.selected)
+        surface.outline(x, MARGIN + this.#depths[node] * ROW - top, Math.max(1, width - 1), ROW - 1);
+    }
     surface.context.globalAlpha = 1;
-    const cursor = this.#frameOf(this.#cursor);
-    if (cursor)
-      surface.outline(
-        cursor.x,
-        MARGIN + this.#depths[cursor.node] * ROW - top,
-        Math.max(1, cursor.width - 1),
-        ROW - 1,
-      );
     if (this.#weight(0) === 0)
       surface.text(
         surface.theme.muted,
@@ -189,11 +280,6 @@ export class FlameGraph {
     );
   }
 
-  /** @param {number} node */
-  #frameOf(node) {
-    return this.#rows[this.#depths[node]]?.find((frame) => frame.node === node);
-  }
-
   /** @param {MouseEvent} event */
   #nodeAt({ offsetX, offsetY }) {
     const row = this.#rows[Math.floor((offsetY + this.#surface.top - MARGIN) / ROW)];
@@ -202,34 +288,24 @@ export class FlameGraph {
 
   /** @param {number} node */
   #zoomTo(node) {
-    this.#zoom = node;
-    this.#moveTo(node);
+    this.#shell.go({
+      ...this.#appearance?.selecting(node),
+      zoom: this.#nameOf(node),
+      frame: this.#nameOf(node),
+    });
   }
 
   /** @param {number | undefined} node */
   #moveTo(node) {
     if (node === undefined || node < 0) return;
-    this.#cursor = node;
-    this.#layOut();
-    if (!this.#frameOf(node)) this.#zoom = 0;
-    this.#layOut();
-    if (!this.#frameOf(node)) this.#zoom = node;
-    this.#onSelect(node);
-    this.#surface.drawNow();
-    this.#surface.reveal(this.#depths[node] * ROW, (this.#depths[node] + 1) * ROW + 2 * MARGIN);
+    const zoom = this.#isInZoom(node) ? this.#nameOf(this.#zoom) : null;
+    this.#shell.go({ ...this.#appearance?.selecting(node), zoom, frame: this.#nameOf(node) }, "moving");
   }
 
   /** @param {number} step */
   #moveSideways(step) {
     const row = this.#rows[this.#depths[this.#cursor]] ?? [];
     this.#moveTo(row[row.findIndex((frame) => frame.node === this.#cursor) + step]?.node);
-  }
-
-  /** Goes through the matches from the heaviest. */
-  #moveToNextMatch() {
-    const matches = this.#parents.map((_, node) => node).filter((node) => this.#found?.[node] === 1);
-    matches.sort((a, b) => this.#weight(b) - this.#weight(a));
-    this.#moveTo(matches[(matches.indexOf(this.#cursor) + 1) % matches.length]);
   }
 
   #listen() {
@@ -242,15 +318,6 @@ export class FlameGraph {
     surface.canvas.addEventListener("click", (event) => {
       const node = this.#nodeAt(event);
       if (node !== undefined) this.#zoomTo(node);
-    });
-    surface.onKeys({
-      ArrowUp: () => this.#moveTo(this.#parents[this.#cursor]),
-      ArrowDown: () => this.#moveTo(this.#children[Math.max(0, this.#cursor)][0]),
-      ArrowLeft: () => this.#moveSideways(-1),
-      ArrowRight: () => this.#moveSideways(1),
-      Enter: () => this.#zoomTo(Math.max(0, this.#cursor)),
-      Escape: () => this.#zoomTo(0),
-      n: () => this.#moveToNextMatch(),
     });
   }
 }

@@ -1,36 +1,56 @@
-// The flame graph of a profile, coloured by module or by a ratio.
+// The flame graph of a profile: by call path, inverted or by module, and coloured by module or by a ratio.
 
 import { divergingColour, fillColour, LIBRARY_CALL_HUE, moduleHue, neutralColour } from "pmcb/colours.js";
-import { element, fill, legendEntry, legendRamp, menu, muted } from "pmcb/dom.js";
+import { element, fill, legendEntry, legendRamp, Menu } from "pmcb/dom.js";
 import { FlameGraph } from "pmcb/flame_graph.js";
+import { explainName, tierOf } from "pmcb/glossary.js";
+import { selecting } from "pmcb/profile.js";
+import { byModule, callTree, inverted } from "pmcb/trees.js";
 import { counted, divide, formatCost, formatExact, formatPercent } from "pmcb/units.js";
 
 /** @import {Child, Description, Fact} from "pmcb/dom.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 /** @import {Ratio} from "pmcb/ratios.js" */
+/** @import {Tree} from "pmcb/trees.js" */
 
-/** @typedef {{colour: (path: number) => string, legend: Child[]}} Colouring */
+/** @typedef {{colour: (node: number) => string, legend: Child[]}} Colouring */
 
-/** @param {Profile} profile @returns {Colouring} */
-function colourByModule(profile) {
+/** @type {[string, string][]} */
+const GRAPHS = [
+  ["", "call paths"],
+  ["inverted", "inverted"],
+  ["modules", "modules"],
+];
+
+/** @param {Tree} tree @param {number} node */
+function frameOf(tree, node) {
+  return tree.frames[tree.function[node]] ?? null;
+}
+
+/** @param {Tree} tree @param {Ratio} ratio @param {number} node */
+function ratioAt(tree, ratio, node) {
+  return ratio.of(tree.total.map((column) => column[node]));
+}
+
+/** @param {Profile} profile @param {Tree} tree @returns {Colouring} */
+function colourByModule(profile, tree) {
   const legend = profile.modules
     .slice(0, 4)
     .map((name, rank) => legendEntry(fillColour(moduleHue(rank), 0.9), name));
-  if (profile.data.functions.some((func) => func.kind === "library"))
+  if (tree.frames.some((frame) => frame.kind === "library"))
     legend.push(legendEntry(fillColour(LIBRARY_CALL_HUE, 0.9), "library calls"));
-  return { colour: (path) => profile.colourOf(profile.functionOf(path)), legend };
+  return { colour: (node) => profile.colourOf(frameOf(tree, node)), legend };
 }
 
 /**
  * The range of a ratio without its outliers, which tend to be paths too small to have been measured well.
- * @param {Profile} profile
+ * @param {(number | null)[]} weights
  * @param {(number | null)[]} values
  */
-function usualRange(profile, values) {
+function usualRange(weights, values) {
   const OUTLIER_SHARE = 0.03;
-  const weights = profile.data.paths.self[profile.eventIndex];
-  const points = values.flatMap((value, path) =>
-    value !== null && weights[path] ? [[value, weights[path]]] : [],
+  const points = values.flatMap((value, node) =>
+    value !== null && weights[node] ? [[value, weights[node]]] : [],
   );
   points.sort((a, b) => a[0] - b[0]);
   const sum = points.reduce((total, [, weight]) => total + weight, 0);
@@ -40,16 +60,16 @@ function usualRange(profile, values) {
   });
 }
 
-/** @param {Profile} profile @param {Ratio} ratio @returns {Colouring} */
-function colourByRatio(profile, ratio) {
-  const values = profile.data.paths.parent.map((_, path) => ratio.of(profile.totalsOf(path)));
-  const [low, high] = usualRange(profile, values);
+/** @param {Tree} tree @param {Ratio} ratio @param {number} event @returns {Colouring} */
+function colourByRatio(tree, ratio, event) {
+  const values = tree.parent.map((_, node) => ratioAt(tree, ratio, node));
+  const [low, high] = usualRange(tree.self[event], values);
   if (low === null || high === null) return { colour: neutralColour, legend: ["not counted"] };
   /** @param {number} position From 0 at `low` to 1 at `high`. */
   const colourAt = (position) => divergingColour((2 * position - 1) * (ratio.higherIsBetter ? -1 : 1));
   return {
-    colour: (path) => {
-      const value = values[path];
+    colour: (node) => {
+      const value = values[node];
       if (value === null) return neutralColour();
       return colourAt(high > low ? (value - low) / (high - low) : 0.5 + Math.sign(value - low) / 2);
     },
@@ -57,56 +77,89 @@ function colourByRatio(profile, ratio) {
   };
 }
 
-/** @param {Profile} profile @param {number} path @param {Ratio | undefined} ratio @returns {Description} */
-function describe(profile, path, ratio) {
-  const { paths } = profile.data;
-  const func = profile.functionOf(path);
-  /** @param {number | null} cost */
-  const withShare = (cost) =>
-    `${formatCost(profile.event, cost)} (${formatPercent(divide(cost, profile.whole))})`;
+/** @param {Profile} profile @param {Tree} tree @param {number} node @param {Ratio | undefined} ratio @returns {Description} */
+function describe(profile, tree, node, ratio) {
+  const frame = frameOf(tree, node);
+  const graph = profile.shell.get("graph");
+  /** @param {Tree["self"]} columns */
+  const withShare = (columns) => {
+    const cost = columns[profile.eventIndex][node];
+    return `${formatCost(profile.event, cost)} (${formatPercent(divide(cost, profile.whole))})`;
+  };
   /** @type {Fact[]} */
-  const facts = [["total", withShare(paths.total[profile.eventIndex][path])]];
-  if (func) facts.push(["self", withShare(paths.self[profile.eventIndex][path])]);
-  if (func && paths.calls[path] > 0) facts.push(["calls", formatExact(paths.calls[path])]);
-  if (ratio) facts.push([ratio.name, ratio.format(ratio.of(profile.totalsOf(path)))]);
-  if (func?.module) facts.push(["in", func.module]);
-  return { title: func?.name ?? "all functions", facts };
+  const facts = [];
+  if (graph === "inverted" && frame) {
+    let leaf = node;
+    while (tree.parent[leaf] > 0) leaf = tree.parent[leaf];
+    facts.push([leaf === node ? "self" : `leads to ${frameOf(tree, leaf).label}`, withShare(tree.total)]);
+  } else {
+    facts.push(["total", withShare(tree.total)]);
+    if (frame) facts.push(["self", withShare(tree.self)]);
+  }
+  if (tree.calls[node]) facts.push(["calls", formatExact(tree.calls[node])]);
+  if (ratio) facts.push([ratio.name, ratio.format(ratioAt(tree, ratio, node))]);
+  if (frame?.module && graph !== "modules") facts.push(["in", frame.module], ["tier", tierOf(frame)]);
+  return { title: frame?.name ?? "all functions", facts, note: frame && explainName(frame.name) };
+}
+
+/** @param {Profile} profile */
+function arrange({ shell, sums, eventIndex }) {
+  const tree = callTree(sums.stored);
+  if (shell.get("graph") === "inverted") return inverted(tree, eventIndex);
+  return shell.get("graph") === "modules" ? byModule(tree) : tree;
 }
 
 /** @param {Profile} profile */
 export function flameView(profile) {
-  const { paths } = profile.data;
-  /** @type {Ratio | undefined} */
-  let ratio;
-  /** @type {Colouring & {key: string} | undefined} */
-  let colouring;
+  const { shell } = profile;
+  /** @type {{key: unknown[], tree: Tree, colouring: Colouring} | undefined} */
+  let made;
   const legend = element("div", { class: "legend" });
-  const colourMenu = menu("Colour", ["module", ...profile.ratios.map(({ name }) => name)], 0, (index) => {
-    ratio = profile.ratios[index - 1];
-    refresh();
-  });
-  const leftOut = paths.leftOut > 0 && muted(`${counted(paths.leftOut, "small path")} left out`);
-  const graph = new FlameGraph(paths.parent, [colourMenu, legend, leftOut], (path) =>
-    profile.select(profile.functionOf(path)),
-  );
+  const graphMenu = new Menu("Graph", (graph) => shell.go({ graph, zoom: null, frame: null }));
+  const colourMenu = new Menu("Colour", (colour) => shell.go({ colour }));
+  const graph = new FlameGraph(shell, [graphMenu.element, colourMenu.element, legend]);
 
   function refresh() {
-    const key = [ratio?.name, profile.eventIndex, document.documentElement.dataset.theme].join();
-    if (colouring?.key !== key)
-      colouring = { key, ...(ratio ? colourByRatio(profile, ratio) : colourByModule(profile)) };
-    fill(legend, colouring.legend);
-    const weights = paths.total[profile.eventIndex];
-    const matching = profile.matchingFunctions();
+    const { sums, eventIndex } = profile;
+    const ratio = profile.ratios.find(({ name }) => name === shell.get("colour"));
+    const key = [sums, eventIndex, ratio, shell.get("graph"), document.documentElement.dataset.theme];
+    if (!made?.key.every((part, index) => part === key[index])) {
+      const tree = arrange(profile);
+      made = {
+        key,
+        tree,
+        colouring: ratio ? colourByRatio(tree, ratio, eventIndex) : colourByModule(profile, tree),
+      };
+    }
+    const { tree, colouring } = made;
+    const { leftOut } = sums.stored.paths;
+    graphMenu.show(GRAPHS, shell.get("graph"));
+    colourMenu.show(
+      [["", "module"], ...profile.ratios.map(({ name }) => /** @type {[string, string]} */ ([name, name]))],
+      shell.get("colour"),
+    );
+    fill(legend, [
+      ...colouring.legend,
+      leftOut > 0 && element("span", {}, `${counted(leftOut, "small path")} left out`),
+    ]);
+
+    const weights = tree.total[eventIndex];
+    const matching = shell.search?.among(tree.frames);
+    const selectionKey = shell.get("graph") === "modules" ? "module" : "select";
+    const selected = shell.get(selectionKey);
     graph.show({
+      parents: tree.parent,
       weights,
       whole: profile.whole,
       colour: colouring.colour,
-      label: (path) => profile.functionOf(path)?.shortName ?? "all functions",
-      figure: (path) =>
-        ratio ? ratio.format(ratio.of(profile.totalsOf(path))) : formatCost(profile.event, weights[path]),
-      describe: (path) => describe(profile, path, ratio),
-      matches: matching && ((path) => matching.has(profile.data.functions[paths.function[path]])),
+      label: (node) => frameOf(tree, node)?.label ?? "all functions",
+      figure: (node) =>
+        ratio ? ratio.format(ratioAt(tree, ratio, node)) : formatCost(profile.event, weights[node]),
+      describe: (node) => describe(profile, tree, node, ratio),
+      matches: matching ? (node) => matching.has(frameOf(tree, node)) : null,
+      selected,
+      selecting: (node) => ({ ...selecting(null), [selectionKey]: frameOf(tree, node)?.label ?? null }),
     });
   }
-  return { element: graph.element, refresh };
+  return { element: graph.element, refresh, keys: graph.keys, matches: () => graph.matches() };
 }

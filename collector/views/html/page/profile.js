@@ -1,45 +1,59 @@
-// A profile, what the user has chosen in it, and the questions that the views ask of it.
+// A profile, and what the address says that the user has chosen in it.
 
 import { functionColour, neutralColour } from "pmcb/colours.js";
 import { CPU } from "pmcb/data.js";
 import { findRatios } from "pmcb/ratios.js";
+import { Scope } from "pmcb/scope.js";
 
-/** @import {Costs, Func, PathRef, ProfileData, Region} from "pmcb/data.js" */
+/** @import {Changes} from "pmcb/address.js" */
+/** @import {Func, Module, ProfileData, Region} from "pmcb/data.js" */
 /** @import {Shell} from "pmcb/shell.js" */
 
-/** @typedef {{func: Func, cost: number, calls: number}} Edge */
+/** @typedef {Func | Region | Module} Subject */
+
+/** The changes of address that select it. @param {Subject | null} subject @returns {Changes} */
+export function selecting(subject) {
+  const none = { select: null, region: null, module: null };
+  if (!subject) return none;
+  if ("label" in subject) return { ...none, select: subject.label };
+  return { ...none, ["self" in subject ? "module" : "region"]: subject.name };
+}
 
 export class Profile {
-  /** @type {Func | Region | null} */
-  selected = null;
-  /** @type {Map<Func, string>} */
+  /** @type {Map<string, string>} */
   #colours = new Map();
   #coloursTheme = "";
-  /** For each path, the first one after it that is not below it. */
-  #ends;
   #moduleRanks;
 
   /** @param {ProfileData} data @param {Shell} shell */
   constructor(data, shell) {
     this.data = data;
     this.shell = shell;
-    this.eventIndex = data.event;
+    this.scope = new Scope(data, shell);
     this.ratios = findRatios(data);
-
-    const { parent } = data.paths;
-    this.#ends = Uint32Array.from(parent, (_, path) => path + 1);
-    for (let path = parent.length - 1; path > 0; path--)
-      this.#ends[parent[path]] = Math.max(this.#ends[parent[path]], this.#ends[path]);
 
     /** @type {Map<string, number>} */
     const costs = new Map();
-    for (const func of data.functions)
-      if (func.kind === "hooked" || func.kind === "sampled")
+    for (const func of data.sums.functions)
+      if (func.kind !== "library" && func.kind !== "pseudo")
         costs.set(func.module, (costs.get(func.module) ?? 0) + (func.self[CPU] ?? 0));
     const modules = [...costs].sort((a, b) => b[1] - a[1]);
     this.#moduleRanks = new Map(modules.map(([module], rank) => [module, rank]));
     /** Those costly enough to be seen, the costliest first. */
     this.modules = modules.filter(([, cost]) => cost >= modules[0][1] / 200).map(([module]) => module);
+  }
+
+  get base() {
+    return this.scope.base;
+  }
+
+  get sums() {
+    return this.scope.sums;
+  }
+
+  get eventIndex() {
+    const index = this.data.events.findIndex(({ name }) => name === this.shell.get("event"));
+    return index < 0 ? this.data.event : index;
   }
 
   get event() {
@@ -48,73 +62,33 @@ export class Profile {
 
   /** What shares are shares of: the program's own cost, placed or not, as in `pmcb report`. */
   get whole() {
-    const { placed, unplaced } = this.data.totals;
+    const { placed, unplaced } = this.sums.stored.totals;
     return (placed[this.eventIndex] ?? 0) + (unplaced[this.eventIndex] ?? 0);
   }
 
-  /** @param {Func | Region | null} subject */
-  select(subject) {
-    this.selected = subject;
-    this.shell.refresh();
+  /** @returns {Subject | null} */
+  get selected() {
+    const { functions, modules } = this.sums.stored;
+    const [func, region, module] = ["select", "region", "module"].map((key) => this.shell.get(key));
+    if (func) return functions.find(({ label }) => label === func) ?? null;
+    if (region) return this.base.stored.regions.find(({ name }) => name === region) ?? null;
+    return (module && modules.find(({ name }) => name === module)) || null;
   }
 
-  /** Null for the root and for no path. @param {PathRef} path @returns {Func | null} */
-  functionOf(path) {
-    return this.data.functions[path < -1 ? -2 - path : this.data.paths.function[path]] ?? null;
+  /** @param {Subject | null} subject @param {string} [gesture] */
+  select(subject, gesture) {
+    this.shell.go({ ...selecting(subject), frame: null }, gesture);
   }
 
-  /** From the outermost. @param {PathRef} path */
-  namesOf(path) {
-    if (path < -1) return ["…", this.data.functions[-2 - path].shortName];
-    const names = [];
-    for (; path > 0; path = this.data.paths.parent[path]) names.push(this.functionOf(path)?.shortName ?? "");
-    return names.reverse();
-  }
-
-  /** @param {number} path @returns {Costs} */
-  totalsOf(path) {
-    return this.data.paths.total.map((column) => column[path]);
-  }
-
-  /** @param {Func | null} func */
+  /** @param {Pick<Func, "kind" | "label" | "name" | "module"> | null} func */
   colourOf(func) {
     if (!func) return neutralColour();
     const theme = document.documentElement.dataset.theme ?? "";
     if (theme !== this.#coloursTheme) this.#colours.clear();
     this.#coloursTheme = theme;
-    const colour = this.#colours.get(func) ?? functionColour(func, this.#moduleRanks.get(func.module) ?? 0);
-    this.#colours.set(func, colour);
+    const rank = this.#moduleRanks.get(func.module) ?? this.#moduleRanks.size;
+    const colour = this.#colours.get(func.label) ?? functionColour(func, rank);
+    this.#colours.set(func.label, colour);
     return colour;
-  }
-
-  /** Null if there is no search. */
-  matchingFunctions() {
-    const { matches } = this.shell;
-    return matches && new Set(this.data.functions.filter((func) => matches(func.name)));
-  }
-
-  /**
-   * A function's callers or callees, the costliest first. A call made within a call between the same two
-   * functions is counted, but its cost is already in the outer one's.
-   * @param {Func} func
-   * @param {"callers" | "callees"} side
-   * @returns {Edge[]}
-   */
-  neighbours(func, side) {
-    const { parent, calls, total } = this.data.paths;
-    /** @type {Map<Func, Edge & {coveredUntil: number}>} */
-    const edges = new Map();
-    for (let path = 1; path < parent.length; path++) {
-      const [own, other] = side === "callers" ? [path, parent[path]] : [parent[path], path];
-      const neighbour = this.functionOf(own) === func && this.functionOf(other);
-      if (!neighbour) continue;
-      const edge = edges.get(neighbour) ?? { func: neighbour, cost: 0, calls: 0, coveredUntil: 0 };
-      edges.set(neighbour, edge);
-      edge.calls += calls[path];
-      if (path < edge.coveredUntil) continue;
-      edge.cost += total[this.eventIndex][path] ?? 0;
-      edge.coveredUntil = this.#ends[path];
-    }
-    return [...edges.values()].sort((a, b) => b.cost - a.cost || b.calls - a.calls);
   }
 }

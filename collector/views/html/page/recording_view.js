@@ -16,7 +16,7 @@ export function describeSampling({ every, leastEvery }) {
 }
 
 /** @param {ProfileData} data @returns {Column<CountedEvent>[]} */
-function eventColumns({ events, totals }) {
+function eventColumns({ events, sums: { totals } }) {
   /** @param {string} title @param {"all" | "placed" | "shim" | "unplaced"} key @returns {Column<CountedEvent>} */
   const part = (title, key) => ({
     title,
@@ -73,14 +73,14 @@ function threadColumns({ events, threads, recording }) {
 export function recordingView({ data, shell }) {
   const { recording } = data;
   /** @type {Table<CountedEvent>} */
-  const events = new Table("Event");
+  const events = new Table(shell, "events", "Event");
   /** @type {Table<Thread>} */
-  const threads = new Table("cpu");
-  events.show(eventColumns(data), data.events);
+  const threads = new Table(shell, "threads", "cpu");
   /** @type {[string, string][]} */
   const facts = [
     ["File", recording.file],
     ["Command", recording.command],
+    ["Part", data.sums.selection ?? ""],
     ["System", recording.kernel && `Linux ${recording.kernel}, ${recording.machine}`],
     ["Sampling", describeSampling(recording)],
     ["Settings", recording.settings.join("  ")],
@@ -106,11 +106,14 @@ export function recordingView({ data, shell }) {
       element("div", { class: "scroller prose", tabindex: "0" }, ...content),
     ),
     refresh() {
-      const matches = shell.matches ?? (() => true);
+      /** @param {string} text */
+      const matches = (text) => shell.search?.matches(text) ?? true;
+      events.show(eventColumns(data), data.events);
       threads.show(
         threadColumns(data),
         data.threads.filter(({ name, command }) => matches(name) || matches(command)),
       );
     },
+    matches: () => threads.matches(),
   };
 }

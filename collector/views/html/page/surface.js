@@ -2,7 +2,7 @@
 // be taller than the tallest canvas that a browser allows.
 
 import { readTheme } from "pmcb/colours.js";
-import { byId, element, factList, fill } from "pmcb/dom.js";
+import { byId, element, factList, fill, remark } from "pmcb/dom.js";
 
 /** @import {Description} from "pmcb/dom.js" */
 
@@ -44,7 +44,7 @@ export class Surface {
 
   /** Scrolls no more than it takes to show from `top` to `bottom`. @param {number} top @param {number} bottom */
   reveal(top, bottom) {
-    this.scroller.scrollTop = Math.min(top, Math.max(this.top, bottom - this.height));
+    this.scroller.scrollTop = Math.min(top, Math.max(this.top, bottom - this.scroller.clientHeight));
   }
 
   requestDraw() {
@@ -117,7 +117,9 @@ export class Surface {
   /** @param {Description | null} description */
   setStatus(description) {
     const facts = description?.facts.map(([name, value]) => `${name} ${value}`) ?? [];
-    const text = description ? [description.title, ...facts].join(" · ") : "";
+    const text = description
+      ? [description.title, ...facts, description.note].filter(Boolean).join(" · ")
+      : "";
     if (this.#status.textContent !== text) this.#status.textContent = this.#status.title = text;
   }
 
@@ -126,21 +128,12 @@ export class Surface {
     const tooltip = byId("tooltip");
     tooltip.hidden = !description;
     if (!description) return;
-    fill(tooltip, [element("strong", {}, description.title), factList(description.facts)]);
+    const { title, facts, note } = description;
+    fill(tooltip, [element("strong", {}, title), factList(facts), note ? remark(note) : null]);
     tooltip.style.left = tooltip.style.top = "0";
     const { offsetWidth: width, offsetHeight: height } = tooltip;
     const fitsBelow = at.clientY + 18 + height < innerHeight;
     tooltip.style.left = `${Math.max(0, Math.min(at.clientX + 14, innerWidth - width - 8))}px`;
     tooltip.style.top = `${Math.max(0, fitsBelow ? at.clientY + 18 : at.clientY - height - 10)}px`;
-  }
-
-  /** @param {Record<string, () => void>} actions By KeyboardEvent.key. */
-  onKeys(actions) {
-    this.scroller.addEventListener("keydown", (event) => {
-      if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
-      event.preventDefault();
-      this.showTooltip(null);
-      actions[event.key]();
-    });
   }
 }

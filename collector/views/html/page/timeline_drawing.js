@@ -1,8 +1,8 @@
 // Draws the timeline's axis and rows for one window of time.
 
 import { namedColour, REGION_HUE } from "pmcb/colours.js";
-import { CPU } from "pmcb/data.js";
-import { nameOf, nameOfMerged } from "pmcb/tracks.js";
+import { CPU, WALL } from "pmcb/data.js";
+import { isMatch, nameOf, nameOfMerged } from "pmcb/tracks.js";
 import { formatCost, formatCount, formatMoment } from "pmcb/units.js";
 
 /** @import {Profile} from "pmcb/profile.js" */
@@ -18,7 +18,8 @@ export class Drawing {
   #from;
   #to;
   #pixels;
-  #matching;
+  #search;
+  #event;
 
   /** @param {Surface} surface @param {Profile} profile @param {number} from @param {number} to */
   constructor(surface, profile, from, to) {
@@ -27,7 +28,8 @@ export class Drawing {
     this.#from = from;
     this.#to = to;
     this.#pixels = Math.max(1, surface.width - GUTTER);
-    this.#matching = profile.matchingFunctions();
+    this.#search = profile.shell.search;
+    this.#event = profile.eventIndex;
   }
 
   /** From the left of the plot, and kept within it. @param {number} time */
@@ -116,7 +118,8 @@ export class Drawing {
   row(row, y) {
     const surface = this.#surface;
     const hasScale = row.style === "rate" || row.style === "values";
-    surface.text(surface.theme.muted, row.label, 12, y + (hasScale ? 10 : row.height / 2), GUTTER - 18);
+    const colour = row.event === this.#event ? surface.theme.accent : surface.theme.muted;
+    surface.text(colour, row.label, 12, y + (hasScale ? 10 : row.height / 2), GUTTER - 18);
     if (row.style === "state") this.#state(row, y);
     else if (row.style === "rate") this.#rate(row, y);
     else if (row.style === "values") this.#values(row, y);
@@ -131,6 +134,19 @@ export class Drawing {
     const [left, right] = [this.#column(lane.starts[index]), this.#column(lane.ends[index])];
     const margin = Math.max(0, 3 - (right - left) / 2);
     this.#surface.outline(GUTTER + left - margin, y, right - left + 2 * margin, row.height - 1);
+  }
+
+  /** Dims what lies outside it. @param {number} from @param {number} to */
+  chosenTime(from, to) {
+    const surface = this.#surface;
+    const [left, right] = [GUTTER + this.#column(from), GUTTER + this.#column(to)];
+    surface.context.globalAlpha = 0.6;
+    surface.box(surface.theme.panel, GUTTER, AXIS, left - GUTTER, surface.height);
+    surface.box(surface.theme.panel, right, AXIS, surface.width - right, surface.height);
+    surface.context.globalAlpha = 1;
+    surface.box(surface.theme.accent, left, AXIS - 3, right - left, 3);
+    for (const x of [left, right])
+      if (x > GUTTER) surface.box(surface.theme.accent, x, AXIS, 1, surface.height);
   }
 
   /** Each pixel is split between the states by their shares of its time. @param {Row} row @param {number} y */
@@ -178,6 +194,7 @@ export class Drawing {
       peak > 0 ? scale : "none in view",
       y,
       height,
+      event === this.#event ? this.#surface.theme.accent : undefined,
     );
   }
 
@@ -197,10 +214,19 @@ export class Drawing {
 
   /** @param {Lane} lane @param {number} index */
   #isFaint(lane, index) {
-    const { matches } = this.#profile.shell;
-    if (!matches) return false;
-    const func = lane.kind === "calls" && this.#profile.functionOf(lane.path(index));
-    return func ? !this.#matching?.has(func) : !matches(lane.text(index));
+    return this.#search !== null && !isMatch(this.#profile, this.#search, lane, index);
+  }
+
+  /**
+   * From 0 to 1: how densely an item holds the chosen event, beside its thread as a whole.
+   * @param {Row} row @param {number} index
+   */
+  #strength({ group, lanes: [lane] }, index) {
+    const costs = lane.stored.costs[this.#event];
+    if (this.#event === WALL || !costs || this.#search) return 1;
+    const all = this.#profile.data.threads[group.thread]?.all ?? [];
+    const usual = this.#event === CPU ? 1 : (all[this.#event] ?? 0) / (all[WALL] || 1);
+    return 0.3 + 0.7 * Math.min(1, costs[index] / (usual * lane.busy[index]) || 0);
   }
 
   /** @param {Row} row @param {number} y */
@@ -210,7 +236,7 @@ export class Drawing {
     let drawnAt = -1;
     this.#eachInView(lane, (index, left) => {
       const isFaint = this.#isFaint(lane, index);
-      if (Math.floor(left) === drawnAt && (isFaint || !this.#matching)) return;
+      if (Math.floor(left) === drawnAt && (isFaint || !this.#search)) return;
       drawnAt = Math.floor(left);
       surface.context.globalAlpha = isFaint ? 0.2 : 1;
       surface.box(colour, GUTTER + drawnAt, y + 3, 2, height - 7);
@@ -223,7 +249,7 @@ export class Drawing {
 
   /** @param {Lane} lane @param {number} index */
   #colourOf(lane, index) {
-    if (lane.kind === "calls") return this.#profile.colourOf(this.#profile.functionOf(lane.path(index)));
+    if (lane.kind === "calls") return this.#profile.colourOf(this.#profile.base.functionOf(lane.path(index)));
     return namedColour(REGION_HUE, nameOf(this.#profile, lane, index), 50);
   }
 
@@ -232,7 +258,11 @@ export class Drawing {
    * @param {Row} row
    * @param {number} y
    */
-  #spans({ lanes: [lane], height }, y) {
+  #spans(row, y) {
+    const {
+      lanes: [lane],
+      height,
+    } = row;
     const surface = this.#surface;
     const coverage = this.#rates(lane, lane.busy);
     const longest = new Int32Array(this.#pixels + 1).fill(-1);
@@ -247,22 +277,24 @@ export class Drawing {
     });
     longest.forEach((index, pixel) => {
       if (index < 0) return;
-      const strength = this.#matching ? 1 : 0.35 + 0.65 * coverage[pixel];
+      const strength = this.#search ? 1 : (0.35 + 0.65 * coverage[pixel]) * this.#strength(row, index);
       surface.context.globalAlpha = this.#isFaint(lane, index) ? 0.15 : Math.min(1, strength);
       surface.box(this.#colourOf(lane, index), GUTTER + pixel, y, 1, height - 1);
     });
-    for (const [index, left, right] of wide)
-      this.#span(lane, index, GUTTER + left, y, right - left, height - 1);
+    for (const [index, left, right] of wide) this.#span(row, index, GUTTER + left, y, right - left);
   }
 
-  /** @param {Lane} lane @param {number} index @param {number} x @param {number} y @param {number} width @param {number} height */
-  #span(lane, index, x, y, width, height) {
+  /** @param {Row} row @param {number} index @param {number} x @param {number} y @param {number} width */
+  #span(row, index, x, y, width) {
+    const [lane, height] = [row.lanes[0], row.height - 1];
     const surface = this.#surface;
     const isFaint = this.#isFaint(lane, index);
     const isMerged = lane.stored.count[index] > 1;
     const density = lane.busy[index] / (lane.ends[index] - lane.starts[index]);
     const isEstimated = lane.isEstimated(index);
-    surface.context.globalAlpha = isFaint ? 0.2 : (0.35 + 0.65 * density) * (isEstimated ? 0.85 : 1);
+    surface.context.globalAlpha = isFaint
+      ? 0.2
+      : (0.35 + 0.65 * density) * (isEstimated ? 0.85 : 1) * this.#strength(row, index);
     surface.box(
       this.#colourOf(lane, index),
       x,
@@ -274,9 +306,19 @@ export class Drawing {
     if (width < 30) return;
     surface.context.globalAlpha = isFaint ? 0.5 : 1;
     const name =
-      lane.kind === "calls" ? this.#profile.functionOf(lane.path(index))?.shortName : lane.text(index);
+      lane.kind === "calls" ? this.#profile.base.functionOf(lane.path(index))?.label : lane.text(index);
     const text = isMerged ? nameOfMerged(lane, index) : `${isEstimated ? "≈ " : ""}${name}`;
     if (isMerged && surface.context.measureText(text).width > width - 8) return; // half a number misleads
-    surface.text(surface.theme.text, text, x + 4, y + height / 2, width - 8);
+    const used = surface.text(surface.theme.text, text, x + 4, y + height / 2, width - 8);
+    const cost = lane.stored.costs[this.#event]?.[index];
+    if (cost === undefined || width - used < 80) return;
+    surface.context.globalAlpha *= 0.65;
+    surface.text(
+      surface.theme.text,
+      formatCost(this.#profile.event, cost),
+      x + used + 11,
+      y + height / 2,
+      70,
+    );
   }
 }

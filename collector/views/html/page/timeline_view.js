@@ -1,14 +1,26 @@
-// The timeline: which window of time is in view, and how the pointer and the keys move through it.
+// The timeline: which stretch of time is in view, and how the cursor moves through it.
 
+import { parseRange, rangeText } from "pmcb/address.js";
 import { button, element, legendEntry, muted } from "pmcb/dom.js";
+import { selecting } from "pmcb/profile.js";
+import { stepAround } from "pmcb/search.js";
 import { Surface } from "pmcb/surface.js";
 import { AXIS, Drawing, GUTTER } from "pmcb/timeline_drawing.js";
-import { describeItem, nearestItem, neighbourOf, omissionsOf, rowsOf } from "pmcb/tracks.js";
+import { TimelinePointer } from "pmcb/timeline_pointer.js";
+import { describeItem, matchingItems, nearestItem, neighbourOf, omissionsOf, rowsOf } from "pmcb/tracks.js";
 import { formatMoment, formatTime } from "pmcb/units.js";
 
-/** @import {Group, Timeline, WorstCall} from "pmcb/data.js" */
+/** @import {Changes} from "pmcb/address.js" */
+/** @import {Group, PathRef, Timeline, TrackKind} from "pmcb/data.js" */
 /** @import {Profile} from "pmcb/profile.js" */
+/** @import {Search} from "pmcb/search.js" */
+/** @import {Keys, Matches} from "pmcb/shell.js" */
 /** @import {Item, Row} from "pmcb/tracks.js" */
+
+/**
+ * @typedef {{thread: number, task?: string | null, kinds: TrackKind[], start: number, end: number, path?: PathRef}} Sought
+ * @typedef {(sought: Sought) => void} Reveal Goes to it on the timeline.
+ */
 
 const SHORTEST_WINDOW = 50;
 const ZOOM_STEP = 1.6;
@@ -16,16 +28,19 @@ const MOST_UNFOLDED = 8;
 
 export class TimelineView {
   #profile;
+  #shell;
+  #groups;
   #threads;
   #allRows;
   /** @type {Row[]} Those not folded away. */
   #rows = [];
   /** @type {Set<Group>} */
-  #folded;
+  #folded = new Set();
   /** @type {Item | null} */
   #cursor = null;
-  /** @type {{x: number, from: number, isRange: boolean, lastX: number, hasMoved: boolean} | null} */
-  #drag = null;
+  #scrolledTo = "";
+  /** @type {{search: Search | null, items: Item[]}} */
+  #found = { search: null, items: [] };
   #from = 0;
   #to = 1;
   #end = SHORTEST_WINDOW;
@@ -33,6 +48,7 @@ export class TimelineView {
   #surface = new Surface(
     "Timeline",
     [
+      ["drag", "choose time"],
       ["W S", "zoom"],
       ["A D", "pan"],
       ["←↑↓→", "move"],
@@ -41,16 +57,41 @@ export class TimelineView {
     ],
     () => this.#draw(),
   );
+  #pointer = new TimelinePointer(this.#surface, {
+    hover: (event) => this.#hover(event),
+    click: (event) => this.#click(event),
+    doubleClick: (event) => this.#itemAt(event) && this.#fitCursor(),
+    choose: (left, right) => this.#choose(this.#timeAt(left), this.#timeAt(right)),
+    zoomTo: (left, right) =>
+      this.#shell.go(this.#showing(this.#timeAt(left), (right - left) * this.#timePerPixel)),
+    zoom: (factor, around) => this.#zoom(factor, this.#timeAt(around)),
+    pan: (pixels) => this.#pan(pixels / (this.#surface.width - GUTTER)),
+  });
+
+  /** @type {Keys} */
+  keys = {
+    ...Object.fromEntries([..."w+="].map((key) => [key, () => this.#zoom(1 / ZOOM_STEP)])),
+    ...Object.fromEntries([..."s-"].map((key) => [key, () => this.#zoom(ZOOM_STEP)])),
+    a: () => this.#pan(-0.2),
+    d: () => this.#pan(0.2),
+    c: () => this.#choose(this.#from, this.#to),
+    ArrowUp: () => this.#moveVertically(-1),
+    ArrowDown: () => this.#moveVertically(1),
+    ArrowLeft: () => this.#moveSideways(-1),
+    ArrowRight: () => this.#moveSideways(1),
+    Enter: () => this.#fitCursor(),
+    Escape: () => this.#shell.go({ shown: null, time: null }),
+  };
 
   /** @param {Profile} profile @param {Timeline} timeline */
   constructor(profile, timeline) {
     /** A marker's counter is read beside the threads, so it must not be below them all. @param {Group} group */
     const isCounter = (group) => Number(group.tracks[0]?.kind === "values");
-    const groups = [...timeline.groups].sort((a, b) => isCounter(b) - isCounter(a));
-    this.#threads = groups.filter((group) => group.thread >= 0);
+    this.#groups = [...timeline.groups].sort((a, b) => isCounter(b) - isCounter(a));
+    this.#threads = this.#groups.filter((group) => group.thread >= 0);
     this.#profile = profile;
-    this.#allRows = groups.flatMap((group) => rowsOf(profile.data, group));
-    this.#folded = new Set(this.#threads.slice(MOST_UNFOLDED));
+    this.#shell = profile.shell;
+    this.#allRows = this.#groups.flatMap((group) => rowsOf(profile.data, group));
     for (const { group, lanes } of this.#allRows)
       this.#end = Math.max(this.#end, group.end, ...lanes.map((lane) => lane.ends.at(-1) ?? 0));
 
@@ -66,48 +107,103 @@ export class TimelineView {
         this.#window,
         button({ class: "icon", "aria-label": "Zoom out" }, () => this.#zoom(ZOOM_STEP ** 2), "−"),
         button({ class: "icon", "aria-label": "Zoom in" }, () => this.#zoom(ZOOM_STEP ** -2), "+"),
-        button({}, () => this.#reset(), "Reset zoom"),
+        button({}, () => this.#shell.go({ shown: null }), "Reset zoom"),
       ),
     );
     this.element = element("div", { class: "view" }, toolbar, this.#surface.scroller, this.#surface.footer);
-    this.#placeRows();
-    this.#reset();
-    this.#listenToPointer();
-    this.#listenToKeys();
   }
 
   refresh() {
-    this.#surface.drawNow();
+    const [from, to] = parseRange(this.#shell.get("shown")) ?? this.#lives();
+    this.#setWindow(from, to - from);
+    const length = this.#to - this.#from;
+    this.#window.textContent = `${formatTime(length)} from ${formatMoment(Math.round(this.#from), length / 10)}`;
+    const item = this.#shell.get("item");
+    const [rowNumber, laneNumber, index] = item.split(".").map(Number);
+    const row = this.#allRows[rowNumber];
+    const lane = row?.lanes[laneNumber];
+    this.#cursor = lane && lane.starts[index] !== undefined ? { row, lane, index } : null;
+    this.#placeRows();
+    if (this.#cursor && item !== this.#scrolledTo)
+      this.#surface.reveal(row.y - AXIS - 28, row.y + row.height + 12);
+    this.#scrolledTo = item;
+    this.#surface.requestDraw();
   }
 
-  /** @param {WorstCall} call */
-  reveal({ thread, start, end, path }) {
+  /** In order of time. @returns {Matches} */
+  matches() {
+    const { search } = this.#shell;
+    if (search && search !== this.#found.search)
+      this.#found = { search, items: matchingItems(this.#profile, search, this.#allRows) };
+    const { items } = this.#found;
+    const position = items.findIndex(
+      ({ lane, index }) => lane === this.#cursor?.lane && index === this.#cursor.index,
+    );
+    const count = items.length;
+    return { count, position, step: (by) => this.#select(items[stepAround(position, by, count)], "moving") };
+  }
+
+  /** @param {Sought} sought */
+  async reveal({ thread, task, kinds, start, end, path }) {
     const items = this.#allRows
-      .filter((row) => row.group.thread === thread && row.style === "spans")
-      .flatMap((row) => nearestItem(row, (start + end) / 2) ?? []);
+      .filter(({ group }) => (task ? group.name === task : group.thread === thread))
+      .flatMap((row) => nearestItem(row, (start + end) / 2, kinds) ?? []);
     /** @param {Item} item */
     const misfit = ({ lane, index }) =>
       Math.abs(lane.starts[index] - start) +
       Math.abs(lane.ends[index] - end) +
       Number(lane.path(index) !== path);
     const [best] = items.sort((a, b) => misfit(a) - misfit(b));
-    if (best) {
-      this.#folded.delete(best.row.group);
-      this.#placeRows();
-      this.#setCursor(best);
-    }
-    this.#fit(start, end);
+    await this.#shell.go({
+      view: "timeline",
+      item: best ? this.#keyOf(best) : null,
+      ...this.#fitting(start, end),
+    });
     this.#surface.scroller.focus();
+  }
+
+  /** Of the threads: a kernel trace may be much longer. */
+  #lives() {
+    if (this.#threads.length === 0) return [0, this.#end];
+    const [starts, ends] = [this.#threads.map(({ start }) => start), this.#threads.map(({ end }) => end)];
+    return [Math.min(...starts), Math.max(...ends)];
+  }
+
+  /** @param {Item} item */
+  #keyOf({ row, lane, index }) {
+    return [this.#allRows.indexOf(row), row.lanes.indexOf(lane), index].join(".");
+  }
+
+  /** The groups whose headings were clicked, by their numbers. */
+  #toggled() {
+    return new Set(this.#shell.get("fold").split(".").filter(Boolean).map(Number));
   }
 
   /** A folded thread keeps its scheduling row, so that many can be compared. */
   #placeRows() {
+    const toggled = this.#toggled();
+    const startFolded = new Set(this.#threads.slice(MOST_UNFOLDED));
+    this.#folded = new Set(
+      this.#groups.filter((group, index) => startFolded.has(group) !== toggled.has(index)),
+    );
+    if (this.#cursor) this.#folded.delete(this.#cursor.row.group);
     this.#rows = this.#allRows.filter(
       ({ group, style }) => !this.#folded.has(group) || style === "heading" || style === "state",
     );
-    const height = this.#rows.reduce((y, row) => (row.y = y) + row.height, AXIS);
-    this.#surface.setContentHeight(height + 12);
-    if (this.#cursor && !this.#rows.includes(this.#cursor.row)) this.#cursor = null;
+    this.#surface.setContentHeight(this.#rows.reduce((y, row) => (row.y = y) + row.height, AXIS) + 12);
+  }
+
+  /** @param {Group} group */
+  #fold(group) {
+    const toggled = this.#toggled();
+    const index = this.#groups.indexOf(group);
+    const startsFolded = this.#threads.indexOf(group) >= MOST_UNFOLDED;
+    if (startsFolded === this.#folded.has(group)) toggled.add(index);
+    else toggled.delete(index);
+    this.#shell.go({
+      fold: [...toggled].join("."),
+      ...(this.#cursor?.row.group === group && { item: null }),
+    });
   }
 
   #draw() {
@@ -123,10 +219,8 @@ export class TimelineView {
     if (this.#cursor) drawing.cursor(this.#cursor, this.#cursor.row.y - top);
     const first = this.#rows.find((row) => row.y + row.height > top + AXIS);
     drawing.axis(this.#end, first && first.style !== "heading" ? first.group.name : "");
-    if (this.#drag?.isRange) {
-      surface.context.globalAlpha = 0.2;
-      surface.box(surface.theme.accent, this.#drag.x, 0, this.#drag.lastX - this.#drag.x, surface.height);
-    }
+    const chosen = this.#pointer.band?.map((x) => this.#timeAt(x)) ?? this.#profile.sums.range;
+    if (chosen) drawing.chosenTime(chosen[0], chosen[1]);
     surface.setStatus(this.#cursor && describeItem(this.#profile, this.#cursor));
   }
 
@@ -135,56 +229,62 @@ export class TimelineView {
     length = Math.max(SHORTEST_WINDOW, Math.min(this.#end, length));
     this.#from = Math.max(0, Math.min(this.#end - length, from));
     this.#to = this.#from + length;
-    this.#window.textContent = `${formatTime(length)} from ${formatMoment(Math.round(this.#from), length / 10)}`;
-    this.#surface.requestDraw();
   }
 
-  /** To the threads' lives: a kernel trace may be much longer. */
-  #reset() {
-    const threads = this.#threads;
-    const from = threads.length ? Math.min(...threads.map((group) => group.start)) : 0;
-    const to = threads.length ? Math.max(...threads.map((group) => group.end)) : this.#end;
-    this.#setWindow(from, to - from);
+  /** @param {number} from @param {number} length @returns {Changes} */
+  #showing(from, length) {
+    this.#setWindow(from, length);
+    return { shown: rangeText(this.#from, this.#to) };
   }
 
   /** @param {number} start @param {number} end */
-  #fit(start, end) {
+  #fitting(start, end) {
     const length = end > start ? 1.2 * (end - start) : (this.#to - this.#from) / 10;
-    this.#setWindow((start + end - length) / 2, length);
+    return this.#showing((start + end - length) / 2, length);
+  }
+
+  #fitCursor() {
+    const cursor = this.#cursor;
+    if (cursor)
+      this.#shell.go(this.#fitting(cursor.lane.starts[cursor.index], cursor.lane.ends[cursor.index]));
   }
 
   /** Around the cursor if it is in view. @param {number} factor @param {number} [around] */
   #zoom(factor, around) {
     const cursor = this.#cursor && middleOf(this.#cursor);
-    around ??=
-      cursor !== null && cursor > this.#from && cursor < this.#to ? cursor : (this.#from + this.#to) / 2;
-    factor = Math.max(factor, SHORTEST_WINDOW / (this.#to - this.#from));
-    this.#setWindow(around - (around - this.#from) * factor, (this.#to - this.#from) * factor);
+    const length = this.#to - this.#from;
+    around ??= cursor !== null && cursor > this.#from && cursor < this.#to ? cursor : this.#from + length / 2;
+    factor = Math.max(factor, SHORTEST_WINDOW / length);
+    this.#shell.go(this.#showing(around - (around - this.#from) * factor, length * factor), "looking");
   }
 
   /** @param {number} share Of the window. */
   #pan(share) {
-    this.#setWindow(this.#from + share * (this.#to - this.#from), this.#to - this.#from);
-  }
-
-  /** @param {Item | null} item */
-  #setCursor(item) {
-    if (!item) return;
-    const { row, lane, index } = (this.#cursor = item);
     const length = this.#to - this.#from;
-    if (lane.ends[index] < this.#from || lane.starts[index] > this.#to)
-      this.#setWindow(lane.starts[index] - length / 4, length);
-    this.#surface.reveal(row.y - AXIS - 28, row.y + row.height + 12);
+    this.#shell.go(this.#showing(this.#from + share * length, length), "looking");
   }
 
-  /** @param {Item | null} item */
-  #select(item) {
+  /** Without threads there are no costs to choose among. @param {number} from @param {number} to */
+  #choose(from, to) {
+    if (this.#threads.length > 0) this.#profile.scope.chooseTime(from, to);
+    else this.#shell.go(this.#showing(from, to - from));
+  }
+
+  /** @param {Item | null} item @param {string} [gesture] */
+  #select(item, gesture) {
     if (!item) return;
-    this.#setCursor(item);
     const { lane, index } = item;
+    const { base } = this.#profile;
+    const length = this.#to - this.#from;
+    const isInView = lane.ends[index] >= this.#from && lane.starts[index] <= this.#to;
     const region =
-      lane.kind === "regions" && this.#profile.data.regions.find(({ name }) => name === lane.text(index));
-    this.#profile.select(region || this.#profile.functionOf(lane.path(index)));
+      lane.kind === "regions" && base.stored.regions.find(({ name }) => name === lane.text(index));
+    const changes = {
+      ...selecting(region || base.functionOf(lane.path(index))),
+      ...(!isInView && this.#showing(lane.starts[index] - length / 4, length)),
+      item: this.#keyOf(item),
+    };
+    this.#shell.go(changes, gesture);
   }
 
   /** @param {1 | -1} step */
@@ -196,36 +296,13 @@ export class TimelineView {
     );
     const rows = this.#allRows.filter((row) => row.lanes.some((lane) => lane.size > 0));
     const row = rows[cursor ? rows.indexOf(cursor.row) + step : 0];
-    if (!row) return;
-    if (this.#folded.delete(row.group)) this.#placeRows();
-    this.#select(nearestItem(row, time));
+    if (row) this.#select(nearestItem(row, time), "moving");
   }
 
   /** @param {1 | -1} step */
   #moveSideways(step) {
-    if (this.#cursor) this.#select(neighbourOf(this.#cursor, step));
+    if (this.#cursor) this.#select(neighbourOf(this.#cursor, step), "moving");
     else this.#pan(step / 5);
-  }
-
-  #fitCursor() {
-    if (this.#cursor)
-      this.#fit(this.#cursor.lane.starts[this.#cursor.index], this.#cursor.lane.ends[this.#cursor.index]);
-  }
-
-  #listenToKeys() {
-    const zoomIn = () => this.#zoom(1 / ZOOM_STEP);
-    const zoomOut = () => this.#zoom(ZOOM_STEP);
-    this.#surface.onKeys({
-      ...{ w: zoomIn, "+": zoomIn, "=": zoomIn, s: zoomOut, "-": zoomOut },
-      a: () => this.#pan(-0.2),
-      d: () => this.#pan(0.2),
-      ArrowUp: () => this.#moveVertically(-1),
-      ArrowDown: () => this.#moveVertically(1),
-      ArrowLeft: () => this.#moveSideways(-1),
-      ArrowRight: () => this.#moveSideways(1),
-      Enter: () => this.#fitCursor(),
-      Escape: () => this.#reset(),
-    });
   }
 
   get #timePerPixel() {
@@ -253,65 +330,21 @@ export class TimelineView {
       : null;
   }
 
-  /** @param {PointerEvent} event */
-  #onPointerMove(event) {
+  /** @param {PointerEvent | null} event */
+  #hover(event) {
     const surface = this.#surface;
-    const drag = this.#drag;
-    if (drag) {
-      drag.lastX = event.offsetX;
-      drag.hasMoved ||= Math.abs(drag.lastX - drag.x) > 3;
-      const shift = drag.hasMoved && !drag.isRange ? (drag.x - drag.lastX) * this.#timePerPixel : 0;
-      this.#setWindow(drag.from + shift, this.#to - this.#from);
-    }
-    const item = drag ? null : this.#itemAt(event);
+    if (!event) return surface.showTooltip(null);
+    const item = this.#itemAt(event);
     const isClickable = item || this.#rowAt(event)?.style === "heading";
-    surface.canvas.style.cursor = event.offsetY < AXIS ? "col-resize" : isClickable ? "pointer" : "grab";
+    surface.canvas.style.cursor = event.offsetY < AXIS ? "zoom-in" : isClickable ? "pointer" : "col-resize";
     surface.showTooltip(item && describeItem(this.#profile, item), event);
   }
 
   /** @param {PointerEvent} event */
-  #onPointerUp(event) {
-    const drag = this.#drag;
+  #click(event) {
     const row = this.#rowAt(event);
-    this.#drag = null;
-    if (drag?.hasMoved && drag.isRange) {
-      const [from, to] = [this.#timeAt(drag.x), this.#timeAt(drag.lastX)].sort((a, b) => a - b);
-      this.#setWindow(from, to - from);
-    } else if (drag && !drag.hasMoved && row?.style === "heading") {
-      if (!this.#folded.delete(row.group)) this.#folded.add(row.group);
-      this.#placeRows();
-    } else if (drag && !drag.hasMoved) {
-      this.#select(this.#itemAt(event));
-    }
-    this.#surface.requestDraw();
-  }
-
-  /** A pinch arrives as a turn of the wheel with Ctrl. @param {WheelEvent} event */
-  #onWheel(event) {
-    const sideways = event.shiftKey ? event.deltaX + event.deltaY : event.deltaX;
-    if (event.ctrlKey || event.metaKey || event.offsetY < AXIS)
-      this.#zoom(Math.exp(Math.max(-50, Math.min(50, event.deltaY)) / 120), this.#timeAt(event.offsetX));
-    else if (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY))
-      this.#pan(sideways / this.#surface.width);
-    else return;
-    event.preventDefault();
-  }
-
-  #listenToPointer() {
-    const { canvas } = this.#surface;
-    canvas.addEventListener(
-      "pointerdown",
-      ({ button: pressed, pointerId, offsetX: x, offsetY, shiftKey }) => {
-        if (pressed !== 0) return;
-        canvas.setPointerCapture(pointerId);
-        this.#drag = { x, lastX: x, from: this.#from, isRange: shiftKey || offsetY < AXIS, hasMoved: false };
-      },
-    );
-    canvas.addEventListener("pointermove", (event) => this.#onPointerMove(event));
-    canvas.addEventListener("pointerup", (event) => this.#onPointerUp(event));
-    canvas.addEventListener("pointercancel", () => (this.#drag = null));
-    canvas.addEventListener("dblclick", (event) => this.#itemAt(event) && this.#fitCursor());
-    canvas.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
+    if (row?.style === "heading") this.#fold(row.group);
+    else this.#select(this.#itemAt(event));
   }
 }
 

@@ -1,11 +1,13 @@
 // The timeline's rows, and the lanes of items in them: finding an item, and saying what it is.
 
-import { CPU, waitedInShim, WALL } from "pmcb/data.js";
+import { CPU, WALL } from "pmcb/data.js";
+import { explainName } from "pmcb/glossary.js";
 import { counted, formatCost, formatExact, formatMoment, formatTime } from "pmcb/units.js";
 
 /** @import {Group, ProfileData, StoredLane, Timeline, TrackKind} from "pmcb/data.js" */
 /** @import {Description, Fact} from "pmcb/dom.js" */
 /** @import {Profile} from "pmcb/profile.js" */
+/** @import {Search} from "pmcb/search.js" */
 
 /**
  * @typedef {object} Row
@@ -96,10 +98,10 @@ export function rowsOf(data, group) {
   return rows;
 }
 
-/** @param {Row} row @param {number} time @returns {(Item & {distance: number}) | null} */
-export function nearestItem(row, time) {
+/** @param {Row} row @param {number} time @param {TrackKind[]} [kinds] @returns {(Item & {distance: number}) | null} */
+export function nearestItem(row, time, kinds) {
   let nearest = null;
-  for (const lane of row.lanes) {
+  for (const lane of row.lanes.filter(({ kind }) => kinds?.includes(kind) ?? true)) {
     const after = lane.firstFrom(time);
     for (const index of [after, after - 1]) {
       if (index < 0 || index >= lane.size) continue;
@@ -123,7 +125,7 @@ export function neighbourOf({ row, lane: own, index: ownIndex }, step) {
 
 /** @param {Profile} profile @param {Lane} lane @param {number} index */
 export function nameOf(profile, lane, index) {
-  if (lane.kind === "calls") return profile.functionOf(lane.path(index))?.name ?? "";
+  if (lane.kind === "calls") return profile.base.functionOf(lane.path(index))?.name ?? "";
   if (lane.kind === "gaps") return lane.stored.flags?.[index] ? "records lost" : "recording off";
   if (lane.kind === "blocked" || lane.kind === "preempted") return lane.kind;
   return lane.kind === "readings" ? "between two readings" : lane.text(index);
@@ -156,7 +158,9 @@ export function describeItem(profile, { lane, index }) {
   const name = nameOf(profile, lane, index);
   /** @type {Fact[]} */
   const facts = [["at", formatMoment(lane.starts[index], length ? length / 10 : 1000)]];
-  if (length > 0) facts.push([isMerged ? "within" : "lasted", formatTime(length)]);
+  const own = isMerged || kind === "readings" ? length : (stored.costs[WALL]?.[index] ?? length);
+  if (length > 0) facts.push([isMerged ? "within" : "lasted", formatTime(own)]);
+  if (formatTime(own) !== formatTime(length)) facts.push(["with pmcb's share", formatTime(length)]);
   if (isMerged && lane.busy[index] > 0 && lane.busy[index] < length)
     facts.push(["together", formatTime(lane.busy[index])]);
   if (isMerged && kind !== "readings") facts.push([lane.busy[index] ? "longest" : "first", name]);
@@ -166,23 +170,40 @@ export function describeItem(profile, { lane, index }) {
   });
   if (kind === "values") facts.push(["value", formatExact(stored.value?.[index] ?? 0)]);
   if (!isMerged && (kind === "blocked" || kind === "preempted")) facts.push(...factsOfWait(lane, index));
-  const names = kind === "calls" || isMerged ? [] : profile.namesOf(lane.path(index));
+  const names = kind === "calls" || isMerged ? [] : profile.base.namesOf(lane.path(index));
   if (names.length > 0) facts.push(["in", names.slice(-4).reverse().join(" ← ")]);
-  if (lane.isEstimated(index))
-    facts.push(["estimated:", "seen in samples, so it may stand for several calls"]);
-  return { title: isMerged ? nameOfMerged(lane, index) : name, facts };
+  const estimate = lane.isEstimated(index) ? "Seen in samples, so it may stand for several calls." : null;
+  return { title: isMerged ? nameOfMerged(lane, index) : name, facts, note: explainName(name) ?? estimate };
+}
+
+/** A call by its function; a wait by its waker; the rest by their text. @param {Profile} profile @param {Search} search @param {Lane} lane @param {number} index */
+export function isMatch({ base }, search, lane, index) {
+  const func = lane.kind === "calls" && base.functionOf(lane.path(index));
+  return func ? search.among(base.stored.functions).has(func) : search.matches(lane.text(index));
+}
+
+/** In order of time. @param {Profile} profile @param {Search} search @param {Row[]} rows */
+export function matchingItems(profile, search, rows) {
+  /** @type {Item[]} */
+  const items = [];
+  for (const row of rows)
+    for (const lane of row.lanes)
+      for (let index = 0; index < lane.size; index++)
+        if (isMatch(profile, search, lane, index)) items.push({ row, lane, index });
+  return items.sort((a, b) => a.lane.starts[a.index] - b.lane.starts[b.index]);
 }
 
 /** What it leaves out, in a few words each. @param {Timeline} timeline @param {ProfileData} data */
 export function omissionsOf(timeline, data) {
-  const waited = waitedInShim(data);
+  const { totals } = data.sums;
+  const waited = (totals.all[WALL] ?? 0) - (totals.all[CPU] ?? 0) - totals.blocked - totals.preempted;
   const tracks = timeline.groups.flatMap((group) => group.tracks);
   const resolution = tracks.find((track) => track.kind === "calls")?.resolution;
   const tooDeep = tracks.reduce((sum, track) => sum + track.tooDeep, 0);
   return [
-    waited > 0.05 * (data.totals.all[WALL] ?? 0) &&
-      `running includes ${formatTime(waited)} of waits within pmcb`,
+    waited > 0.05 * (totals.all[WALL] ?? 0) && `running includes ${formatTime(waited)} of waits within pmcb`,
     data.recording.every > 1 && "calls are sampled",
+    data.minDuration > 0 && `what lasted under ${formatTime(data.minDuration)} is left out`,
     resolution && `calls under ${formatTime(resolution)} are merged`,
     tooDeep > 0 && `${counted(tooDeep, "deep call")} left out`,
     timeline.threadsLeftOut > 0 && `${counted(timeline.threadsLeftOut, "less busy thread")} left out`,

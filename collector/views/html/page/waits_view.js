@@ -1,86 +1,150 @@
 // Where the wall time went that was not spent on a CPU.
 
-import { CPU, waitedInShim } from "pmcb/data.js";
-import { element, emptyView, muted, splitBar, withBar } from "pmcb/dom.js";
-import { Table } from "pmcb/table.js";
-import { counted, formatExact, formatTime } from "pmcb/units.js";
+import { element, emptyView, fill, muted, splitBar, withBar } from "pmcb/dom.js";
+import { explainName } from "pmcb/glossary.js";
+import { selecting } from "pmcb/profile.js";
+import { Table, tableView } from "pmcb/table.js";
+import { ABSENT, counted, formatExact, formatTime } from "pmcb/units.js";
 
 /** @import {Wait} from "pmcb/data.js" */
 /** @import {Profile} from "pmcb/profile.js" */
+/** @import {Search} from "pmcb/search.js" */
 /** @import {Column} from "pmcb/table.js" */
+/** @import {Reveal} from "pmcb/timeline_view.js" */
 
 /** From the function that waited to its outermost caller. @param {Profile} profile @param {Wait} wait */
-function placeOf(profile, wait) {
-  if (wait.task !== null) return [wait.task];
-  return wait.path === 0 ? ["[unplaced]"] : profile.namesOf(wait.path).reverse();
+function placeOf({ sums }, wait) {
+  return wait.path === 0 ? [wait.task === null ? "[unplaced]" : ABSENT] : sums.namesOf(wait.path).reverse();
+}
+
+/** Null if the timeline does not hold these waits. @param {Profile} profile @param {Wait} wait */
+function threadOf({ data }, wait) {
+  const thread = data.threads[wait.thread];
+  return thread ? `${thread.name} ${thread.tid}` : wait.task;
+}
+
+/** @param {string[]} names From the innermost. */
+function chain([name, ...callers]) {
+  const rest = callers.map((caller) => ` ← ${caller}`).join("");
+  return element("span", { title: explainName(name) ?? name + rest }, name, muted(rest));
 }
 
 /** @param {Profile} profile @returns {Column<Wait>[]} */
 function columns(profile) {
-  const { waits } = profile.data;
+  const { waits } = profile.sums.stored;
   /** @type {Column<Wait>[]} */
   const fromKernel = [
     {
       title: "Queued",
       hint: "The part spent waiting for a CPU",
-      value: (wait) => (wait.state ? wait.queued : null),
-      show: (wait) => formatTime(wait.state ? wait.queued : null),
+      isMinor: true,
+      value: (wait) => wait.queued,
+      show: (wait) => formatTime(wait.queued),
     },
-    { title: "State", style: "text", value: (wait) => wait.state },
-    { title: "By", hint: "Who woke it, or ran in its place", style: "text", value: (wait) => wait.by },
+    { title: "State", style: "text", isMinor: true, value: (wait) => wait.state },
   ];
   return [
     {
       title: "Where",
       style: "text wide",
       value: (wait) => placeOf(profile, wait).join(" "),
-      show: (wait) => {
-        const [name, ...callers] = placeOf(profile, wait);
-        const chain = callers.map((caller) => ` ← ${caller}`).join("");
-        return element("span", { title: name + chain }, name, muted(chain));
-      },
+      show: (wait) => chain(placeOf(profile, wait)),
     },
-    { title: "Kind", style: "text", value: (wait) => wait.kind },
+    {
+      title: "Thread",
+      style: "text",
+      value: (wait) => threadOf(profile, wait),
+      show: (wait) => threadOf(profile, wait) ?? ABSENT,
+    },
+    { title: "Kind", style: "text", isMinor: true, value: (wait) => wait.kind },
     {
       title: "Time",
       value: (wait) => wait.time,
       show: (wait) => withBar(formatTime(wait.time), wait.time / waits[0].time, `var(--${wait.kind})`),
     },
-    { title: "Waits", value: (wait) => wait.count || null, show: (wait) => formatExact(wait.count || null) },
+    {
+      title: "Waits",
+      isMinor: true,
+      value: (wait) => wait.count || null,
+      show: (wait) => formatExact(wait.count || null),
+    },
     {
       title: "Longest",
+      hint: "A click on a row shows it on the timeline",
+      isMinor: true,
       value: (wait) => wait.longest || null,
-      show: (wait) => formatTime(wait.longest || null),
+      show: (wait) => (wait.longest ? element("span", { class: "link" }, formatTime(wait.longest)) : ABSENT),
     },
     ...(waits.some((wait) => wait.state) ? fromKernel : []),
+    {
+      title: "By",
+      hint: "Who woke it, or ran in its place",
+      style: "text",
+      isMinor: true,
+      value: (wait) => wait.by,
+      show: ({ by }) => (by ? chain([by]) : ABSENT),
+    },
   ];
 }
 
-/** @param {Profile} profile */
-export function waitsView(profile) {
-  const { waits, waitsLeftOut, totals } = profile.data;
-  if (waits.length === 0) return emptyView("No thread was seen to wait.");
-  const table = new Table("Time", (/** @type {Wait} */ wait) =>
-    profile.select(profile.functionOf(wait.path)),
+/** @param {Profile} profile @param {Search} search @param {Wait} wait */
+function isMatch(profile, search, wait) {
+  const functions = search.among(profile.sums.stored.functions);
+  const texts = [threadOf(profile, wait), wait.by, wait.kind, wait.state];
+  return (
+    texts.some((text) => search.matches(text)) ||
+    profile.sums.framesOf(wait.path).some((func) => functions.has(func))
   );
-  const summary = splitBar([
-    { label: "running", amount: totals.all[CPU] ?? 0, colour: "var(--running)" },
+}
+
+/** @param {Profile} profile */
+function summary({ data, sums }) {
+  const { totals, waitsLeftOut } = sums.stored;
+  const bar = splitBar([
+    { label: "running", amount: totals.running, colour: "var(--running)" },
     { label: "blocked", amount: totals.blocked, colour: "var(--blocked)" },
     { label: "preempted", amount: totals.preempted, colour: "var(--preempted)" },
-    { label: "waiting within pmcb", amount: waitedInShim(profile.data), colour: "var(--muted)" },
   ]);
-  summary.style.flex = "1";
-  const leftOut = waitsLeftOut > 0 && muted(`${counted(waitsLeftOut, "shorter row")} left out`);
-  const toolbar = element("div", { class: "toolbar" }, muted("Wall time of all threads"), summary, leftOut);
-  toolbar.hidden = profile.data.threads.length === 0;
-  return {
-    element: element("div", { class: "view" }, toolbar, element("div", { class: "scroller" }, table.element)),
-    refresh() {
-      const { matches } = profile.shell;
-      table.show(
-        columns(profile),
-        matches ? waits.filter((wait) => placeOf(profile, wait).some(matches)) : waits,
-      );
-    },
+  bar.style.flex = "1";
+  const remarks = [
+    waitsLeftOut > 0 && `${counted(waitsLeftOut, "shorter row")} left out.`,
+    sums.range &&
+      "For a range of time the page has only sums by call path; pmcb report --waits --time has the rest.",
+    !data.recording.hasWakers && "To see who ended each wait, record as root with tracefs mounted.",
+  ].filter(Boolean);
+  return [
+    ...(data.threads.length > 0 ? [muted("Wall time of all threads"), bar] : []),
+    remarks.length > 0 && element("p", { class: "remark muted" }, remarks.join(" ")),
+  ];
+}
+
+/** @param {Profile} profile @param {Reveal} reveal */
+export function waitsView(profile, reveal) {
+  const { shell } = profile;
+  if (profile.base.stored.waits.length === 0) return emptyView("No thread was seen to wait.");
+  /** @param {Wait} wait @param {string} [gesture] */
+  const select = (wait, gesture) => {
+    const { sums } = profile;
+    return shell.go(
+      { ...selecting(sums.functionOf(wait.path)), wait: String(sums.stored.waits.indexOf(wait) + 1) },
+      gesture,
+    );
   };
+  /** @param {Wait} wait */
+  const open = async (wait) => {
+    await select(wait);
+    const { thread, task, kind, longest, longestStart: start } = wait;
+    if (longest) reveal({ thread, task, kinds: [kind], start, end: start + longest });
+  };
+  const table = new Table(shell, "waits", "Time", { select, open });
+  const toolbar = element("div", { class: "toolbar" });
+  function refresh() {
+    const { waits } = profile.sums.stored;
+    const { search } = shell;
+    fill(toolbar, summary(profile));
+    toolbar.hidden = !toolbar.hasChildNodes();
+    const rows = search ? waits.filter((wait) => isMatch(profile, search, wait)) : waits;
+    table.show(columns(profile), rows, waits[Number(shell.get("wait")) - 1]);
+  }
+  return tableView(table, refresh, toolbar);
 }
