@@ -31,11 +31,11 @@ static inline uint64_t read_cycle_clock(void)
     case n:                                  \
         READ_REGISTER("pmevcntr" #n "_el0"); \
         break;
-#define TEN_EVENT_COUNTERS(tens)                                                                    \
-    EVENT_COUNTER(tens##0)                                                                          \
-    EVENT_COUNTER(tens##1) EVENT_COUNTER(tens##2) EVENT_COUNTER(tens##3) EVENT_COUNTER(tens##4)     \
-        EVENT_COUNTER(tens##5) EVENT_COUNTER(tens##6) EVENT_COUNTER(tens##7) EVENT_COUNTER(tens##8) \
-            EVENT_COUNTER(tens##9)
+#define TEN_EVENT_COUNTERS(tens)                                                                \
+    EVENT_COUNTER(tens##0)                                                                      \
+    EVENT_COUNTER(tens##1)                                                                      \
+    EVENT_COUNTER(tens##2) EVENT_COUNTER(tens##3) EVENT_COUNTER(tens##4) EVENT_COUNTER(tens##5) \
+        EVENT_COUNTER(tens##6) EVENT_COUNTER(tens##7) EVENT_COUNTER(tens##8) EVENT_COUNTER(tens##9)
 
 /* The register is part of the instruction. The compiler's own jump has the landing pads that BTI needs. */
 static inline uint64_t read_hardware_counter(uint32_t counter)
@@ -85,11 +85,9 @@ static inline uint64_t counter_page_count(counter_page *page)
         sequence = page->lock;
         compiler_barrier();
         uint32_t index = page->index;
-        count = (uint64_t)page->offset;
-        if (index && page->cap_user_rdpmc) {
-            unsigned unused_bits = (64 - page->pmc_width) & 63;
-            count += (uint64_t)((int64_t)(read_hardware_counter(index - 1) << unused_bits) >> unused_bits);
-        }
+        unsigned unused_bits = (64 - page->pmc_width) & 63;
+        uint64_t raw = page->cap_user_rdpmc && index ? read_hardware_counter(index - 1) : 0;
+        count = (uint64_t)page->offset + (uint64_t)((int64_t)(raw << unused_bits) >> unused_bits);
         compiler_barrier();
     } while (page->lock != sequence);
     return count;
@@ -99,27 +97,33 @@ struct counter_times {
     uint64_t enabled, running;
 };
 
-/* Where the kernel does not share its clock, these date from the last time it scheduled the event. */
-static inline struct counter_times counter_page_times(counter_page *page)
+struct counter_state {
+    struct counter_times times; /* when the kernel last wrote the page */
+    bool is_running, knows_age;
+    uint64_t age; /* ns since then */
+};
+
+/* The page of an event that is off the PMU may be older than a sleep, in which no time counts as enabled. */
+static inline struct counter_state counter_page_state(counter_page *page)
 {
-    struct counter_times times;
+    struct counter_state state;
     uint32_t sequence;
     do {
         sequence = page->lock;
         compiler_barrier();
-        times = (struct counter_times){page->time_enabled, page->time_running};
-        if (page->cap_user_time && times.enabled != times.running) {
+        state = (struct counter_state){{page->time_enabled, page->time_running}, .is_running = page->index};
+        if (state.is_running && page->cap_user_time) {
             uint64_t cycles = read_cycle_clock();
             if (page->cap_user_time_short)
                 cycles = page->time_cycles + ((cycles - page->time_cycles) & page->time_mask);
-            uint64_t since = page->time_offset +
-                             (uint64_t)((unsigned __int128)cycles * page->time_mult >> page->time_shift);
-            times.enabled += since;
-            times.running += page->index ? since : 0;
+            uint64_t age = page->time_offset +
+                           (uint64_t)((unsigned __int128)cycles * page->time_mult >> page->time_shift);
+            state.age = (int64_t)age < 0 ? 0 : age;
+            state.knows_age = true;
         }
         compiler_barrier();
     } while (page->lock != sequence);
-    return times;
+    return state;
 }
 
 #endif

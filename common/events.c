@@ -121,6 +121,11 @@ static bool group_fits(const struct event_list *list, unsigned members)
     return true;
 }
 
+bool events_fit_together(const struct event_list *list)
+{
+    return group_fits(list, (1U << list->count) - 1);
+}
+
 static unsigned members_of(const struct event_list *list, unsigned group)
 {
     unsigned members = 0;

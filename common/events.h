@@ -55,6 +55,9 @@ void events_remove(struct event_list *list, unsigned index);
 /* Splits the groups that this PMU could never hold at once. Every event must have passed event_try(). */
 void events_fit_groups(struct event_list *list);
 
+/* Whether the PMU could hold all of them at once. There must be at least one. */
+bool events_fit_together(const struct event_list *list);
+
 /* Fills an attr for each part, and returns how many. Part N of a group is made of its events' parts N. */
 unsigned event_attrs(const struct event *event, struct perf_event_attr attrs[MAX_CORE_KINDS]);
 

@@ -113,7 +113,7 @@ def test_read_is_used_where_rdpmc_is_forbidden(work, read):
     assert profile["counters"]["cycles"]["read"] == ["read()"]
 
 
-@pytest.mark.alone
+@pytest.mark.statistical
 @pytest.mark.parametrize("slow, chosen", [("rdpmc", "read()"), ("read", "rdpmc")])
 def test_the_faster_path_is_chosen(work, slow, chosen):
     profile = scripted(work, "plain", fakepmu("--slow", slow), read="auto", events="cycles").profile

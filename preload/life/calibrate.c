@@ -1,9 +1,12 @@
 /* Measures what the shim itself costs by running its real hooks around nothing. */
 #include "life/life.h"
+#include "measure/averages.h"
 #include "measure/timeline.h"
 #include "sources/hooks.h"
+#include <string.h>
 
 enum { FULL_ROUNDS = 2, BATCHES = 5, UNMEASURED_CALLS = 64, QUICK_READINGS = 24, QUICK_EVERY = 16 };
+enum { BOUNDARIES_IN_MANY_CALLS = 2 * UNMEASURED_CALLS + 2 };
 
 /* With PMCB_EVERY=auto, probes add about this much to the average boundary. */
 enum { AUTO_PS_PER_BOUNDARY = 1000, AUTO_LEAST = 64, AUTO_MOST = 1 << 16 };
@@ -72,18 +75,6 @@ static void calibrate_full(struct thread *thread)
                 overheads->between[from][to] = overheads->between[ON_ENTRY][ON_EXIT];
 }
 
-static uint64_t median(uint64_t *values)
-{
-    for (int i = 1; i < BATCHES; i++) {
-        for (int k = i; k > 0 && values[k - 1] > values[k]; k--) {
-            uint64_t larger = values[k - 1];
-            values[k - 1] = values[k];
-            values[k] = larger;
-        }
-    }
-    return values[BATCHES / 2];
-}
-
 static void replan(struct thread *thread)
 {
     boundary_begin(ON_REQUEST, stack_pointer());
@@ -112,7 +103,7 @@ static void calibrate_unmeasured(struct thread *thread)
     }
     for (unsigned i = 0; i <= process.events.count; i++)
         *(i ? &process.overheads.unmeasured.counts[i - 1] : &process.overheads.unmeasured.time) =
-            (median(samples[i]) << UNMEASURED_SHIFT) / (2 * UNMEASURED_CALLS + 2);
+            (median(samples[i], BATCHES) << UNMEASURED_SHIFT) / BOUNDARIES_IN_MANY_CALLS;
 }
 
 /* Gaps at evenly spaced quantiles of the geometric law; the last makes up the mean of N - 1. */
@@ -132,33 +123,47 @@ static void set_every(uint64_t every)
     }
 }
 
+static uint64_t quick_reading_time(const struct timeline *timeline)
+{
+    uint64_t times[2 * QUICK_READINGS];
+    unsigned count = 0;
+    struct wire_reader in =
+        wire_reader(timeline->packet->records, (size_t)(timeline->next - timeline->packet->records));
+    for (struct record record = {0}; count < COUNT_OF(times) && get_record(&in, &record);)
+        if (record.shape <= RECORD_EXIT)
+            times[count++] = record.elapsed;
+    return mean_without_outliers(times, count);
+}
+
 /* Probes are timed as probes, with the branch misses that their random gaps bring. */
 static void calibrate_quick(struct thread *thread, bool is_exact)
 {
+    struct overheads *overheads = &process.overheads;
     struct lane *lane = thread->lane;
-    uint64_t samples[BATCHES];
+    uint64_t samples[1 + MAX_EVENTS][BATCHES] = {{0}};
     set_every(is_exact ? 1 : QUICK_EVERY);
-    thread->meter.calibration = CALIBRATING_QUICK;
     for (int batch = 0; batch < BATCHES; batch++) {
+        uint64_t before[MAX_EVENTS], after[MAX_EVENTS], boundaries = 0;
         replan(thread);
         if (thread->due == DUE_FULL_READING)
             return;
-        uint64_t time = 0, count = 0;
-        for (uint64_t start = lane->records; lane->records - start < 2 * QUICK_READINGS;)
+        counters_read(thread, before);
+        for (uint64_t start = lane->records; lane->records - start < 2 * QUICK_READINGS;
+             boundaries += BOUNDARIES_IN_MANY_CALLS)
             many_calls();
-        struct wire_reader in =
-            wire_reader(thread->timeline.packet->records,
-                        (size_t)(thread->timeline.next - thread->timeline.packet->records));
-        for (struct record record = {0}; get_record(&in, &record);) {
-            if (record.shape <= RECORD_EXIT && record.elapsed < process.overheads.full) {
-                time += record.elapsed;
-                count++;
-            }
-        }
-        samples[batch] = count ? (time + count / 2) / count : 0;
+        counters_read(thread, after);
+        samples[0][batch] = quick_reading_time(&thread->timeline);
+        for (unsigned i = 0; i < process.events.count; i++)
+            samples[1 + i][batch] =
+                excess(after[i] - before[i],
+                       (boundaries * overheads->unmeasured.counts[i] >> UNMEASURED_SHIFT) +
+                           overheads->between[ON_ENTRY][ON_EXIT].counts[i] / 2) /
+                most(thread->meter.counted.quick_probes, 1);
         timeline_break(thread);
     }
-    process.overheads.quick = median(samples);
+    overheads->quick = median(samples[0], BATCHES);
+    for (unsigned i = 0; i < process.events.count; i++)
+        overheads->probe_counts[i] = median(samples[1 + i], BATCHES);
 }
 
 static uint64_t fit_every(void)
@@ -170,9 +175,10 @@ static uint64_t fit_every(void)
     return every;
 }
 
-void calibrate(struct thread *thread)
+/* Returns the events that were not on the PMU throughout, and so have no true figures. */
+static unsigned calibrate_once(struct thread *thread)
 {
-    library_call = calibration_stub();
+    memset(&process.overheads, 0, sizeof process.overheads);
     set_every(1);
     thread->meter.calibration = CALIBRATING_FULL;
     boundary_start(thread);
@@ -181,6 +187,47 @@ void calibrate(struct thread *thread)
     calibrate_unmeasured(thread);
     timeline_break(thread);
     calibrate_quick(thread, process.settings.every == 1);
+
+    unsigned missed = 0;
+    replan(thread);
+    for (unsigned i = 0; i < process.events.count; i++)
+        missed |= (unsigned)(thread->lane->event[i].running < thread->lane->event[i].enabled) << i;
+    return missed;
+}
+
+static void copy_counts(struct overheads *to, const struct overheads *from, unsigned event)
+{
+    to->unmeasured.counts[event] = from->unmeasured.counts[event];
+    to->probe_counts[event] = from->probe_counts[event];
+    for (int first = 0; first < BOUNDARY_KINDS; first++)
+        for (int second = 0; second < BOUNDARY_KINDS; second++)
+            to->between[first][second].counts[event] = from->between[first][second].counts[event];
+}
+
+/* The kernel's rotation would take tens of ms to come to them all, so they are pinned to the PMU in turn. */
+static OUT_OF_LINE void calibrate_multiplexed(struct thread *thread, unsigned missed)
+{
+    static struct overheads known; /* too large for the program's stack */
+    known = process.overheads;
+    while (missed && missed != thread->counters.pinned) {
+        thread->counters.pinned = missed;
+        meter_reopen(thread);
+        missed &= calibrate_once(thread);
+        for (unsigned i = 0; i < process.events.count; i++)
+            if ((thread->counters.pinned & ~missed) >> i & 1)
+                copy_counts(&known, &process.overheads, i);
+    }
+    thread->counters.pinned = 0;
+    meter_reopen(thread);
+    process.overheads = known;
+}
+
+void calibrate(struct thread *thread)
+{
+    library_call = calibration_stub();
+    unsigned missed = calibrate_once(thread);
+    if (missed)
+        calibrate_multiplexed(thread, missed);
     set_every(process.settings.every == EVERY_AUTO ? fit_every() : process.settings.every);
     thread->meter.calibration = CALIBRATED;
 }

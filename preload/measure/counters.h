@@ -4,36 +4,64 @@
 
 #include "state/process.h"
 
-/* All but counters_read() run aside. */
+/* How each event is read, in every thread that can (counters_choose.c). */
+extern struct counter_choices {
+    enum read_method methods[MAX_EVENTS];
+    unsigned members[MAX_EVENTS]; /* a bit for each event of the group that this one leads */
+    bool have_room_for_copies;    /* the PMU holds every event twice */
+} counter_choices __attribute__((visibility("hidden")));
+
+#define FOR_EACH_MEMBER(index, leader)                           \
+    for (unsigned rest = counter_choices.members[leader], index; \
+         rest && ((index) = (unsigned)__builtin_ctz(rest), true); rest &= rest - 1)
+
+static inline bool is_software(const struct event *event, uint64_t config)
+{
+    return event->type == PERF_TYPE_SOFTWARE && event->config == config;
+}
+
+static inline bool is_fault(const struct event *event)
+{
+    return is_software(event, PERF_COUNT_SW_PAGE_FAULTS) ||
+           is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+           is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+static inline bool is_polled(const struct thread *thread, unsigned index)
+{
+    return thread->counters.each[index].method != READ_RING;
+}
 
 /* Drops the events that this machine or user cannot count, and finds the faster way to read the rest. */
 void counters_choose(void);
 
+/* These run aside. The first is for a new thread. */
 void counters_open(struct thread *thread);
+void counters_reopen(struct thread *thread);
 void counters_close_descriptors(struct thread *thread);
-void counter_reopen(struct thread *thread, void *index);
 
 void counters_read(struct thread *thread, uint64_t counts[MAX_EVENTS]);
 void counters_read_usage(struct thread *thread, uint64_t counts[MAX_EVENTS]);
 
-/* Copies the enabled and running times to the lane. */
-void counters_note_times(struct thread *thread);
+/* After a reading and `cpu` ns since the last call: finds each event's `share`, and adds to the lane's times.
+ */
+void counters_note_times(struct thread *thread, uint64_t cpu);
+
+/* Sets `must_reopen` if the program has closed a descriptor that no reading uses. */
+void counters_check_descriptors(struct thread *thread);
 
 /* Takes over `fd`. */
 bool event_file_keep(struct event_file *file, int fd);
 bool event_file_is_ours(const struct event_file *file);
 void event_file_close(struct event_file *file);
 
-/* Maps `data_bytes` of ring at `place`, or less if locked memory is short (rings.c). */
+/* A mapping keeps an event alive, without a descriptor (rings.c). */
+counter_page *pages_map(int fd, size_t count);
+void pages_unmap(counter_page *page, size_t count);
+
+/* Maps `data_bytes` of ring at `place`, or less if locked memory is short. */
 bool ring_map(struct thread *thread, counter_page *place, int fd, size_t data_bytes, int protection);
 void rings_reset(struct thread *thread);
-
-/* Tracepoints as triggers (tracepoints.c). These two run aside. */
-void tracepoints_open_leader(struct thread *thread);
-void tracepoints_open(struct thread *thread, int tick_fd);
-
-/* Takes the counts from the record at `position` in the tick ring, and returns its trigger. */
-uint32_t tracepoint_decode(struct thread *thread, uint64_t position, struct reading *reading);
 
 /* Both kinds of ring stamp their records with the timeline's clock. */
 void attr_use_monotonic(struct perf_event_attr *attr);

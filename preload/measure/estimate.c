@@ -4,7 +4,7 @@
 typedef unsigned __int128 wide;
 
 /* Tick intervals that are filled in between two known points leave only the ends in doubt. */
-enum { EDGE_VARIANCE_DIVISOR = 6 };
+enum { EDGE_DOUBT_PERCENT = 41 };
 
 static uint64_t waited_in(const struct activity *activity)
 {
@@ -98,82 +98,69 @@ static struct activity observe(struct thread *thread, uint32_t node, uint64_t no
 }
 
 /*
- * The segment's CPU time beyond PROBE_CAP. From its first sign on that is known. Before, each tick
- * stands for a period, and so does each that was due after one that we saw.
+ * A segment is known to be long if a tick or a sign came more than PROBE_CAP before its end. From its first
+ * sign on its time is known. Before, each tick stands for a period, and so does each that was due after one
+ * that we saw.
  */
-static uint64_t long_part(const struct activity *activity, uint64_t cpu, uint64_t period, wide *variance)
+static void estimate_length(struct thread *thread, const struct activity *activity, uint64_t cpu,
+                            struct segment_length *length)
 {
-    uint64_t end = excess(cpu, PROBE_CAP), unknown_until = least(end, activity->first_sign), ticks = 0;
-    if (activity->first_tick < unknown_until)
-        ticks = (unknown_until - activity->first_tick) / period + 1;
-    *variance = ticks ? (wide)period * period / (ticks > 1 ? EDGE_VARIANCE_DIVISOR : 1) : 0;
-    return ticks * period + (end - unknown_until);
+    struct tick_state *ticks = &thread->meter.ticks;
+    uint64_t end = excess(cpu, PROBE_CAP), unknown_until = least(end, activity->first_sign);
+    length->known = excess(cpu, least(activity->first_tick, activity->first_sign));
+    if (length->known <= PROBE_CAP)
+        return;
+    length->estimate = cpu - unknown_until;
+    if (activity->first_tick >= unknown_until)
+        return;
+    uint64_t further = (unknown_until - activity->first_tick) / ticks->period;
+    length->estimate += activity->first_tick_weight + further * ticks->period;
+    length->doubt =
+        further ? activity->first_tick_weight * EDGE_DOUBT_PERCENT / 100 : activity->first_tick_weight;
+    /* What was filled in must not count again for the next tick. */
+    ticks->blind.sum = excess(ticks->blind.sum, further * ticks->period);
+    ticks->blind.since += ticks->blind.since ? further * ticks->period : 0;
 }
 
-static void charge_probe(struct estimate *estimate, int64_t amount)
+static void charge_time(struct thread *thread, struct estimate *cpu, const struct segment_length *length)
 {
     const struct overheads *overheads = &process.overheads;
-    estimate_add(estimate, amount * (int64_t)overheads->every,
-                 (wide)((__int128)amount * amount) * overheads->variance_factor);
+    uint64_t weight = thread->meter.segment.weight, capped = least(length->since_reading, PROBE_CAP);
+    if (weight == EXACT)
+        cpu->sum += (int64_t)length->since_reading;
+    else if (length->estimate)
+        estimate_add(cpu, (int64_t)length->estimate, (wide)length->doubt * length->doubt);
+    else if (weight)
+        estimate_add(cpu, (int64_t)(capped * overheads->every),
+                     (wide)(capped * capped) * overheads->variance_factor);
 }
 
-static bool is_polled(const struct thread *thread, unsigned index)
+static uint64_t shim_counts(const struct thread *thread, unsigned index, const struct reading *overhead)
 {
-    return thread->counters.each[index].method != READ_RING;
+    const struct meter *meter = &thread->meter;
+    uint64_t passed = excess(meter->pace.boundaries, meter->counted.boundaries + 1);
+    uint64_t counts = overhead->counts[index] +
+                      meter->counted.quick_probes * process.overheads.probe_counts[index] +
+                      (passed * process.overheads.unmeasured.counts[index] >> UNMEASURED_SHIFT);
+    return counts * thread->counters.each[index].share / WHOLE_SHARE;
 }
 
-/* `own` is what the program itself spent since the last reading; its counts may be below zero by noise. */
-static void charge(struct thread *thread, struct node *node, const struct reading *own, uint64_t cpu,
-                   const struct activity *activity)
-{
-    uint64_t weight = thread->meter.segment.weight, capped = least(own->time, PROBE_CAP);
-    if (weight == EXACT) {
-        node->columns[0].sum += (int64_t)own->time;
-        for (unsigned i = 0; i < process.events.count; i++)
-            node->columns[1 + i].sum += is_polled(thread, i) ? (int64_t)own->counts[i] : 0;
-        return;
-    }
-    wide variance;
-    uint64_t beyond = long_part(activity, cpu, thread->meter.ticks.period, &variance);
-    estimate_add(&node->columns[0], (int64_t)beyond, variance);
-    if (weight)
-        charge_probe(&node->columns[0], (int64_t)capped);
-
-    /* Counters follow the time, at the rate seen since the last reading. */
-    for (unsigned i = 0; i < process.events.count; i++) {
-        int64_t count = (int64_t)own->counts[i];
-        if (!is_polled(thread, i))
-            continue;
-        if (weight)
-            charge_probe(&node->columns[1 + i], capped < own->time && count > 0
-                                                    ? (int64_t)scale(own->counts[i], capped, own->time)
-                                                    : count);
-        if (beyond && count > 0) {
-            uint64_t in_period = variance ? scale(own->counts[i], thread->meter.ticks.period, own->time) : 0;
-            estimate_add(&node->columns[1 + i], (int64_t)scale(own->counts[i], beyond, own->time),
-                         (wide)in_period * in_period /
-                             (beyond > thread->meter.ticks.period ? EDGE_VARIANCE_DIVISOR : 1));
-        }
-    }
-}
-
-/* Takes the shim's share out of what was spent since the last reading, and adds both to the thread's totals.
+/*
+ * Takes the shim's share out of what was spent since the last reading, and adds both to the thread's totals.
+ * Returns the program's own part, whose counts may be below zero by noise.
  */
 static struct reading take_out_shim(struct thread *thread, uint32_t node, const struct reading *now,
                                     uint64_t cpu, const struct reading *overhead)
 {
-    const struct reading *unmeasured = &process.overheads.unmeasured;
     struct meter *meter = &thread->meter;
     struct lane *lane = thread->lane;
-    struct reading own = {
-        .time =
-            excess(cpu, overhead->time + (meter->segment.unobserved * unmeasured->time >> UNMEASURED_SHIFT))};
+    uint64_t unmeasured = meter->segment.unobserved * process.overheads.unmeasured.time >> UNMEASURED_SHIFT;
+    struct reading own = {.time = excess(cpu, overhead->time + unmeasured)};
     lane->shim_cpu += cpu - own.time;
     for (unsigned i = 0; i < process.events.count; i++) {
         uint64_t count = now->counts[i] - meter->last.counts[i], shim = 0;
         if (is_polled(thread, i))
-            shim =
-                overhead->counts[i] + (meter->segment.unobserved * unmeasured->counts[i] >> UNMEASURED_SHIFT);
+            shim = shim_counts(thread, i, overhead);
         else if (count)
             shim = samples_place_faults(thread, node, i, meter->last.counts[i], now->counts[i]);
         lane->event[i].total += count;
@@ -183,6 +170,26 @@ static struct reading take_out_shim(struct thread *thread, uint32_t node, const 
     return own;
 }
 
+static void charge(struct thread *thread, uint32_t node, const struct reading *now, uint64_t cpu,
+                   const struct reading *overhead, const struct activity *activity)
+{
+    uint64_t before_reading = excess(lane_own_cpu(thread->lane), thread->meter.counted.own_cpu);
+    struct reading own = take_out_shim(thread, node, now, cpu, overhead);
+    struct segment_length length = {.since_reading = own.time, .since_counted = before_reading + own.time};
+    if (node != ROOT) {
+        struct node *sums = thread->tree.branches[node].node;
+        estimate_length(thread, activity, cpu, &length);
+        charge_time(thread, &sums->columns[0], &length);
+        if (thread->counters.has_polled)
+            meter_charge_counts(thread, sums, now, &own, &length, activity);
+    }
+    for (unsigned i = 0; i < process.events.count; i++)
+        own.counts[i] = (int64_t)own.counts[i] < 0 ? 0 : own.counts[i];
+    timeline_interval(thread, now->time, &own, length.since_counted, activity);
+    own.time = length.since_counted;
+    samples_place_ticks(thread, node, activity, &own);
+}
+
 void meter_account(struct thread *thread, uint32_t node, const struct reading *now,
                    const struct reading *overhead)
 {
@@ -190,18 +197,18 @@ void meter_account(struct thread *thread, uint32_t node, const struct reading *n
     struct lane *lane = thread->lane;
     struct activity activity = observe(thread, node, now->time);
     uint64_t elapsed = now->time - lane->time, cpu = excess(elapsed, waited_in(&activity));
+    if (thread->counters.has_polled) {
+        counters_note_times(thread, excess(lane_cpu(lane) + cpu, meter->times_noted_at));
+        meter->times_noted_at = lane_cpu(lane) + cpu;
+    }
     if (lane->recording) {
-        struct reading own = take_out_shim(thread, node, now, cpu, overhead);
-        if (node != ROOT)
-            charge(thread, thread->tree.branches[node].node, &own, cpu, &activity);
-        for (unsigned i = 0; i < process.events.count; i++)
-            own.counts[i] = (int64_t)own.counts[i] < 0 ? 0 : own.counts[i];
-        samples_place_ticks(thread, node, &activity, &own);
-        timeline_interval(thread, now->time, &own, &activity);
+        charge(thread, node, now, cpu, overhead, &activity);
     } else {
         lane->off_wall += elapsed;
         lane->off_cpu += cpu;
     }
+    if (activity.has_recorded)
+        samples_place_overflows(thread, node, &activity);
     if (activity.ring_to != activity.ring_from)
         ring_set_tail(tick_ring(thread), activity.ring_to);
     lane->waited[WAIT_BLOCKED] += activity.waited[WAIT_BLOCKED];
@@ -209,4 +216,6 @@ void meter_account(struct thread *thread, uint32_t node, const struct reading *n
     lane->time = now->time;
     meter->last = *now;
     meter->segment.unobserved = 0;
+    meter->segment.count_weight = EXACT; /* if this was a cut, the rest lies wholly in one segment */
+    meter_note_counted(thread);
 }

@@ -11,6 +11,12 @@
 #define PACE_WINDOW (4 * MILLISECOND)
 enum { SPARSE_FACTOR = 32 };
 
+/* At the usual N, probes of the counters take about one part in this many of a thread's time. A system call
+ * costs more than its own time, by what it evicts. */
+enum { COUNTING_FACTOR = 10, COUNTING_FACTOR_BY_CALL = 24, USUAL_EVERY = 64 };
+
+#define NEVER (UINT64_MAX / 2)
+
 /* Mean times on the CPU between switches, below which the timer is stopped and above which it returns. */
 #define RESTLESS_RUN (15 * MICROSECOND)
 #define CALM_RUN (50 * MICROSECOND)
@@ -50,10 +56,36 @@ void meter_read(struct thread *thread, enum boundary_kind kind, struct reading *
 void meter_close(struct thread *thread, const struct reading *now)
 {
     const struct segment_plan *segment = &thread->meter.segment;
-    struct reading quick = {.time = process.overheads.quick};
-    meter_account(thread, thread->top->node, now,
-                  segment->was_quick ? &quick
-                                     : &process.overheads.between[segment->last_kind][segment->kind]);
+    struct reading overhead = process.overheads.between[segment->last_kind][segment->kind];
+    if (segment->was_quick)
+        overhead.time = process.overheads.quick;
+    meter_account(thread, thread->top->node, now, &overhead);
+}
+
+static void follow_new_events(struct thread *thread)
+{
+    struct meter *meter = &thread->meter;
+    counter_page *ring = tick_ring(thread);
+    meter->ticks.has_timer &= ring->data_size != 0;
+    thread->watching = !ring->data_size || meter->ticks.is_restless;
+    if (ring->data_size)
+        ring_set_tail(ring, ring_head(ring));
+    counters_read(thread, meter->last.counts);
+}
+
+static void reopen(struct thread *thread, void *unused)
+{
+    (void)unused;
+    thread->counters.must_reopen = false;
+    if (thread->tid != (uint32_t)SYS(gettid)) /* a vfork child would open them on itself */
+        return;
+    counters_reopen(thread);
+    follow_new_events(thread);
+}
+
+void meter_reopen(struct thread *thread)
+{
+    run_aside(thread, reopen, NULL);
 }
 
 /* The timer makes a context switch several times dearer, which can outweigh a look at the clock at every
@@ -66,9 +98,17 @@ static void weigh_timer(struct thread *thread, uint64_t spent)
     bool is_restless = meter->pace.switches * (meter->ticks.has_timer ? RESTLESS_RUN : CALM_RUN) > spent &&
                        meter->pace.boundaries < meter->pace.switches * BOUNDARIES_WORTH_A_SWITCH *
                                                     (meter->ticks.has_timer ? 1 : 4);
+    meter->ticks.is_restless = is_restless;
     if (is_restless == meter->ticks.has_timer)
-        ticks_set_timer(thread, !is_restless);
-    thread->watching = !meter->ticks.has_timer;
+        meter_reopen(thread);
+}
+
+static uint64_t fit_count_stride(const struct thread *thread, uint64_t spent)
+{
+    uint64_t factor = thread->counters.needs_calls ? COUNTING_FACTOR_BY_CALL : COUNTING_FACTOR;
+    uint64_t probes_cost = 2 * process.overheads.full * thread->meter.pace.boundaries /
+                           most(process.overheads.every, USUAL_EVERY);
+    return most(factor * probes_cost / spent, 1);
 }
 
 /* Reading all begins at a probe: beginning at a tick would bias the ticks of the stretch before. */
@@ -80,6 +120,7 @@ static void follow_pace(struct thread *thread, uint64_t cpu)
     meter->pace.wants_sparse &= affordable <= PACE_WINDOW;
     if (spent >= PACE_WINDOW) {
         meter->pace.wants_sparse = affordable <= spent;
+        meter->pace.count_stride = fit_count_stride(thread, spent);
         weigh_timer(thread, spent);
         meter->pace.boundaries = meter->pace.switches = 0;
         meter->pace.start = cpu;
@@ -88,29 +129,66 @@ static void follow_pace(struct thread *thread, uint64_t cpu)
         meter->pace.wants_sparse && (meter->pace.is_sparse || meter->segment.probe_is_due);
 }
 
+/* Geometric too, with a mean of N times the stride. */
+static uint64_t draw_until_counted(struct meter *meter)
+{
+    uint64_t stride = meter->pace.count_stride, strides = meter_draw_unread(meter, &process.overheads);
+    return strides * stride + (meter->segment.random >> 24) % stride;
+}
+
+/* Returns how many segments are to pass unread, beginning with this one. If none, it sets the weights. */
+static uint64_t plan_probes(struct thread *thread, bool counts_apart)
+{
+    struct meter *meter = &thread->meter;
+    struct segment_plan *segment = &meter->segment;
+    uint64_t every = process.overheads.every, unread = 0;
+    if (segment->probe_is_due && segment->counts_next) {
+        segment->until_counted = 0;
+    } else {
+        segment->until_counted = counts_apart ? draw_until_counted(meter) : NEVER;
+        segment->until_counted += segment->probe_is_due && !segment->until_counted;
+        unread = segment->probe_is_due ? 0 : meter_draw_unread(meter, &process.overheads);
+    }
+    unread = meter_await_probe(segment, unread);
+    if (unread)
+        return unread;
+    /* A probe of the counters is no probe of the clock, since reading them disturbs the time. */
+    segment->weight = segment->counts_next ? EXACT : every;
+    segment->count_weight = segment->counts_next ? every * meter->pace.count_stride
+                            : counts_apart       ? UNREAD
+                                                 : every;
+    return 0;
+}
+
 static void plan(struct thread *thread)
 {
     struct meter *meter = &thread->meter;
+    struct segment_plan *segment = &meter->segment;
     struct lane *lane = thread->lane;
     uint64_t every = process.overheads.every, cpu = lane_cpu(lane) - lane->off_cpu, unread = 0;
-    bool needs_full =
-        meter->calibration == CALIBRATING_FULL || thread->use == THREAD_EXITING || thread->written_at;
+    bool needs_full = meter->calibration == CALIBRATING_FULL || thread->use == THREAD_EXITING ||
+                      thread->written_at || (every == 1 && thread->counters.has_polled);
     if (meter->calibration == CALIBRATED && every > 1) {
         follow_pace(thread, cpu);
         needs_full |=
             cpu < WARM_UP || meter->pace.is_sparse || thread->tree.branches[thread->top->node].is_exact;
     }
+    bool is_quick = lane->recording && !needs_full && !meter->pace.wants_sparse && !thread->watching;
+
+    segment->weight = segment->count_weight = needs_full || every == 1 ? EXACT : UNREAD;
     if (!lane->recording)
         unread = INT64_MAX / 2;
-    else if (!needs_full && every > 1 && !meter->segment.probe_is_due)
-        unread = meter_draw_unread(meter, &process.overheads);
+    else if (segment->weight == UNREAD)
+        unread =
+            plan_probes(thread, is_quick && thread->counters.has_polled && meter->calibration == CALIBRATED);
+    else
+        segment->counts_next = false;
 
-    meter->segment.weight = unread ? UNREAD : needs_full ? EXACT : every;
-    meter->segment.armed = unread && !thread->watching ? (int64_t)unread - 1 : 0;
-    meter->segment.floor = unread && thread->watching ? 1 - (int64_t)unread : 0;
-    bool is_quick = lane->recording && !needs_full && !meter->pace.wants_sparse &&
-                    !thread->counters.has_polled && !thread->watching;
-    thread->due = !is_quick ? DUE_FULL_READING : unread ? DUE_PROBE : DUE_SEGMENT_END;
+    if (unread)
+        segment->weight = segment->count_weight = UNREAD;
+    segment->armed = unread && !thread->watching ? (int64_t)unread - 1 : 0;
+    segment->floor = unread && thread->watching ? 1 - (int64_t)unread : 0;
+    thread->due = !is_quick || segment->counts_next ? DUE_FULL_READING : unread ? DUE_PROBE : DUE_SEGMENT_END;
 }
 
 static void account_reading(struct thread *thread, const struct reading *now)
@@ -147,6 +225,8 @@ void meter_open(struct thread *thread)
             meter_check_silent_threads(thread, lane->time - REFRESH_INTERVAL);
         meter_refresh(thread);
     }
+    if (unlikely(thread->counters.must_reopen))
+        meter_reopen(thread);
     plan(thread);
     lane->is_in_call = thread->tree.branches[thread->top->node].kind == NODE_CALL;
     meter->segment.last_kind = meter->segment.kind;
@@ -161,29 +241,8 @@ void meter_open(struct thread *thread)
     counters_read(thread, now.counts);
     now.time = most(clock_now(&thread->clock), lane->time);
     account_reading(thread, &now);
+    meter_note_counted(thread);
     thread->countdown = meter->segment.armed;
-}
-
-static void follow_new_events(struct thread *thread)
-{
-    struct meter *meter = &thread->meter;
-    meter->ticks.has_timer &= tick_ring(thread)->data_size != 0;
-    thread->watching = !tick_ring(thread)->data_size;
-    if (!thread->watching)
-        ring_set_tail(tick_ring(thread), ring_head(tick_ring(thread)));
-    counters_read(thread, meter->last.counts);
-}
-
-static void reopen(struct thread *thread, void *unused)
-{
-    (void)unused;
-    counters_open(thread);
-    follow_new_events(thread);
-}
-
-void meter_reopen(struct thread *thread)
-{
-    run_aside(thread, reopen, NULL);
 }
 
 void meter_start(struct thread *thread)
@@ -203,14 +262,16 @@ void meter_start(struct thread *thread)
     lane->measured_ns = overheads->quick ? overheads->quick : typical->time;
     lane->unmeasured_ps = overheads->unmeasured.time * 1000 >> UNMEASURED_SHIFT;
     for (unsigned i = 0; i < process.events.count; i++) {
-        lane->event[i].total = lane->event[i].shim = 0;
+        lane->event[i].total = lane->event[i].shim = lane->event[i].enabled = lane->event[i].running = 0;
         lane->event[i].measured = typical->counts[i];
     }
     thread->timeline.node = thread->timeline.packet->header.node = thread->top->node;
     meter->pace.boundaries = meter->reading_ns = meter->ticks.switched_out = meter->pace.start =
         meter->refreshed = 0;
-    meter->segment.opened = meter->pace.switches = 0;
+    meter->segment.opened = meter->pace.switches = meter->times_noted_at = 0;
+    meter->pace.count_stride = 1;
     meter->last_checked = NULL;
     meter->pace.is_sparse = meter->pace.wants_sparse = meter->segment.probe_is_due = false;
+    meter->segment.counts_next = false;
     meter->segment.kind = ON_REQUEST;
 }

@@ -6,7 +6,10 @@
  *   a probe  likewise, by a chance of 1 in N: its first PROBE_CAP counts N times
  *   unread
  *
- * Whatever the last two spend beyond PROBE_CAP is found by ticks. Waits and faults are always exact.
+ * Whatever the last two spend beyond PROBE_CAP is found by ticks. A segment that a tick shows to be longer
+ * than that is charged its PROBE_CAP once, probe or not. Waits and faults are always exact.
+ *
+ * Counters are dearer to read than the clock, so they have probes and ticks of their own.
  */
 #ifndef PMCB_MEASURE_METER_H
 #define PMCB_MEASURE_METER_H
@@ -22,7 +25,19 @@ struct activity {
     uint64_t first_tick, first_sign; /* a sign is a switch or a fault; UINT64_MAX if there was none */
     uint64_t known_since;            /* the segment had begun by this time, on the timeline's clock */
     uint64_t ring_from, ring_to;
+    struct blind_time blind; /* as it was at `ring_from` */
+    uint64_t first_tick_weight;
     bool overflowed;
+    bool has_recorded; /* some recorder wrote */
+};
+
+/* What the time says about a segment, in ns on the CPU. */
+struct segment_length {
+    uint64_t since_reading; /* the program's own time since the clock was last read */
+    uint64_t since_counted; /* likewise for the counters */
+    uint64_t known;         /* it was at least this long */
+    uint64_t estimate;      /* what it is charged for that, or 0 if it is left to the probes */
+    uint64_t doubt;         /* one standard error of that */
 };
 
 static inline void estimate_add(struct estimate *estimate, int64_t amount, unsigned __int128 variance)
@@ -41,9 +56,31 @@ static inline uint32_t meter_draw_unread(struct meter *meter, const struct overh
     return overheads->unread[meter->segment.random >> 56];
 }
 
+/* Plans for `unread` segments and a probe of the clock, unless a probe of the counters comes first. */
+static inline uint64_t meter_await_probe(struct segment_plan *segment, uint64_t unread)
+{
+    segment->counts_next = unread >= segment->until_counted;
+    if (unlikely(segment->counts_next))
+        return segment->until_counted;
+    /* A quick reading cannot begin a probe of the counters, so one that is due right then comes one later. */
+    segment->until_counted = most(segment->until_counted - unread - 1, 1);
+    return unread;
+}
+
 static inline uint64_t lane_cpu(const struct lane *lane)
 {
     return lane->time - lane->start - lane->waited[WAIT_BLOCKED] - lane->waited[WAIT_PREEMPTED];
+}
+
+static inline uint64_t lane_own_cpu(const struct lane *lane)
+{
+    return lane_cpu(lane) - lane->off_cpu - lane->shim_cpu;
+}
+
+static inline void meter_note_counted(struct thread *thread)
+{
+    thread->meter.counted = (struct counted_since){.boundaries = thread->meter.pace.boundaries,
+                                                   .own_cpu = lane_own_cpu(thread->lane)};
 }
 
 /* Code without hooks needs no timer of ours while the collector samples it. */
@@ -62,7 +99,7 @@ void meter_read(struct thread *thread, enum boundary_kind kind, struct reading *
 void meter_close(struct thread *thread, const struct reading *now);
 void meter_open(struct thread *thread);
 
-/* Notes what changes slowly: the thread's name, its CPU clock, multiplexing, the process's notices
+/* Notes what changes slowly: the thread's name, its CPU clock, the process's notices
  * (refresh.c). */
 void meter_refresh(struct thread *thread);
 
@@ -70,20 +107,27 @@ void meter_refresh(struct thread *thread);
 void meter_account(struct thread *thread, uint32_t node, const struct reading *now,
                    const struct reading *overhead);
 
+/* Its part for the counters that are not exact by themselves (estimate_counts.c). `own` ends at `now`. */
+void meter_charge_counts(struct thread *thread, struct node *node, const struct reading *now,
+                         const struct reading *own, const struct segment_length *length,
+                         const struct activity *activity);
+
 /* With no collector to watch them, notes for a few threads in turn how long they have hung, and how. */
 void meter_check_silent_threads(struct thread *self, uint64_t silent_since);
 
 /* The tick ring (ticks.c). Opening runs aside, and returns a descriptor to be closed, or -errno. */
 int ticks_open(struct thread *thread);
-void ticks_set_timer(struct thread *thread, bool wanted);
+bool ticks_see_kernel(void);
 void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct activity *activity);
 
-/* Finds the first tracepoint hit up to `now`, which it becomes. Returns its trigger's bit, or 0. */
+/* Finds the first tracepoint hit up to `now`, which it becomes. Returns its trigger's bit, or 0
+ * (tracepoints.c). */
 uint32_t ticks_find_tracepoint(struct thread *thread, struct reading *now, uint64_t *position);
 
-/* Places ticks and faults in code without hooks by their instruction pointers (samples.c). */
+/* Places ticks, overflows and faults in code without hooks by their instruction pointers (samples.c). */
 void samples_place_ticks(struct thread *thread, uint32_t node, const struct activity *activity,
                          const struct reading *spent);
+void samples_place_overflows(struct thread *thread, uint32_t node, const struct activity *activity);
 uint64_t samples_place_faults(struct thread *thread, uint32_t node, unsigned column, uint64_t from,
                               uint64_t to);
 

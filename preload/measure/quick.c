@@ -45,7 +45,7 @@ static ALWAYS_INLINE void end_unread(struct thread *thread, uint32_t node)
     struct meter *meter = &thread->meter;
     uint64_t now = time_of(thread, meter->segment.opened), unobserved = (uint64_t)meter->segment.armed;
     advance(thread, now, overheads->quick + (unobserved * overheads->unmeasured.time >> UNMEASURED_SHIFT));
-    meter->pace.boundaries += unobserved + 2;
+    meter->pace.boundaries += unobserved + 1;
     meter->segment.weight = overheads->every;
     meter->segment.opened = 0;
     meter->segment.armed = 0;
@@ -55,6 +55,7 @@ static ALWAYS_INLINE void end_unread(struct thread *thread, uint32_t node)
 void quick_end_unread(struct thread *thread, uint32_t node)
 {
     end_unread(thread, node);
+    thread->meter.counted.quick_probes++;
 }
 
 /* The program's own part of the segment of `node` that ends `now`. */
@@ -93,14 +94,16 @@ static OUT_OF_LINE void end_probe(struct thread *thread, uint64_t cycles, enum r
     estimate_add(cpu_of(thread, from), (int64_t)(own * overheads->every),
                  (unsigned __int128)(own * own) * overheads->variance_factor);
     timeline_put_boundary(thread, shape, to, now, 0);
-    uint32_t unread = meter_draw_unread(meter, overheads);
+    meter->pace.boundaries++;
+    meter->counted.quick_probes++;
+    uint64_t unread = meter_await_probe(&meter->segment, meter_draw_unread(meter, overheads));
     if (unlikely(!unread)) {
         probe_again(thread);
         return;
     }
     meter->segment.weight = UNREAD;
-    thread->countdown = meter->segment.armed = unread - 1;
-    finish(thread, DUE_PROBE);
+    thread->countdown = meter->segment.armed = (int64_t)unread - 1;
+    finish(thread, meter->segment.counts_next ? DUE_FULL_READING : DUE_PROBE);
 }
 
 void quick_end_segment(struct thread *thread, uint64_t cycles, enum record_shape shape, uint32_t from,

@@ -24,13 +24,22 @@ static void store_notices(struct thread *thread, void *unused)
             tree_note(thread, THREAD_NOTICE, notices.text[next], strlen(notices.text[next]));
 }
 
+static void check_sample_rate(struct thread *thread, void *unused)
+{
+    (void)unused;
+    thread->meter.ticks.was_throttled = false;
+    thread->counters.must_reopen |= thread->meter.ticks.period < event_shortest_period();
+}
+
 void meter_refresh(struct thread *thread)
 {
     struct meter *meter = &thread->meter;
     struct lane *lane = thread->lane;
     meter->refreshed = lane->time;
     SYS(prctl, PR_GET_NAME, lane->name);
-    counters_note_times(thread);
+    counters_check_descriptors(thread);
+    if (meter->ticks.was_throttled) /* the kernel lowers its limit by itself, when interrupts take long */
+        run_aside(thread, check_sample_rate, NULL);
     counters_read_usage(thread, NULL);
     meter->ticks.noted_switches[WAIT_BLOCKED] = thread->counters.voluntary_switches;
     meter->ticks.noted_switches[WAIT_PREEMPTED] = thread->counters.forced_switches;

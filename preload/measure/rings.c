@@ -1,7 +1,18 @@
-/* The places after a thread's struct where its two perf rings go. With no ring there, they read as zeros. */
+/* Mapping events. A thread's two rings go after its struct; with no ring there, the places read as zeros. */
 #include "measure/meter.h"
 #include <sys/auxv.h>
 #include <sys/mman.h>
+
+counter_page *pages_map(int fd, size_t count)
+{
+    long address = SYS(mmap, NULL, count * getauxval(AT_PAGESZ), PROT_READ, MAP_SHARED, fd, 0);
+    return address < 0 ? NULL : (counter_page *)address;
+}
+
+void pages_unmap(counter_page *page, size_t count)
+{
+    unmap_memory((void *)page, count * getauxval(AT_PAGESZ));
+}
 
 static bool map_zeros(counter_page *place, size_t size, int how)
 {

@@ -1,7 +1,7 @@
 /* Code without hooks has no boundaries of its own, so its costs go to where the kernel caught it. */
 #include "base/arch.h"
 #include "image/modules.h"
-#include "measure/ticks.h"
+#include "measure/recorders.h"
 
 /*
  * Below an instrumented function only other people's libraries are set apart. The C library and the
@@ -34,28 +34,55 @@ static void move_cost(struct thread *thread, uint32_t from, uint32_t to, unsigne
 void samples_place_ticks(struct thread *thread, uint32_t node, const struct activity *activity,
                          const struct reading *spent)
 {
-    uint64_t period = thread->meter.ticks.period;
     if (activity->first_tick == UINT64_MAX || !may_hold_samples(thread, node))
         return;
+    struct blind_time blind = activity->blind;
     struct tick_record record;
     for (uint64_t position = activity->ring_from; position < activity->ring_to; position += record.size) {
         record = tick_record_at(tick_ring(thread), position);
-        bool is_ours = record.kind == TICK_TIMER && record.time > thread->lane->time;
-        uint32_t sample = is_ours ? node_at(thread, node, record.ip) : node;
+        uint64_t weight = tick_weight(&thread->meter.ticks, &blind, &record);
+        uint32_t sample =
+            weight && record.time > thread->lane->time ? node_at(thread, node, record.ip) : node;
         if (sample == node)
             continue;
-        move_cost(thread, node, sample, 0, period);
+        move_cost(thread, node, sample, 0, weight);
+        /* A counter that cannot be sampled has to follow the time. */
         for (unsigned i = 0; i < process.events.count; i++)
-            if (thread->counters.each[i].method != READ_RING)
-                move_cost(thread, node, sample, 1 + i, scale(spent->counts[i], period, spent->time));
+            if (is_polled(thread, i) && !thread->counters.each[i].has_sampler)
+                move_cost(thread, node, sample, 1 + i, scale(spent->counts[i], weight, spent->time));
     }
+}
+
+/* The kernel keeps changing the period, so each overflow stands for what was counted since the last. */
+void samples_place_overflows(struct thread *thread, uint32_t node, const struct activity *activity)
+{
+    counter_page *ring = tick_ring(thread);
+    bool places = thread->lane->recording && may_hold_samples(thread, node);
+    struct tick_record record;
+    for (uint64_t position = activity->ring_from; position < activity->ring_to; position += record.size) {
+        record = tick_record_at(ring, position);
+        struct recorder *recorder = recorder_of(thread, &record);
+        if (!recorder || recorder->kind != RECORDS_OVERFLOW)
+            continue;
+        uint64_t count = ring_word(ring, position + RECORDED_VALUES), amount = excess(count, recorder->count);
+        recorder->count = count;
+        uint32_t sample =
+            places && record.time > thread->lane->time
+                ? node_at(thread, node, ring_instruction_pointer(ring, position + RECORDED_VALUES + 8))
+                : node;
+        if (sample != node)
+            move_cost(thread, node, sample, 1 + recorder->index,
+                      amount * process.events.events[recorder->index].weight);
+    }
+    for (unsigned i = 0; activity->overflowed && i < thread->counters.recorder_count; i++)
+        thread->counters.recorders[i].count = UINT64_MAX; /* the next would stand for the lost ones too */
 }
 
 /* Returns how many of the faults from `from` to `to` were the shim's own. */
 uint64_t samples_place_faults(struct thread *thread, uint32_t node, unsigned column, uint64_t from,
                               uint64_t to)
 {
-    counter_page *ring = thread->counters.each[column].pages[0];
+    counter_page *ring = thread->counters.each[column].part[0].page;
     uint64_t kept = ring->data_size / sizeof(struct occurrence), ours = 0, placed = 0;
     for (uint64_t index = from; index < to; index++) {
         /* Our own work here may fault too, and overwrite the oldest. */

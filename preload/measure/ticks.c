@@ -1,16 +1,8 @@
 /* The ring in which the kernel notes a thread's timer ticks and context switches. */
 #include "measure/ticks.h"
-#include "base/aside.h"
-#include "image/modules.h"
-#include <asm/perf_regs.h>
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
-
-#ifdef __x86_64__
-#define INSTRUCTION_POINTER PERF_REG_X86_IP
-#else
-#define INSTRUCTION_POINTER PERF_REG_ARM64_PC
-#endif
 
 enum { LARGEST_RECORD = 512, THREADS_WITH_LARGE_RINGS = 16 };
 
@@ -33,9 +25,15 @@ static void explain_failure(int error)
                process.is_running ? "some threads ran" : "running", reason);
 }
 
+static bool kernel_is_barred;
+
+bool ticks_see_kernel(void)
+{
+    return !kernel_is_barred;
+}
+
 static int open_ticks(const struct thread *thread, bool with_timer)
 {
-    static bool kernel_is_barred;
     struct perf_event_attr attr = {
         .size = sizeof attr,
         .type = PERF_TYPE_SOFTWARE,
@@ -60,43 +58,29 @@ static int open_ticks(const struct thread *thread, bool with_timer)
 
 int ticks_open(struct thread *thread)
 {
+    struct tick_state *ticks = &thread->meter.ticks;
     /* An exact trace needs ticks only for code without hooks. */
-    uint64_t period = (process.has_hooks && process.settings.every != 1 ? 300 : 900) * MICROSECOND;
+    uint64_t period = most((process.has_hooks && process.settings.every != 1 ? 300 : 900) * MICROSECOND,
+                           event_shortest_period());
     /* A round period would fall into step with round workloads. */
     thread->meter.segment.random = random_number();
-    thread->meter.ticks.period = period + (thread->meter.segment.random >> 8) % (period / 4);
-    thread->meter.ticks.has_timer = !is_left_to_collector();
-    int fd = open_ticks(thread, thread->meter.ticks.has_timer);
+    ticks->period = period + (thread->meter.segment.random >> 8) % (period / 4);
+    ticks->has_timer = !is_left_to_collector() && !ticks->is_restless;
+    ticks->blind = (struct blind_time){0};
+    ticks->switched_out = 0;
+    int fd = open_ticks(thread, ticks->has_timer);
     if (fd >= 0 && !ring_map(thread, tick_ring(thread), fd, ring_bytes(thread), PROT_READ | PROT_WRITE)) {
         SYS(close, fd);
         fd = -ENOMEM;
     }
     if (fd < 0)
         explain_failure(-fd);
-    return fd;
-}
-
-/* With its descriptor closed an event cannot be changed, only replaced. */
-static void replace_ring(struct thread *thread, void *wanted)
-{
-    struct meter *meter = &thread->meter;
-    int fd = thread->tid == (uint32_t)SYS(gettid) ? open_ticks(thread, wanted) : -1;
-    if (fd < 0)
-        return;
-    bool mapped =
-        ring_map(thread, tick_ring(thread), fd, tick_ring(thread)->data_size, PROT_READ | PROT_WRITE);
-    SYS(close, fd);
-    meter->ticks.has_timer = wanted && mapped;
-    thread->counters.needs_usage |= !mapped;
-    meter->ticks.switched_out = 0;
-    if (!wanted && !process.has_hooks)
+    else
+        SYS(ioctl, fd, PERF_EVENT_IOC_ID, &ticks->id);
+    if (ticks->is_restless && !process.has_hooks)
         notice("some threads switched too often for timer ticks, so their time outside library calls is "
                "unplaced");
-}
-
-void ticks_set_timer(struct thread *thread, bool wanted)
-{
-    run_aside(thread, replace_ring, wanted ? thread : NULL);
+    return fd;
 }
 
 /* A wait that began before the last reading was over fell inside the shim. */
@@ -129,11 +113,15 @@ void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct ac
     if (position == head && !meter->ticks.switched_out)
         return;
 
+    activity->blind = meter->ticks.blind;
     for (struct tick_record record; position < head; position += record.size) {
         record = tick_record_at(ring, position);
         if (record.time > until + CLOCK_SLACK)
             break;
-        uint64_t time = least(record.time, until);
+        uint64_t time = least(record.time, until),
+                 weight = tick_weight(&meter->ticks, &meter->ticks.blind, &record);
+        activity->has_recorded |= record.kind == TICK_RECORDED;
+        meter->ticks.was_throttled |= record.kind == TICK_THROTTLE;
         if (record.kind == TICK_SWITCH_IN && meter->ticks.switched_out) {
             end_wait(thread, node, time, activity);
         } else if (record.kind == TICK_SWITCH_OUT) {
@@ -143,34 +131,17 @@ void ticks_drain(struct thread *thread, uint32_t node, uint64_t until, struct ac
         } else if (record.kind == TICK_TIMER && time > from && activity->first_tick == UINT64_MAX) {
             activity->first_tick =
                 excess(time - from, activity->waited[WAIT_BLOCKED] + activity->waited[WAIT_PREEMPTED]);
+            activity->first_tick_weight = weight;
             activity->known_since = least(activity->known_since, time);
         }
     }
     activity->overflowed = position == head && head - activity->ring_from + LARGEST_RECORD > ring->data_size;
     if (activity->overflowed) {
         meter->ticks.switched_out = 0;
-    } else if (meter->ticks
-                   .switched_out) { /* still out: a pause cut the wait in two, or this is a vfork child */
+    } else if (meter->ticks.switched_out) {
+        /* It is still out: a pause cut the wait in two, or this is a vfork child. */
         end_wait(thread, node, until, activity);
         meter->ticks.switched_out = until;
     }
     activity->ring_to = position;
-}
-
-uint32_t ticks_find_tracepoint(struct thread *thread, struct reading *now, uint64_t *position)
-{
-    counter_page *ring = tick_ring(thread);
-    uint64_t head = ring_head(ring);
-    for (*position = most(*position, ring->data_tail); *position < head;) {
-        uint64_t start = *position;
-        struct tick_record record = tick_record_at(ring, start);
-        if (record.time > now->time)
-            break;
-        *position += record.size;
-        if (record.kind == TICK_TRACEPOINT && record.time >= thread->lane->time) {
-            now->time = record.time;
-            return tracepoint_decode(thread, start, now);
-        }
-    }
-    return 0;
 }

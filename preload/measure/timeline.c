@@ -106,7 +106,7 @@ static void write_costs(struct thread *thread, uint64_t shim, uint64_t waited, c
     write_detail(thread, DETAIL_COSTS, contents, (size_t)(out - contents));
 }
 
-void timeline_interval(struct thread *thread, uint64_t now, const struct reading *own,
+void timeline_interval(struct thread *thread, uint64_t now, const struct reading *own, uint64_t counted_time,
                        const struct activity *activity)
 {
     struct meter *meter = &thread->meter;
@@ -117,18 +117,18 @@ void timeline_interval(struct thread *thread, uint64_t now, const struct reading
     meter->reading_ns = 0;
 
     /* After unobserved boundaries, the segment is shown from when it is known to have been under way. */
-    if (meter->segment.unobserved) {
+    if (meter->segment.unobserved || (meter->counted.quick_probes && thread->counters.has_polled)) {
         uint64_t since = least(activity->known_since, now - waited), before[MAX_EVENTS];
         uint64_t rest_cpu = least(now - since - waited, own->time);
         for (unsigned i = 0; i < process.events.count; i++) {
             bool is_exact = thread->counters.each[i].method == READ_RING;
-            before[i] = is_exact ? 0 : counts[i] - scale(counts[i], rest_cpu, own->time);
+            before[i] = is_exact ? 0 : counts[i] - scale(counts[i], rest_cpu, counted_time);
             counts[i] -= before[i];
         }
         uint64_t later_shim = least(shim, now - since - waited - rest_cpu);
         write_costs(thread, shim - later_shim, 0, before);
         timeline_put_boundary(thread, RECORD_MOVE, thread->top->node, most(since, thread->timeline.time),
-                              meter->segment.unobserved);
+                              most(meter->segment.unobserved, 1));
         shim = later_shim;
     }
     write_costs(thread, shim, waited, counts);

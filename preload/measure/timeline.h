@@ -78,8 +78,9 @@ static inline void timeline_reserve(struct thread *thread, size_t bytes)
 
 /* The rest does nothing while recording is off, or in a handler that interrupted a reading. */
 
-/* Describes the interval up to `now`; the next timeline_step() or timeline_flush() ends it. */
-void timeline_interval(struct thread *thread, uint64_t now, const struct reading *own,
+/* Describes the interval up to `now`; the next timeline_step() or timeline_flush() ends it. The counts are
+ * those of the last `counted_time` ns on the CPU. */
+void timeline_interval(struct thread *thread, uint64_t now, const struct reading *own, uint64_t counted_time,
                        const struct activity *activity);
 
 void timeline_step(struct thread *thread, enum record_shape shape, uint32_t node);

@@ -1,64 +1,74 @@
 /*
- * Tracepoints as triggers. They join the thread's counters in one group, so the kernel reads every
- * counter at the tracepoint and leaves the values in the tick ring for the next boundary.
+ * Tracepoints as triggers. A trigger stands alone, so that it fires whatever is on the PMU. Each group of
+ * counters has a copy of it, so the kernel leaves the counts at that moment in the tick ring as well.
  */
-#include "measure/meter.h"
-#include <sys/ioctl.h>
+#include "measure/recorders.h"
 
-void tracepoints_open_leader(struct thread *thread)
+/* The kernel writes the records of one hit in any order, and within this time. */
+#define ONE_HIT (50 * MICROSECOND)
+
+static uint64_t distance(uint64_t a, uint64_t b)
 {
-    struct perf_event_attr attr = {
-        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
-    attr_use_monotonic(&attr);
-    if (rules.tracepoint_count)
-        event_file_keep(&thread->counters.group[0], event_open(&attr, -1));
+    return excess(a, b) + excess(b, a);
 }
 
-static void open_tracepoint(struct thread *thread, unsigned number, int tick_fd)
+/* The record that a group wrote nearest to `time`, if it was on the PMU then. */
+static const struct recorder *find_counts(struct thread *thread, unsigned leader, uint64_t time,
+                                          uint64_t *found)
 {
-    struct event_file *group = thread->counters.group;
-    struct perf_event_attr attr = {
-        .size = sizeof attr,
-        .type = PERF_TYPE_TRACEPOINT,
-        .config = rules.triggers[number].tracepoint,
-        .sample_period = 1,
-        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_READ,
-        .read_format = PERF_FORMAT_GROUP,
-    };
-    attr_use_monotonic(&attr);
-    int fd = group[0].fd < 0 ? group[0].fd : event_open(&attr, group[0].fd);
-    if (fd >= 0)
-        SYS(ioctl, fd, PERF_EVENT_IOC_SET_OUTPUT, tick_fd);
-    if (!event_file_keep(&group[1 + number], fd)) {
-        char reason[MESSAGE_BYTES];
-        event_explain_failure(-group[1 + number].fd, true, reason);
-        notice("cannot use %.100s: %s", rules.triggers[number].text, reason);
+    counter_page *ring = tick_ring(thread);
+    const struct recorder *nearest = NULL;
+    uint64_t head = ring_head(ring), shortest = ONE_HIT;
+    struct tick_record record = {0};
+    for (uint64_t position = ring->data_tail; position < head && record.time < time + shortest;
+         position += record.size) {
+        record = tick_record_at(ring, position);
+        const struct recorder *recorder = recorder_of(thread, &record);
+        if (recorder && recorder->kind == RECORDS_AT_HIT && recorder->index == leader &&
+            distance(record.time, time) < shortest) {
+            shortest = distance(record.time, time);
+            nearest = recorder;
+            *found = position;
+        }
     }
+    return nearest;
 }
 
-void tracepoints_open(struct thread *thread, int tick_fd)
+/* Takes `reading` back to `time`. */
+static void rewind_reading(struct thread *thread, struct reading *reading, uint64_t time)
 {
-    if (!rules.tracepoint_count)
-        return;
-    for (unsigned i = 0; i < COUNT_OF(rules.triggers); i++)
-        if (rules.triggers[i].tracepoint)
-            open_tracepoint(thread, i, tick_fd);
-    SYS(ioctl, thread->counters.group[0].fd, PERF_EVENT_IOC_ENABLE, PERF_IOC_FLAG_GROUP);
-}
-
-uint32_t tracepoint_decode(struct thread *thread, uint64_t position, struct reading *reading)
-{
-    enum { ID = 16, FIRST_MEMBER = 40 }; /* after the header, time, id, number of values and the leader's */
-    const struct counters *counters = &thread->counters;
-    uint64_t id = ring_word(tick_ring(thread), position + ID), next = position + FIRST_MEMBER;
+    uint64_t later[MAX_EVENTS] = {0}, start = thread->lane->time, position;
+    unsigned recorded = 0;
+    for (unsigned leader = 0; leader < process.events.count; leader++) {
+        const struct recorder *recorder =
+            counter_choices.members[leader] ? find_counts(thread, leader, time, &position) : NULL;
+        if (recorder) {
+            recorder_add_counts_since(thread, recorder, position, later);
+            recorded |= counter_choices.members[leader];
+        }
+    }
     for (unsigned i = 0; i < process.events.count; i++) {
-        if (counters->each[i].parts)
-            reading->counts[i] = 0;
-        for (unsigned part = 0; part < counters->each[i].parts; part++, next += sizeof id)
-            reading->counts[i] += ring_word(tick_ring(thread), next);
+        uint64_t whole = reading->counts[i] - thread->meter.last.counts[i];
+        reading->counts[i] -= recorded >> i & 1 ? least(later[i], whole)
+                                                : scale(whole, reading->time - time, reading->time - start);
     }
-    for (unsigned i = 0; i < COUNT_OF(rules.triggers); i++)
-        if (counters->group[1 + i].id == id)
-            return UINT32_C(1) << i;
+    reading->time = time;
+}
+
+uint32_t ticks_find_tracepoint(struct thread *thread, struct reading *now, uint64_t *position)
+{
+    counter_page *ring = tick_ring(thread);
+    uint64_t head = ring_head(ring);
+    for (*position = most(*position, ring->data_tail); *position < head;) {
+        struct tick_record record = tick_record_at(ring, *position);
+        if (record.time > now->time)
+            break;
+        *position += record.size;
+        const struct recorder *recorder = recorder_of(thread, &record);
+        if (recorder && recorder->kind == RECORDS_TRIGGER && record.time >= thread->lane->time) {
+            rewind_reading(thread, now, record.time);
+            return UINT32_C(1) << recorder->index;
+        }
+    }
     return 0;
 }

@@ -5,20 +5,52 @@
 #include "common/counter_page.h"
 #include "common/events.h"
 
-/* An event that is read by read(), with the id that shows whether the descriptor is still ours. */
+/* An event's descriptor, with the id that shows whether it is still ours. */
 struct event_file {
     int fd;
     uint64_t id;
 };
 
+/* The event on one kind of core. */
+struct counter_part {
+    counter_page *page;
+    uint64_t count; /* at the last reading */
+    struct event_file file;
+    unsigned group_size; /* with its recorders, if this event is the first of a group */
+};
+
+enum { WHOLE_SHARE = 1 << 20 };
+
 struct counter {
     enum read_method method;
-    unsigned parts; /* one for each kind of core */
-    counter_page *pages[MAX_CORE_KINDS];
-    struct event_file files[MAX_CORE_KINDS];
-    struct counter_times times[MAX_CORE_KINDS];
-    uint64_t last, base; /* `base` continues the count of an event that had to be opened again */
+    unsigned parts;
+    uint32_t share; /* of the time between the last two full readings, for which it was on the PMU */
+    bool has_timer, has_sampler;
+    uint64_t last;
+    struct counter_part part[MAX_CORE_KINDS];
+
+    /* These are kept by the first event of each group. */
+    struct counter_times read_times; /* what read() gave, with the parts added up */
+    struct counter_times times;      /* as of the last full reading */
+    uint64_t page_enabled,
+        page_age; /* a page's time, and the most that can have passed since it was written */
 };
+
+/* A further event that leaves its records in the tick ring. */
+struct recorder {
+    struct event_file file;
+    enum __attribute__((packed)) {
+        RECORDS_TRIGGER,  /* the hits of a tracepoint */
+        RECORDS_AT_HIT,   /* the counts of a group at those hits */
+        RECORDS_AT_TIMER, /* the counts of a group at a timer of its own */
+        RECORDS_OVERFLOW, /* where a copy of one counter overflows */
+    } kind;
+    uint8_t index; /* of the trigger, the group's first event, or the event */
+    uint8_t part;
+    uint64_t count; /* at the last overflow */
+};
+
+enum { MAX_RECORDERS = 64 };
 
 /* A record in a fault ring. */
 struct occurrence {
@@ -26,12 +58,16 @@ struct occurrence {
 };
 
 struct counters {
-    struct counter each[MAX_EVENTS];
     bool has_polled;  /* some must be read even if no ring has moved */
+    bool needs_calls; /* read() is among them */
     bool needs_usage; /* getrusage() is among them */
     bool has_rings, rings_spoilt;
+    bool must_reopen;
+    unsigned pinned; /* the events that come first on the PMU, while they are calibrated */
+    unsigned recorder_count;
     uint64_t voluntary_switches, forced_switches;
-    struct event_file group[1 + 2 * MAX_TRIGGERS]; /* a leader and its tracepoints, for toggles */
+    struct counter each[MAX_EVENTS];
+    struct recorder recorders[MAX_RECORDERS];
 };
 
 #endif

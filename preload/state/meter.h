@@ -29,9 +29,10 @@ struct reading {
 /* What the shim itself costs, and the sampling that follows from it. */
 struct overheads {
     uint64_t every, variance_factor;
-    uint64_t quick;            /* ns in a segment between two quick readings */
-    uint64_t full;             /* ns for all of a full reading */
-    struct reading unmeasured; /* for a boundary that is not read, shifted */
+    uint64_t quick;                    /* ns in a segment between two quick readings */
+    uint64_t full;                     /* ns for all of a full reading */
+    struct reading unmeasured;         /* for a boundary that is not read, shifted */
+    uint64_t probe_counts[MAX_EVENTS]; /* what a quick probe adds to that */
     struct reading between[BOUNDARY_KINDS][BOUNDARY_KINDS];
     uint32_t unread[UNREAD_CHOICES];
 };
@@ -49,28 +50,46 @@ enum calibration { CALIBRATED, CALIBRATING_FULL, CALIBRATING_QUICK };
 
 /* The segment under way, and the countdown that ends it. */
 struct segment_plan {
-    uint64_t weight;
-    int64_t armed;   /* the countdown when it began */
-    int64_t floor;   /* how far below zero the countdown may go while watching */
-    uint64_t opened; /* the cycle count at which a quick probe began, until it is accounted for */
+    uint64_t weight;        /* of its time */
+    uint64_t until_counted; /* segments after it that come before the next probe of the counters */
+    int64_t armed;          /* the countdown when it began */
+    int64_t floor;          /* how far below zero the countdown may go while watching */
+    uint64_t opened;        /* the cycle count at which a quick probe began, until it is accounted for */
     uint64_t random, unobserved;
     uint64_t last_boundary; /* while watching */
     enum boundary_kind kind, last_kind;
+    uint64_t count_weight; /* of its counts */
     bool was_quick, probe_is_due;
+    bool counts_next; /* the countdown ends in a probe of the counters */
 };
 
 /* How densely boundaries and switches have come since the CPU time was `start`. */
 struct pace {
     uint64_t boundaries, switches, start;
+    uint64_t count_stride; /* the counters are probed this many times more rarely than the clock */
     bool is_sparse, wants_sparse;
+};
+
+/* How things stood when the counters were last read. Quick probes since then have read only the clock. */
+struct counted_since {
+    uint64_t quick_probes; /* from then on */
+    uint64_t boundaries, own_cpu;
+};
+
+/* Time on the CPU in which the kernel had stopped the timer, for sampling too fast. */
+struct blind_time {
+    uint64_t since, sum;
 };
 
 /* How far the kernel's rings have been followed. */
 struct tick_state {
     uint64_t period, switched_out, faults_seen;
     uint64_t noted_switches[2]; /* by enum wait_kind */
+    uint64_t id;
+    struct blind_time blind;
     enum wait_kind switch_kind;
-    bool has_timer;
+    bool has_timer, was_throttled;
+    bool is_restless; /* it switches so often that it is better off without timers */
 };
 
 /* A signal handler that passed boundaries while we were busy. */
@@ -82,12 +101,13 @@ struct handler_trace {
 struct meter {
     struct segment_plan segment;
     struct pace pace;
+    struct counted_since counted;
     uint64_t last_reading_ns, reading_ns; /* of the last full one; the second until the timeline has it */
     struct reading last;
     struct tick_state ticks;
     struct handler_trace handler;
-    uint64_t net_waited[2]; /* the program's own, while recording */
-    uint64_t refreshed;
+    uint64_t net_waited[2];             /* the program's own, while recording */
+    uint64_t refreshed, times_noted_at; /* the second on the thread's CPU time */
     const struct thread *last_checked;
     enum calibration calibration;
 };
