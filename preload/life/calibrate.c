@@ -5,7 +5,7 @@
 #include "sources/hooks.h"
 #include <string.h>
 
-enum { FULL_ROUNDS = 2, BATCHES = 5, UNMEASURED_CALLS = 64, QUICK_READINGS = 24, QUICK_EVERY = 16 };
+enum { FULL_ROUNDS = 3, BATCHES = 5, UNMEASURED_CALLS = 64, QUICK_READINGS = 24, QUICK_EVERY = 16 };
 enum { BOUNDARIES_IN_MANY_CALLS = 2 * UNMEASURED_CALLS + 2 };
 
 /* With PMCB_EVERY=auto, probes add about this much to the average boundary. */
@@ -63,11 +63,18 @@ static void calibrate_full(struct thread *thread)
 {
     struct overheads *overheads = &process.overheads;
     overheads->full = UINT64_MAX;
+    uint64_t *counts = thread->meter.calibration_counts, previous[MAX_EVENTS] = {0};
     for (int round = 0; round <= FULL_ROUNDS; round++) {
         uint64_t start = clock_now(&thread->clock), before = thread->meter.pace.boundaries;
         pass_all_pairs();
         overheads->full = least(overheads->full, (clock_now(&thread->clock) - start) /
                                                      most(thread->meter.pace.boundaries - before, 1));
+        for (unsigned i = 0; i < process.events.count; i++) {
+            overheads->steady |=
+                (unsigned)(counts[i] == previous[i] && overheads->between[ON_ENTRY][ON_EXIT].counts[i]) << i;
+            previous[i] = counts[i];
+            counts[i] = 0;
+        }
     }
     for (int from = 0; from < BOUNDARY_KINDS; from++)
         for (int to = 0; to < BOUNDARY_KINDS; to++)
@@ -87,7 +94,7 @@ static void calibrate_unmeasured(struct thread *thread)
     uint64_t samples[1 + MAX_EVENTS][BATCHES] = {{0}};
     many_calls();
     for (int batch = 0; batch < BATCHES; batch++) {
-        struct reading before, after;
+        struct reading before, after, again;
         replan(thread);
         *(thread->watching ? &meter->segment.floor : &thread->countdown) =
             thread->watching ? -INT32_MAX : INT32_MAX;
@@ -96,10 +103,11 @@ static void calibrate_unmeasured(struct thread *thread)
         many_calls();
         after.time = clock_now(&thread->clock);
         counters_read(thread, after.counts);
+        counters_read(thread, again.counts);
         samples[0][batch] = after.time - before.time;
         for (unsigned i = 0; i < process.events.count; i++)
-            samples[1 + i][batch] = excess(after.counts[i] - before.counts[i],
-                                           process.overheads.between[ON_ENTRY][ON_EXIT].counts[i] / 2);
+            samples[1 + i][batch] =
+                excess(after.counts[i] - before.counts[i], again.counts[i] - after.counts[i]);
     }
     for (unsigned i = 0; i <= process.events.count; i++)
         *(i ? &process.overheads.unmeasured.counts[i - 1] : &process.overheads.unmeasured.time) =
@@ -143,7 +151,7 @@ static void calibrate_quick(struct thread *thread, bool is_exact)
     uint64_t samples[1 + MAX_EVENTS][BATCHES] = {{0}};
     set_every(is_exact ? 1 : QUICK_EVERY);
     for (int batch = 0; batch < BATCHES; batch++) {
-        uint64_t before[MAX_EVENTS], after[MAX_EVENTS], boundaries = 0;
+        uint64_t before[MAX_EVENTS], after[MAX_EVENTS], again[MAX_EVENTS], boundaries = 0;
         replan(thread);
         if (thread->due == DUE_FULL_READING)
             return;
@@ -152,12 +160,13 @@ static void calibrate_quick(struct thread *thread, bool is_exact)
              boundaries += BOUNDARIES_IN_MANY_CALLS)
             many_calls();
         counters_read(thread, after);
+        counters_read(thread, again);
         samples[0][batch] = quick_reading_time(&thread->timeline);
         for (unsigned i = 0; i < process.events.count; i++)
             samples[1 + i][batch] =
                 excess(after[i] - before[i],
-                       (boundaries * overheads->unmeasured.counts[i] >> UNMEASURED_SHIFT) +
-                           overheads->between[ON_ENTRY][ON_EXIT].counts[i] / 2) /
+                       (boundaries * overheads->unmeasured.counts[i] >> UNMEASURED_SHIFT) + again[i] -
+                           after[i]) /
                 most(thread->meter.counted.quick_probes, 1);
         timeline_break(thread);
     }
@@ -198,6 +207,7 @@ static unsigned calibrate_once(struct thread *thread)
 static void copy_counts(struct overheads *to, const struct overheads *from, unsigned event)
 {
     to->unmeasured.counts[event] = from->unmeasured.counts[event];
+    to->steady = (to->steady & ~(1U << event)) | (from->steady & 1U << event);
     to->probe_counts[event] = from->probe_counts[event];
     for (int first = 0; first < BOUNDARY_KINDS; first++)
         for (int second = 0; second < BOUNDARY_KINDS; second++)

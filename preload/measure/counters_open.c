@@ -177,6 +177,16 @@ void counters_close_descriptors(struct thread *thread)
             event_file_close(&counters->each[i].part[part].file);
 }
 
+static enum count_source source_of(const struct counter *counter, unsigned index)
+{
+    if (process.overheads.steady >> index & 1)
+        return FROM_PROBES;
+    if (counter->has_sampler)
+        return FROM_OVERFLOWS;
+    return process.overheads.between[ON_ENTRY][ON_EXIT].counts[index] && counter->parts ? FROM_TIME
+                                                                                        : FROM_PROBES;
+}
+
 static void describe_counter(struct thread *thread, unsigned index)
 {
     struct counters *counters = &thread->counters;
@@ -187,7 +197,17 @@ static void describe_counter(struct thread *thread, unsigned index)
     if (counter->method == READ_NONE)
         notice("some threads did not count %s: descriptors or perf's locked memory ran out", event->name);
     counter->share = WHOLE_SHARE;
-    counters->has_polled |= counter->method != READ_RING && counter->method != READ_NONE;
+    if (counter->method != READ_RING && counter->method != READ_NONE) {
+        counter->source = source_of(counter, index);
+        if (counter->source == FROM_TIME && event_is_hardware(event->type) && counters->is_estimating &&
+            process.has_hooks)
+            notice(
+                "some counters could not be sampled, so short calls were given shares of them by their time; "
+                "--exact or --every 1 measures them");
+        counters->has_polled = true;
+        counters->has_probed |= counter->source == FROM_PROBES;
+        counters->has_timed |= counter->source == FROM_TIME;
+    }
     counters->needs_calls |= counter->method == READ_SYSCALL;
     counters->needs_usage |= counter->method == READ_RUSAGE;
     thread->lane->event[index].method = counter->method;
@@ -207,7 +227,8 @@ void counters_reopen(struct thread *thread)
         tick_fd = ticks_open(thread);
         open_events(thread, tick_fd);
     }
-    counters->has_polled = counters->needs_calls = counters->must_reopen = false;
+    counters->has_polled = counters->has_probed = counters->has_timed = false;
+    counters->needs_calls = counters->must_reopen = false;
     counters->needs_usage = tick_fd < 0;
     for (unsigned i = 0; i < process.events.count; i++)
         describe_counter(thread, i);
@@ -219,6 +240,6 @@ void counters_reopen(struct thread *thread)
 
 void counters_open(struct thread *thread)
 {
-    thread->meter.ticks.is_restless = false;
+    thread->meter.ticks.is_restless = thread->counters.is_estimating = false;
     counters_reopen(thread);
 }

@@ -177,11 +177,11 @@ static void charge(struct thread *thread, uint32_t node, const struct reading *n
     struct reading own = take_out_shim(thread, node, now, cpu, overhead);
     struct segment_length length = {.since_reading = own.time, .since_counted = before_reading + own.time};
     if (node != ROOT) {
-        struct node *sums = thread->tree.branches[node].node;
+
         estimate_length(thread, activity, cpu, &length);
-        charge_time(thread, &sums->columns[0], &length);
+        charge_time(thread, thread->tree.branches[node].node->columns, &length);
         if (thread->counters.has_polled)
-            meter_charge_counts(thread, sums, now, &own, &length, activity);
+            meter_charge_counts(thread, node, now, &own, &length, activity);
     }
     for (unsigned i = 0; i < process.events.count; i++)
         own.counts[i] = (int64_t)own.counts[i] < 0 ? 0 : own.counts[i];

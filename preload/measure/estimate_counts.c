@@ -1,6 +1,11 @@
 /*
- * The estimator for counters. It follows that for time (meter.h), but each group has a timer of its own, at
- * which the kernel reads it. So a long segment is charged at its own rate, from that tick to its end.
+ * The estimator for counters. An event's counts in unread segments come from one of three sources:
+ *
+ *   probes     if a reading always adds the same to it, as to instructions. This follows the method for time
+ *              (meter.h), but each group has a timer of its own, at which the kernel reads it. So a long
+ *              segment is charged at its own rate, from that tick to its end.
+ *   overflows  otherwise, since a reading's own cycles and misses would swamp a short segment's (samples.c)
+ *   time       if it cannot be sampled either
  */
 #include "measure/recorders.h"
 
@@ -107,24 +112,36 @@ static void charge_probe(struct estimate *estimate, int64_t count, uint64_t time
     estimate_add(estimate, count * (int64_t)weight, (wide)((__int128)count * count) * weight * (weight - 1));
 }
 
-void meter_charge_counts(struct thread *thread, struct node *node, const struct reading *now,
+void meter_charge_timed_counts(struct thread *thread, uint32_t node, uint64_t probed_time)
+{
+    for (unsigned i = 0; i < process.events.count && node != ROOT && node < thread->tree.count; i++) {
+        const struct counter *counter = &thread->counters.each[i];
+        if (counter->source == FROM_TIME)
+            charge_probe(&thread->tree.branches[node].node->columns[1 + i],
+                         (int64_t)(probed_time * counter->rate / RATE_TIME), probed_time,
+                         process.overheads.every);
+    }
+}
+
+void meter_charge_counts(struct thread *thread, uint32_t node, const struct reading *now,
                          const struct reading *own, const struct segment_length *length,
                          const struct activity *activity)
 {
     const struct meter *meter = &thread->meter;
     struct after_tick after = {0};
-    /* A quick reading since the counters' own has begun another segment than the one that was planned. */
+    /* After a quick reading, another segment is under way than the one that was planned. */
     uint64_t weight = meter->counted.quick_probes ? UNREAD : meter->segment.count_weight;
     if (activity->has_recorded && weight != EXACT)
         find_ticks(thread, activity, now->time, &after);
     /* Faults and switches happen in the kernel, where an ordinary user's timers do not tick. */
     bool timers_saw_all = ticks_see_kernel() || activity->first_sign == UINT64_MAX;
+    bool was_interrupted = activity->first_tick != UINT64_MAX || activity->has_recorded;
 
     for (unsigned i = 0; i < process.events.count; i++) {
         const struct counter *counter = &thread->counters.each[i];
-        struct estimate *estimate = &node->columns[1 + i];
+        struct estimate *estimate = &thread->tree.branches[node].node->columns[1 + i];
         int64_t count = (int64_t)own->counts[i];
-        if (!is_polled(thread, i))
+        if (!is_polled(thread, i) || (weight != EXACT && counter->source == FROM_OVERFLOWS))
             continue;
         if (weight == EXACT) {
             estimate->sum += count;
@@ -135,12 +152,13 @@ void meter_charge_counts(struct thread *thread, struct node *node, const struct 
         struct counted_segment segment = {count > 0 ? (uint64_t)count : 0, excess(after.counts[i], closing),
                                           after.time[i], length};
         bool is_cut = now->counts[i] != counter->last;
+        if (charge_long(estimate, &segment, counter->has_timer && timers_saw_all && !is_cut,
+                        recorders_period(thread)))
+            continue;
         /* Our own interrupt would count many times over, as a probe is far longer than what it stands for. */
-        bool is_spoilt =
-            process.events.events[i].kernel && (activity->first_tick != UINT64_MAX || activity->has_recorded);
-        if (!charge_long(estimate, &segment, counter->has_timer && timers_saw_all && !is_cut,
-                         recorders_period(thread)) &&
-            weight && !is_spoilt)
+        if (weight && counter->source == FROM_PROBES && !(was_interrupted && process.events.events[i].kernel))
             charge_probe(estimate, count, length->since_reading, weight);
     }
+    if (thread->counters.has_timed && meter->segment.weight > EXACT && !length->estimate)
+        meter_charge_timed_counts(thread, node, least(length->since_reading, PROBE_CAP));
 }

@@ -29,9 +29,11 @@ static void calibration_note(struct thread *thread, const struct reading *now)
     struct reading *known = &process.overheads.between[meter->segment.last_kind][meter->segment.kind];
     bool is_first = !known->time;
     known->time = most(least(now->time - thread->lane->time, is_first ? UINT64_MAX : known->time), 1);
-    for (unsigned i = 0; i < process.events.count; i++)
-        known->counts[i] =
-            least(now->counts[i] - meter->last.counts[i], is_first ? UINT64_MAX : known->counts[i]);
+    for (unsigned i = 0; i < process.events.count; i++) {
+        uint64_t count = now->counts[i] - meter->last.counts[i];
+        known->counts[i] = least(count, is_first ? UINT64_MAX : known->counts[i]);
+        meter->calibration_counts[i] += count;
+    }
 }
 
 void meter_read(struct thread *thread, enum boundary_kind kind, struct reading *now)
@@ -129,6 +131,14 @@ static void follow_pace(struct thread *thread, uint64_t cpu)
         meter->pace.wants_sparse && (meter->pace.is_sparse || meter->segment.probe_is_due);
 }
 
+/* A thread that reads every segment needs no timers for its counters, and no copies of them. */
+static void begin_estimating(struct thread *thread)
+{
+    thread->counters.is_estimating = true;
+    if (thread->counters.has_polled)
+        meter_reopen(thread);
+}
+
 /* Geometric too, with a mean of N times the stride. */
 static uint64_t draw_until_counted(struct meter *meter)
 {
@@ -173,6 +183,8 @@ static void plan(struct thread *thread)
         needs_full |=
             cpu < WARM_UP || meter->pace.is_sparse || thread->tree.branches[thread->top->node].is_exact;
     }
+    if (unlikely(!thread->counters.is_estimating) && !needs_full && meter->calibration == CALIBRATED)
+        begin_estimating(thread);
     bool is_quick = lane->recording && !needs_full && !meter->pace.wants_sparse && !thread->watching;
 
     segment->weight = segment->count_weight = needs_full || every == 1 ? EXACT : UNREAD;
@@ -180,7 +192,7 @@ static void plan(struct thread *thread)
         unread = INT64_MAX / 2;
     else if (segment->weight == UNREAD)
         unread =
-            plan_probes(thread, is_quick && thread->counters.has_polled && meter->calibration == CALIBRATED);
+            plan_probes(thread, is_quick && thread->counters.has_probed && meter->calibration == CALIBRATED);
     else
         segment->counts_next = false;
 

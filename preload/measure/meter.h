@@ -108,9 +108,12 @@ void meter_account(struct thread *thread, uint32_t node, const struct reading *n
                    const struct reading *overhead);
 
 /* Its part for the counters that are not exact by themselves (estimate_counts.c). `own` ends at `now`. */
-void meter_charge_counts(struct thread *thread, struct node *node, const struct reading *now,
+void meter_charge_counts(struct thread *thread, uint32_t node, const struct reading *now,
                          const struct reading *own, const struct segment_length *length,
                          const struct activity *activity);
+
+/* Charges the events that follow the time for a probe of the clock. */
+void meter_charge_timed_counts(struct thread *thread, uint32_t node, uint64_t probed_time);
 
 /* With no collector to watch them, notes for a few threads in turn how long they have hung, and how. */
 void meter_check_silent_threads(struct thread *self, uint64_t silent_since);

@@ -93,6 +93,8 @@ static OUT_OF_LINE void end_probe(struct thread *thread, uint64_t cycles, enum r
     uint64_t now = time_of(thread, cycles), own = least(own_time(thread, now, from), PROBE_CAP);
     estimate_add(cpu_of(thread, from), (int64_t)(own * overheads->every),
                  (unsigned __int128)(own * own) * overheads->variance_factor);
+    if (unlikely(thread->counters.has_timed))
+        meter_charge_timed_counts(thread, from, own);
     timeline_put_boundary(thread, shape, to, now, 0);
     meter->pace.boundaries++;
     meter->counted.quick_probes++;

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-/* Each takes a descriptor. Later threads share long segments' counts out by time. */
-enum { THREADS_WITH_RECORDERS = 64 };
+/* Each takes a descriptor. Later threads share their counts out by time. */
+enum { THREADS_WITH_RECORDERS = 256 };
 
-/* A second, for all counters together and for one at least. The ring must hold them until a boundary. */
-enum { OVERFLOWS = 1000, FEWEST_OVERFLOWS = 250 };
+/* In a second. Without hooks the ring must hold them for long, so all counters share one such rate; with
+ * hooks, two. */
+enum { OVERFLOWS = 1000, MOST_SHARING = 4 };
 
 /* Returns 0 or an errno. */
 static int open_recorder(struct thread *thread, struct recorder recorder, struct perf_event_attr attr,
@@ -46,14 +47,22 @@ static bool may_have_timers(const struct thread *thread)
     return thread->meter.ticks.has_timer && thread->serial <= THREADS_WITH_RECORDERS;
 }
 
-static bool follows_time(unsigned leader)
+static bool is_disturbed_by_reading(const struct thread *thread, unsigned index)
+{
+    return thread->counters.is_estimating && !(process.overheads.steady >> index & 1);
+}
+
+/* A clock follows the time, and the other disturbed events are sampled. */
+static bool needs_timer(const struct thread *thread, unsigned leader)
 {
     FOR_EACH_MEMBER (i, leader) {
         const struct event *event = &process.events.events[i];
-        if (!is_software(event, PERF_COUNT_SW_TASK_CLOCK) && !is_software(event, PERF_COUNT_SW_CPU_CLOCK))
-            return false;
+        if (event_is_hardware(event->type) ? !is_disturbed_by_reading(thread, i)
+                                           : !is_software(event, PERF_COUNT_SW_TASK_CLOCK) &&
+                                                 !is_software(event, PERF_COUNT_SW_CPU_CLOCK))
+            return thread->counters.is_estimating && process.has_hooks && may_have_timers(thread);
     }
-    return true;
+    return false;
 }
 
 /* The thread's own timer must stay outside the group, or it would stop whenever the group is off the PMU. */
@@ -64,8 +73,7 @@ static bool open_timer(struct thread *thread, unsigned leader, unsigned part, in
                                    .sample_period = recorders_period(thread),
                                    .exclude_kernel = !ticks_see_kernel()};
     struct recorder timer = {.kind = RECORDS_AT_TIMER, .index = (uint8_t)leader, .part = (uint8_t)part};
-    return process.has_hooks && process.settings.every != 1 && may_have_timers(thread) &&
-           !follows_time(leader) && !open_recorder(thread, timer, attr, leader_fd, tick_fd);
+    return needs_timer(thread, leader) && !open_recorder(thread, timer, attr, leader_fd, tick_fd);
 }
 
 unsigned recorders_join_group(struct thread *thread, unsigned leader, unsigned part, int leader_fd,
@@ -107,9 +115,11 @@ static void open_sampler(struct thread *thread, unsigned index, uint64_t frequen
         attr.sample_freq = frequency;
         attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER;
         attr.sample_regs_user = UINT64_C(1) << INSTRUCTION_POINTER;
-        attr.read_format = 0;
-        if (open_recorder(thread, (struct recorder){.kind = RECORDS_OVERFLOW, .index = (uint8_t)index}, attr,
-                          -1, tick_fd)) {
+
+        if (open_recorder(
+                thread,
+                (struct recorder){.kind = RECORDS_OVERFLOW, .index = (uint8_t)index, .part = (uint8_t)part},
+                attr, -1, tick_fd)) {
             recorders_close(thread, before);
             return;
         }
@@ -118,9 +128,9 @@ static void open_sampler(struct thread *thread, unsigned index, uint64_t frequen
 }
 
 /* Where there are hooks, their counts are not to be multiplexed for the sake of other people's libraries. */
-static bool wants_samplers(const struct thread *thread)
+static bool samples_unhooked_code(void)
 {
-    if (!may_have_timers(thread) || (process.has_hooks && !counter_choices.have_room_for_copies))
+    if (process.has_hooks && !counter_choices.have_room_for_copies)
         return false;
     for (const struct module *module = all_modules; module; module = module->next)
         if (!module->has_hooks && !module->is_runtime)
@@ -128,26 +138,28 @@ static bool wants_samplers(const struct thread *thread)
     return false;
 }
 
-static bool may_be_sampled(const struct thread *thread, unsigned index)
+static void open_samplers(struct thread *thread, int tick_fd)
 {
-    return thread->counters.each[index].parts && event_is_hardware(process.events.events[index].type);
+    unsigned wanted = 0;
+    for (unsigned i = 0; i < process.events.count; i++)
+        if (thread->counters.each[i].parts && event_is_hardware(process.events.events[i].type) &&
+            (is_disturbed_by_reading(thread, i) || samples_unhooked_code()))
+            wanted |= 1U << i;
+    unsigned count = (unsigned)__builtin_popcount(wanted);
+    uint64_t sharing = least(process.has_hooks ? (count + 1) / 2 : count, MOST_SHARING);
+    for (unsigned i = 0; i < process.events.count; i++)
+        if (wanted >> i & 1)
+            open_sampler(thread, i, least(OVERFLOWS / sharing, SECOND / thread->meter.ticks.period + 1),
+                         tick_fd);
 }
 
 void recorders_open_others(struct thread *thread, int tick_fd)
 {
-    unsigned sampled = 0;
     for (unsigned i = 0; i < COUNT_OF(rules.triggers); i++)
         if (rules.triggers[i].tracepoint)
             open_trigger(thread, i, tick_fd);
-    for (unsigned i = 0; i < process.events.count; i++)
-        sampled += may_be_sampled(thread, i);
-    if (!sampled || !wants_samplers(thread))
-        return;
-    uint64_t frequency =
-        least(most(OVERFLOWS / sampled, FEWEST_OVERFLOWS), SECOND / thread->meter.ticks.period + 1);
-    for (unsigned i = 0; i < process.events.count; i++)
-        if (may_be_sampled(thread, i))
-            open_sampler(thread, i, frequency, tick_fd);
+    if (may_have_timers(thread))
+        open_samplers(thread, tick_fd);
 }
 
 void recorders_close(struct thread *thread, unsigned first)
@@ -160,7 +172,7 @@ void recorders_close(struct thread *thread, unsigned first)
 void recorder_add_counts_since(const struct thread *thread, const struct recorder *recorder,
                                uint64_t position, uint64_t counts[MAX_EVENTS])
 {
-    position += RECORDED_MEMBERS;
+    position += offsetof(struct group_record, counts);
     FOR_EACH_MEMBER (i, recorder->index) {
         uint64_t then = ring_word(tick_ring(thread), position);
         counts[i] += excess(thread->counters.each[i].part[recorder->part].count, then) *

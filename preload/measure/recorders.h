@@ -7,8 +7,16 @@
 
 #include "measure/ticks.h"
 
-/* After a record's header, time and id come an overflow's count, or a group's size and then its counts. */
-enum { RECORDED_VALUES = 24, RECORDED_MEMBERS = 32 };
+/* The layouts of records, which are read through ring_word() since they may wrap. */
+struct overflow_record {
+    uint64_t header, time, id, count;
+    struct counter_times times;
+    uint64_t register_abi, ip;
+};
+
+struct group_record {
+    uint64_t header, time, id, size, counts[];
+};
 
 /* These three run aside. The first returns how many joined. */
 unsigned recorders_join_group(struct thread *thread, unsigned leader, unsigned part, int leader_fd,

@@ -53,26 +53,46 @@ void samples_place_ticks(struct thread *thread, uint32_t node, const struct acti
     }
 }
 
-/* The kernel keeps changing the period, so each overflow stands for what was counted since the last. */
+/*
+ * The kernel keeps changing the period, so an overflow stands for what was counted since the last. The copy
+ * that samples may have had another share of the PMU than the counter, by which the report scales.
+ */
+static uint64_t overflow_weight(const struct thread *thread, struct recorder *recorder, uint64_t position)
+{
+    const struct event *event = &process.events.events[recorder->index];
+    const struct counter *leader = &thread->counters.each[event->group];
+    counter_page *ring = tick_ring(thread);
+    uint64_t count = ring_word(ring, position + offsetof(struct overflow_record, count));
+    uint64_t amount = excess(count, recorder->count) * event->weight;
+    recorder->count = count;
+    if (leader->parts > 1) /* a part's own times do not show its share */
+        return amount;
+    amount = scale(amount, ring_word(ring, position + offsetof(struct overflow_record, times.enabled)),
+                   ring_word(ring, position + offsetof(struct overflow_record, times.running)));
+    return scale(amount, leader->times.running, leader->times.enabled);
+}
+
 void samples_place_overflows(struct thread *thread, uint32_t node, const struct activity *activity)
 {
     counter_page *ring = tick_ring(thread);
-    bool places = thread->lane->recording && may_hold_samples(thread, node);
     struct tick_record record;
     for (uint64_t position = activity->ring_from; position < activity->ring_to; position += record.size) {
         record = tick_record_at(ring, position);
         struct recorder *recorder = recorder_of(thread, &record);
         if (!recorder || recorder->kind != RECORDS_OVERFLOW)
             continue;
-        uint64_t count = ring_word(ring, position + RECORDED_VALUES), amount = excess(count, recorder->count);
-        recorder->count = count;
-        uint32_t sample =
-            places && record.time > thread->lane->time
-                ? node_at(thread, node, ring_instruction_pointer(ring, position + RECORDED_VALUES + 8))
-                : node;
+        uint64_t amount = overflow_weight(thread, recorder, position);
+        uintptr_t ip =
+            ring_instruction_pointer(ring, position + offsetof(struct overflow_record, register_abi));
+        if (!thread->lane->recording || record.time <= thread->lane->time || is_shim_code(ip))
+            continue;
+        unsigned column = 1 + recorder->index;
+        if (node != ROOT && thread->counters.each[recorder->index].source == FROM_OVERFLOWS &&
+            thread->meter.segment.count_weight != EXACT)
+            move_cost(thread, ROOT, node, column, amount);
+        uint32_t sample = may_hold_samples(thread, node) ? node_at(thread, node, ip) : node;
         if (sample != node)
-            move_cost(thread, node, sample, 1 + recorder->index,
-                      amount * process.events.events[recorder->index].weight);
+            move_cost(thread, node, sample, column, amount);
     }
     for (unsigned i = 0; activity->overflowed && i < thread->counters.recorder_count; i++)
         thread->counters.recorders[i].count = UINT64_MAX; /* the next would stand for the lost ones too */

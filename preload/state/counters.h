@@ -19,14 +19,19 @@ struct counter_part {
     unsigned group_size; /* with its recorders, if this event is the first of a group */
 };
 
-enum { WHOLE_SHARE = 1 << 20 };
+enum { WHOLE_SHARE = 1 << 20, RATE_TIME = 1 << 20 };
+
+/* How an event's counts are found in segments that are not read exactly (measure/estimate_counts.c). */
+enum count_source { FROM_PROBES, FROM_OVERFLOWS, FROM_TIME };
 
 struct counter {
     enum read_method method;
+    enum count_source source;
     unsigned parts;
     uint32_t share; /* of the time between the last two full readings, for which it was on the PMU */
     bool has_timer, has_sampler;
     uint64_t last;
+    uint64_t rate; /* counts in RATE_TIME on the CPU, for FROM_TIME */
     struct counter_part part[MAX_CORE_KINDS];
 
     /* These are kept by the first event of each group. */
@@ -63,7 +68,9 @@ struct counters {
     bool needs_usage; /* getrusage() is among them */
     bool has_rings, rings_spoilt;
     bool must_reopen;
-    unsigned pinned; /* the events that come first on the PMU, while they are calibrated */
+    bool is_estimating;         /* some segments have not been read, so recorders are needed */
+    bool has_probed, has_timed; /* some event is FROM_PROBES, or FROM_TIME */
+    unsigned pinned;            /* the events that come first on the PMU, while they are calibrated */
     unsigned recorder_count;
     uint64_t voluntary_switches, forced_switches;
     struct counter each[MAX_EVENTS];

@@ -33,6 +33,7 @@ struct overheads {
     uint64_t full;                     /* ns for all of a full reading */
     struct reading unmeasured;         /* for a boundary that is not read, shifted */
     uint64_t probe_counts[MAX_EVENTS]; /* what a quick probe adds to that */
+    unsigned steady;                   /* a bit for each event to which a reading always adds the same */
     struct reading between[BOUNDARY_KINDS][BOUNDARY_KINDS];
     uint32_t unread[UNREAD_CHOICES];
 };
@@ -110,6 +111,7 @@ struct meter {
     uint64_t refreshed, times_noted_at; /* the second on the thread's CPU time */
     const struct thread *last_checked;
     enum calibration calibration;
+    uint64_t calibration_counts[MAX_EVENTS]; /* in all segments since they were cleared */
 };
 
 #endif
