@@ -2,7 +2,7 @@
 
 import pytest
 from support import PROGRAMS, compile_program, pmcb, record
-from support.fakepmu import fakepmu, hybrid_fakepmu, reads_served
+from support.fakepmu import fakepmu, fakepmu_as, groups_enabled, hybrid_fakepmu, reads_served
 
 RATES = {"instructions": 1, "cycles": 2}
 METHODS = {"user": ["rdpmc"], "syscall": ["read()"]}
@@ -59,9 +59,9 @@ def test_rdpmc_needs_no_descriptor(work):
     assert_known_answers(scripted(work, "descriptors_closed").profile)
 
 
-def test_a_closed_descriptor_never_gives_a_wrong_count(work):
+def test_counting_goes_on_after_the_program_closes_the_descriptors(work):
     profile = scripted(work, "descriptors_closed", read="syscall").profile
-    assert profile.function("after")["self"].get("instructions") in (None, 300_000)
+    assert profile.self_cost("after", "instructions") == 300_000
 
 
 def test_eight_events_by_every_kind_of_name(work):
@@ -88,9 +88,9 @@ def test_the_cost_of_reading_is_taken_out(work, read):
 @pytest.mark.parametrize("read", METHODS)
 def test_multiplexed_counts_are_scaled_and_flagged(work, read):
     recording = scripted(work, "multiplexed", read=read)
-    assert recording.profile.self_cost("counted_a_quarter", "instructions") == 4_000_000
+    assert recording.profile.self_cost("counted_a_quarter", "instructions") == pytest.approx(4e6, rel=1e-3)
     assert recording.profile["counters"]["cycles"]["multiplexed"]
-    assert recording.profile["counters"]["cycles"]["running"] == 0.25
+    assert recording.profile["counters"]["cycles"]["running"] == pytest.approx(0.25, rel=1e-3)
     shown = pmcb("report", recording.path)
     assert "multiplexed" in shown.out + shown.err
 
@@ -100,15 +100,89 @@ def test_an_event_that_never_ran_is_absent(work):
 
 
 @pytest.mark.parametrize("read", METHODS)
-def test_both_kinds_of_hybrid_core_are_counted_and_not_scaled(work, read):
-    profile = scripted(work, "migrated", hybrid_fakepmu(work), read=read).profile
+def test_multiplexed_events_are_calibrated_while_they_run(work, read):
+    """Only two of the four are on the PMU at the start, and a reading costs as much as `before`."""
+    events = ["r1", "r2", "r3", "r4"]
+    wrapper = fakepmu("--counters", 2, "--read-cost", 250)
+    profile = scripted(work, "rotating", wrapper, read=read, events=",".join(events)).profile
+    for event in events:
+        assert profile["counters"][event]["running"] == pytest.approx(0.5, abs=0.01)
+        assert profile.self_cost("before", event) == pytest.approx(3 * 12_000, rel=0.02)
+
+
+def test_multiplexing_widens_the_error(work):
+    counted = scripted(work, "multiplexed").profile.function("counted_a_quarter")
+    assert counted["error"]["instructions"] > 0
+    assert scripted(work, "plain").profile.function("during")["error"]["instructions"] == 0
+
+
+@pytest.mark.parametrize(
+    "scenario, read, options",
+    [
+        ("migrated", "user", ()),
+        ("migrated", "user", ("--hide-time",)),
+        ("migrated", "syscall", ()),
+        ("plain", "user", ()),
+        ("slept", "user", ()),
+    ],
+)
+def test_both_kinds_of_hybrid_core_are_counted_and_not_scaled(work, scenario, read, options):
+    profile = scripted(work, scenario, hybrid_fakepmu(work, *options), read=read).profile
     assert_known_answers(profile)
     assert profile["counters"]["cycles"]["read"] == METHODS[read]
 
 
+def test_a_third_kind_of_core(work):
+    wrapper = fakepmu_as(work, {"cpu_core": {}, "cpu_atom": {}, "cpu_lowpower": {}})
+    assert_known_answers(scripted(work, "on_third_kind", wrapper).profile)
+
+
+def test_big_and_little_arm_cores_count_the_architectures_events(work):
+    events = {"events/cpu_cycles": "event=0x11", "events/inst_retired": "event=0x08"}
+    wrapper = fakepmu_as(work, {"armv8_cortex_a53": events, "armv8_cortex_a72": events}, "--verbose")
+    recording = scripted(work, "migrated", wrapper, events="instructions,cycles,r21")
+    assert groups_enabled(recording.err) == {"4:8 4:11", "200:8 200:11", "4:21", "200:21"}
+    assert_known_answers(recording.profile, {"instructions": 3, "cycles": 3, "r21": 3})
+
+
+def test_read_is_used_if_any_kind_of_core_forbids_rdpmc(work):
+    profile = scripted(work, "migrated", hybrid_fakepmu(work, "--forbid-rdpmc", 2)).profile
+    assert_known_answers(profile)
+    assert profile["counters"]["cycles"]["read"] == ["read()"]
+
+
+def test_guests_are_excluded(work):
+    assert_known_answers(scripted(work, "plain", fakepmu("--host-only")).profile)
+
+
+@pytest.mark.parametrize(
+    "events, groups",
+    [
+        ("cycles,r1,instructions,page-faults", {"0:0 0:1", "4:1"}),
+        ("cycles,instructions:k", {"0:0", "0:1"}),
+        ("cache-misses,branches,cache-references", {"0:3 0:2", "0:4 0:5"}),
+        ("{r1, r2}, r3", {"4:1 4:2", "4:3"}),
+    ],
+)
+def test_events_that_belong_together_are_grouped_and_no_others(work, events, groups):
+    assert groups_enabled(scripted(work, "plain", fakepmu("--verbose"), events=events).err) == groups
+
+
+def test_a_group_is_split_if_the_watchdog_would_keep_it_off_the_pmu(work):
+    wrapper = fakepmu("--counters", 4, "--watchdog", "--verbose")
+    recording = scripted(work, "rotating", wrapper, events="{r1,r2,r3,r4}")
+    assert groups_enabled(recording.err) == {"4:1 4:2 4:3", "4:4"}
+    assert recording.profile.self_cost("after", "r4") == pytest.approx(3 * 12 * 300_000, rel=0.01)
+
+
+def test_one_system_call_reads_a_group(work):
+    reads = [reads_served(scripted(work, "rotating", read="syscall", events=e).err)[1] for e in ("r1", "ipc")]
+    assert reads[1] < 1.5 * reads[0]
+
+
 @pytest.mark.parametrize("read", ["auto", "user"])
 def test_read_is_used_where_rdpmc_is_forbidden(work, read):
-    profile = scripted(work, "plain", fakepmu("--forbid-rdpmc"), read=read).profile
+    profile = scripted(work, "plain", fakepmu("--forbid-rdpmc", 1), read=read).profile
     assert_known_answers(profile)
     assert profile["counters"]["cycles"]["read"] == ["read()"]
 

@@ -96,7 +96,7 @@ def test_user_space_reads_are_timed(work):
 
 @traced
 def test_forbidden_rdpmc():
-    assert findings([*fakepmu("--forbid-rdpmc"), *DOCTOR])["user-space reads"]["fix"].endswith("/rdpmc")
+    assert findings([*fakepmu("--forbid-rdpmc", 1), *DOCTOR])["user-space reads"]["fix"].endswith("/rdpmc")
 
 
 @pytest.mark.parametrize(

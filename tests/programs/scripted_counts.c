@@ -77,6 +77,23 @@ FUNCTION void migrated(void)
     fakepmu(FAKEPMU_MIGRATE, 0);
 }
 
+/* The pages of the first two kinds of core grow old, both while the thread runs and while it sleeps. */
+FUNCTION void on_third_kind(void)
+{
+    fakepmu(FAKEPMU_MIGRATE, 1);
+    fakepmu(FAKEPMU_MIGRATE, 2);
+    fakepmu(FAKEPMU_SLEEP, 5000000);
+    during();
+}
+
+FUNCTION void slept(void)
+{
+    fakepmu(FAKEPMU_MIGRATE, 1);
+    during();
+    fakepmu(FAKEPMU_MIGRATE, 0);
+    fakepmu(FAKEPMU_SLEEP, 5000000);
+}
+
 FUNCTION void descriptors_closed(void)
 {
     closefrom(3);
@@ -127,6 +144,19 @@ FUNCTION void never_counted(void)
     during();
 }
 
+/* However many groups there are, each has the same share of every function. */
+enum { TURNS = 12 };
+
+FUNCTION void rotating(void)
+{
+    for (int turn = 0; turn < TURNS; turn++) {
+        before();
+        during();
+        after();
+        fakepmu(FAKEPMU_ROTATE, 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
 #define SCENARIO(name) \
@@ -144,6 +174,8 @@ int main(int argc, char **argv)
         SCENARIO(index_zero),
         SCENARIO(evicted_in_read),
         SCENARIO(migrated),
+        SCENARIO(on_third_kind),
+        SCENARIO(slept),
         SCENARIO(descriptors_closed),
         SCENARIO(threads),
         SCENARIO(forked),
@@ -152,6 +184,10 @@ int main(int argc, char **argv)
 
     if (argc == 2 && !strcmp(argv[1], "multiplexed")) {
         counted_a_quarter(4000000);
+        return 0;
+    }
+    if (argc == 2 && !strcmp(argv[1], "rotating")) {
+        rotating();
         return 0;
     }
     if (argc == 2 && !strcmp(argv[1], "never_counted")) {

@@ -12,7 +12,8 @@ from .process import run
 from .programs import compile_program
 
 RIG = TESTS / "rigs" / "fakepmu"
-HYBRID_PMUS = {"cpu_core": (4, "0"), "cpu_atom": (200, "1")}  # type as in pmu.h, and CPUs
+PMU_TYPES = (4, 200, 201)  # as in pmu.h
+X86_FORMAT = {"format/event": "config:0-7,32-35", "format/umask": "config:8-15", "format/cmask": "config:24-31"}
 BIND_PMUS = 'mount --bind "$0" /sys/bus/event_source/devices; exec "$@"'
 
 
@@ -31,14 +32,23 @@ def fakepmu(*options):
     return [supervisor(), *options]
 
 
-def hybrid_fakepmu(work, *options):
-    """The same, with sysfs showing two kinds of core."""
+def fakepmu_as(work, pmus, *options):
+    """The same, with sysfs showing these kinds of core: {"cpu_core": {"events/slots": "umask=4"}, ...}."""
     need_root()
-    for name, (number, cpus) in HYBRID_PMUS.items():
-        (work / "pmus" / name).mkdir(parents=True, exist_ok=True)
-        (work / "pmus" / name / "type").write_text(f"{number}\n")
-        (work / "pmus" / name / "cpus").write_text(f"{cpus}\n")
-    return ["unshare", "-m", "sh", "-ec", BIND_PMUS, work / "pmus", *fakepmu("--hybrid", *options)]
+    for number, (name, files) in zip(PMU_TYPES, pmus.items()):
+        for path, text in {"type": number, "cpus": 0, **X86_FORMAT, **files}.items():
+            (work / "pmus" / name / path).parent.mkdir(parents=True, exist_ok=True)
+            (work / "pmus" / name / path).write_text(f"{text}\n")
+    return ["unshare", "-m", "sh", "-ec", BIND_PMUS, work / "pmus", *fakepmu("--kinds", len(pmus), *options)]
+
+
+def hybrid_fakepmu(work, *options):
+    return fakepmu_as(work, {"cpu_core": {}, "cpu_atom": {}}, *options)
+
+
+def groups_enabled(stderr):
+    """With --verbose: the groups that were counted, each as "TYPE:CONFIG TYPE:CONFIG"."""
+    return set(re.findall(r"^fakepmu: group (.*)$", stderr, re.M))
 
 
 def reads_served(stderr):

@@ -6,13 +6,19 @@
  * here. RDPMC faults, because no real counter is mapped, and is emulated in place of the signal.
  * The last line on stderr says how often each way of reading was used.
  *
- *   --hybrid         two PMUs, each counting only on its kind of core
- *   --forbid-rdpmc   as when the rdpmc file in sysfs is 0
- *   --width BITS     of a counter
- *   --read-cost N    each read retires N instructions
+ *   --kinds N            PMUs, each counting only on its kind of core
+ *   --forbid-rdpmc KINDS as when the rdpmc file in sysfs is 0; a bit for each kind
+ *   --counters N         on each PMU
+ *   --watchdog           one of them is taken
+ *   --hide-time          no cap_user_time, as under kvm-clock
+ *   --host-only          events must set exclude_guest
+ *   --verbose            print the types and configs in each group that is enabled
+ *   --width BITS         of a counter
+ *   --read-cost N        each read retires N instructions
  *   --slow rdpmc|read
  */
 #include "pmu.h"
+#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -68,6 +74,38 @@ static void answer(pid_t tid, struct user_regs_struct *registers, long result)
     ptrace(PTRACE_SETREGS, tid, 0, registers);
 }
 
+static struct pmu_event *event_at(pid_t tid, int fd)
+{
+    struct stat file;
+
+    return stat(descriptor_path(tid, fd), &file) ? NULL : pmu_find(file.st_dev, file.st_ino);
+}
+
+/* Neither close nor munmap is traced. */
+static bool is_in_use(pid_t tid, ino_t inode)
+{
+    char path[64], line[512], wanted[32];
+    bool found = false;
+    struct stat file;
+
+    snprintf(path, sizeof path, "/proc/%d/fd", tid);
+    DIR *descriptors = opendir(path);
+    for (struct dirent *entry; descriptors && !found && (entry = readdir(descriptors));)
+        found = !fstatat(dirfd(descriptors), entry->d_name, &file, 0) && file.st_ino == inode &&
+                pmu_find(file.st_dev, inode);
+    if (descriptors)
+        closedir(descriptors);
+
+    snprintf(path, sizeof path, "/proc/%d/maps", tid);
+    snprintf(wanted, sizeof wanted, " %lu ", inode);
+    FILE *maps = fopen(path, "r");
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = strstr(line, wanted) && strstr(line, "/memfd:");
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
 static void on_open(pid_t tid, struct user_regs_struct *entry)
 {
     struct user_regs_struct registers = *entry;
@@ -77,8 +115,11 @@ static void on_open(pid_t tid, struct user_regs_struct *entry)
     copy_from(tid, entry->rdi, &attr, PERF_ATTR_SIZE_VER1);
     if (!pmu_owns(&attr))
         return;
-    if (attr.sample_period || attr.read_format & PERF_FORMAT_GROUP || (int)entry->r10 != -1) {
-        answer(tid, entry, -EOPNOTSUPP);
+    pmu_forget_unused(tid, is_in_use);
+    struct pmu_event *leader = event_at(tid, (int)entry->r10);
+    int refusal = (int)entry->r10 != -1 && !leader ? EOPNOTSUPP : pmu_refusal(&attr, leader);
+    if (refusal) {
+        answer(tid, entry, -refusal);
         return;
     }
     registers.orig_rax = SYS_memfd_create; /* attr.type reads as a short name */
@@ -94,7 +135,7 @@ static void on_open(pid_t tid, struct user_regs_struct *entry)
     if ((long)registers.rax >= 0) {
         int fd = open(descriptor_path(tid, (int)registers.rax), O_RDWR);
 
-        pmu_open(tid, &attr, fd);
+        pmu_open(tid, &attr, leader, fd);
         close(fd);
     }
 }
@@ -127,7 +168,6 @@ static void on_syscall(pid_t tid)
 {
     struct user_regs_struct registers;
     struct pmu_event *event;
-    struct stat file;
 
     if (ptrace(PTRACE_GETREGS, tid, 0, &registers))
         return;
@@ -136,8 +176,7 @@ static void on_syscall(pid_t tid)
     } else if (registers.orig_rax == FAKEPMU_SYSCALL) {
         pmu_step(tid, registers.rdi, (int64_t)registers.rsi);
         answer(tid, &registers, 0);
-    } else if (!stat(descriptor_path(tid, (int)registers.rdi), &file) &&
-               (event = pmu_find(file.st_dev, file.st_ino))) {
+    } else if ((event = event_at(tid, (int)registers.rdi))) {
         answer(tid, &registers,
                (registers.orig_rax == SYS_read ? emulate_read : emulate_ioctl)(tid, event, &registers));
     }
@@ -235,24 +274,34 @@ static int supervise(pid_t child)
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"hybrid", no_argument, NULL, 'h'},      {"forbid-rdpmc", no_argument, NULL, 'f'},
-        {"width", required_argument, NULL, 'w'}, {"read-cost", required_argument, NULL, 'c'},
-        {"slow", required_argument, NULL, 's'},  {0},
+        {"kinds", required_argument, NULL, 'k'},
+        {"forbid-rdpmc", required_argument, NULL, 'f'},
+        {"counters", required_argument, NULL, 'n'},
+        {"watchdog", no_argument, NULL, 'd'},
+        {"hide-time", no_argument, NULL, 't'},
+        {"host-only", no_argument, NULL, 'h'},
+        {"verbose", no_argument, NULL, 'v'},
+        {"width", required_argument, NULL, 'w'},
+        {"read-cost", required_argument, NULL, 'c'},
+        {"slow", required_argument, NULL, 's'},
+        {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;) {
-        if (option == 'h')
-            pmu_options.hybrid = true;
-        else if (option == 'f')
-            pmu_options.forbid_rdpmc = true;
-        else if (option == 'w')
-            pmu_options.width = strtoul(optarg, NULL, 10);
-        else if (option == 'c')
-            pmu_options.read_cost = strtoul(optarg, NULL, 10);
-        else if (option == 's')
-            slow_path = optarg;
-        else
+        unsigned number = optarg ? (unsigned)strtoul(optarg, NULL, 10) : 0;
+
+        if (option == '?')
             return 125;
+        pmu_options.kinds = option == 'k' ? number : pmu_options.kinds;
+        pmu_options.forbid_rdpmc |= option == 'f' ? number : 0;
+        pmu_options.counters = option == 'n' ? number : pmu_options.counters;
+        pmu_options.watchdog |= option == 'd';
+        pmu_options.hides_time |= option == 't';
+        pmu_options.needs_host_only |= option == 'h';
+        pmu_options.is_verbose |= option == 'v';
+        pmu_options.width = option == 'w' ? number : pmu_options.width;
+        pmu_options.read_cost = option == 'c' ? number : pmu_options.read_cost;
+        slow_path = option == 's' ? optarg : slow_path;
     }
     if (optind == argc)
         errx(125, "usage: fakepmu [OPTION...] COMMAND...");

@@ -8,12 +8,14 @@
 #define FAKEPMU_SYSCALL 0x70cb /* no kernel has it */
 
 enum fakepmu_step {
-    FAKEPMU_RETIRE,        /* N instructions, 2N cycles and 3N of any other event pass, in N ns */
+    FAKEPMU_RETIRE,        /* N instructions, 2N cycles and 3N of any other event pass, in N ms */
     FAKEPMU_SET_REGISTERS, /* the kernel reprograms the counters, which now start at N */
     FAKEPMU_MOVE_IN_READ,  /* during each of the next N reads, the event moves to another counter */
     FAKEPMU_EVICT_IN_READ, /* during the next read, the events are multiplexed out */
     FAKEPMU_SCHEDULE,      /* the events are multiplexed out (0) or back in (1) */
-    FAKEPMU_MIGRATE,       /* the thread moves to a performance core (0) or an efficiency core (1) */
+    FAKEPMU_MIGRATE,       /* the thread moves to the Nth kind of core */
+    FAKEPMU_ROTATE,        /* the next groups take their turn on the counters */
+    FAKEPMU_SLEEP,         /* N ms pass off the CPU */
 };
 
 /* Inline, so that it is neither a boundary nor a library call. */
