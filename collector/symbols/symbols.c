@@ -8,6 +8,7 @@
 #include "symbols/aliases.h"
 #include "symbols/lines.h"
 #include "symbols/module.h"
+#include "symbols/variables.h"
 
 #include <uthash.h>
 
@@ -185,6 +186,11 @@ bool symbols_extent(struct symbol_module *module, uint64_t address, uint64_t *st
     *start = entry->start;
     *end = entry->end;
     return true;
+}
+
+char *symbols_variable(struct symbol_module *module, uint64_t address)
+{
+    return module_name_variable(loaded(module), address);
 }
 
 bool symbols_module_has_hooks(struct symbol_module *module)

@@ -68,6 +68,9 @@ const struct symbol *symbols_definition(struct symbol_module *module, const char
 /* The unbroken stretch of code that holds `address`: a function's body, or one of its pieces. */
 bool symbols_extent(struct symbol_module *module, uint64_t address, uint64_t *start, uint64_t *end);
 
+/* The variable at `address`, as "lock" or "table+0x40", or NULL. The caller frees it. */
+char *symbols_variable(struct symbol_module *module, uint64_t address);
+
 /* Whether the module calls the hooks of -finstrument-functions. */
 bool symbols_module_has_hooks(struct symbol_module *module);
 
