@@ -1,7 +1,9 @@
 """`pmcb-collect --ftrace FILE`: traces that someone else took."""
 
 import gzip
+import json
 import re
+import zlib
 
 import pytest
 from support import COLLECT, TESTS, must, pmcb, report, run
@@ -154,14 +156,24 @@ def test_waits_of_a_trace_alone_name_their_wakers(work):
         assert (found[key]["time"], found[key]["run_queue"]) == (time, queued)
 
 
+KEY = "systemTraceEvents"
+PAGE = b"""<!DOCTYPE html>
+<script>var example = "   app-1 [000] 1.000000: not_an_event: x";</script>
+  <script class="trace-data" type="application/text">
+%s  </script>
+</html>
+"""
 VARIANTS = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
     "bom": lambda text: b"\xef\xbb\xbf" + text,
     "blank lines": lambda text: b"\n" + text.replace(b"\n", b"\n\n"),
-    "title": lambda text: b"Trace of mark-demo, 2026-03-01 [final]\n=====\n" + text,
     "no last newline": lambda text: text.rstrip(b"\n"),
     "no indent": lambda text: re.sub(rb"(?m)^ +", b"", text),
     "gzip": gzip.compress,
+    "atrace": lambda text: b"capturing trace... done\nTRACE:\n" + text,
+    "atrace -z": lambda text: b"capturing trace... done\r\nTRACE:\r\n" + zlib.compress(text),
+    "systrace": lambda text: PAGE % text.rstrip(b"\n"),
+    "chrome": lambda text: json.dumps({"a": {KEY: "x"}, "b": KEY, KEY: text.decode()}, indent=1).encode(),
 }
 
 
@@ -170,6 +182,117 @@ def test_copies_as_editors_and_mail_leave_them_read_the_same(work, name):
     original = load(work, capture(name))
     for variant, change in VARIANTS.items():
         assert load(work, change(capture(name).encode())) == original, variant
+
+
+def scheduling(profile):
+    waits = [(wait["thread"], wait["state"], wait["time"], wait["waker"]) for wait in profile["waits"]]
+    return waits, [(region["name"], region["total"]["wall"]) for region in profile["regions"]]
+
+
+def kernel_fields(state, number=str):
+    def task(prefix, name, pid):
+        return f"{prefix}comm={name} {prefix}pid={number(pid)} {prefix}prio={number(120)}"
+
+    return [
+        f"sched_switch: {task('prev_', 'a long name', 7)} prev_state={state} {task('next_', 'other', 8)}",
+        f"sched_waking: {task('', 'a long name', 7)} target_cpu=0",
+        f"sched_switch: {task('prev_', 'other', 8)} prev_state=R {task('next_', 'a long name', 7)}",
+    ]
+
+
+USUAL = ["tracing_mark_write: B|7|job", *kernel_fields("D ==>"), "tracing_mark_write: E|7"]
+RAW = ["print: ip=tracing_mark_write buf=B|7|job", *kernel_fields(2), "print: ip=0xffff8120 buf=E|7"]
+FIELDS = [USUAL[0], *kernel_fields("0x2 (2)", lambda number: f"{number:#x} ({number})"), USUAL[-1]]
+COLUMNS = "{comm:>16}-{tid} [000] d.{irq}1. 5.{us:06}: "
+LAYOUTS = {
+    "real-time kernel": (COLUMNS.replace("d.{irq}1.", "d.L{irq}1.."), USUAL),
+    "latency-format": ("{comm:>8.8}-{tid}   0d.{irq}1. {us}us+: ", USUAL),
+    "verbose": ("{comm:>16} {tid:7}   0 {bits} 00000001 00000000 [4c958] {ms:.3f}ms (+0.1ms): ", USUAL),
+    "fields": (COLUMNS, FIELDS),
+    "trace-cmd -R": (COLUMNS, RAW),
+    "trace-cmd --ts-diff": (COLUMNS + "(+100)   ", USUAL),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_options_that_change_the_layout_change_no_figure(work, layout):
+    columns, events = LAYOUTS[layout]
+    ours, other = dict(comm="a long name", tid=7), dict(comm="other", tid=8)
+    moments = [(ours, 0, "."), (ours, 0, "."), (other, 4000, "h"), (other, 4100, "."), (ours, 5000, ".")]
+    text = "".join(
+        columns.format(**task, us=us, ms=us / 1000, irq=irq, bits=9 if irq == "h" else 1) + event + "\n"
+        for (task, us, irq), event in zip(moments, events)
+    )
+    profile = load(work, text)
+    waits, regions = scheduling(profile)
+    assert waits == [("a long name", "disk", pytest.approx(4100_000, abs=1), "[interrupt]")]
+    assert regions == [("job", pytest.approx(5000_000, abs=1))] and "skipped" not in notices(profile)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{0}+0x4/0x30 <-{1}+0x6b/0xf0", "{0} <ffff81> <-{1} <ffff82>", "function: ip={0} parent_ip={1}", "{0}"],
+)
+def test_kernel_functions_are_named_without_what_options_add(work, form):
+    calls = [("vfs_read", "ksys_read"), ("rw_verify_area", "vfs_read")]
+    events = load(work, "".join(line("1.000001", form.format(*call)) for call in calls))["kernel"]["events"]
+    assert [(event["name"], event["callers"]) for event in events] == [
+        ("vfs_read", []),
+        ("rw_verify_area", ["vfs_read"] if "{1}" in form else []),
+    ]
+
+
+def test_events_of_the_idle_task_are_kept_but_it_never_waits(work):
+    text = line("1.000000", "irq_handler_entry: irq=3", "<idle>-0") + mark("1.000001", "x")
+    text += switch("1.000002", "swapper/0-0", "R", "app-100") + switch(
+        "1.000009", "app-100", "S", "swapper/0-0"
+    )
+    profile = load(work, text)
+    assert [(event["name"], event["count"]) for event in profile["kernel"]["events"]] == [
+        ("irq_handler_entry", 1)
+    ]
+    assert profile["waits"] == []
+    assert "irq_handler_entry" in pmcb("export", "--format", "chrome", "-o", "-", cwd=work).out
+
+
+def test_all_that_is_skipped_is_counted(work):
+    text = (
+        "A title\n" + mark("1.000000", "E|1") + "stray\n" + line("1.000001", "<stack trace>") + " => read\n"
+    )
+    text += line("1.000002", "UNKNOWN TYPE 5") + line("1.000003", "sched_swi").rstrip()
+    profile = load(work, json.dumps({"traceEvents": [{"args": {}}, {"name": "}"}], KEY: text}))
+    assert [marker["text"] for marker in profile["markers"]] == ["E|1"] and not profile["kernel"]["events"]
+    for count in "events: 2, from line 1", "could not be read: 2", "are not read: 1", "not ftrace's: 2":
+        assert count in notices(profile)
+
+
+def test_escapes_in_json_are_undone(work):
+    text = 'a "\\/" \u00e9\u20ac\U0001f600\tb'
+    assert load(work, json.dumps({KEY: mark("1.0", text)}))["markers"][0]["text"] == text
+
+
+def test_counters_with_fractions_and_markers_on_tracks(work):
+    texts = [
+        "C|1|load|0.75",
+        "C|1|big|1e3|cat",
+        "C|1|n|nan",
+        "G|1|disk|read|4",
+        "G|1|net|send|4",
+        "S|1|disk|4",
+    ]
+    texts += ["H|1|disk|4", "H|1|net|send|4", "N|1|net|drop", "N|1|no name", "S|1|x|0.5"]
+    markers = load(work, "".join(mark(f"{i + 1}.000000", text) for i, text in enumerate(texts)))["markers"]
+    assert [marker.get("value") for marker in markers[:3]] == [0.75, 1000, None]
+    assert [tuple(map(marker.get, ["form", "track", "name", "duration"])) for marker in markers[3:]] == [
+        ("async-begin", "disk", "read", 3 * 10**9),
+        ("async-begin", "net", "send", 3 * 10**9),
+        ("async-begin", None, "disk", None),
+        ("async-end", "disk", "read", None),
+        ("async-end", "net", "send", None),
+        ("instant", "net", "drop", None),
+        (None, None, None, None),
+        (None, None, None, None),
+    ]
 
 
 def test_other_kinds_of_line(work):
@@ -227,8 +350,13 @@ def test_atrace_forms_that_do_not_pair_or_parse_stay_markers(work):
         (mark("1.0", "x").encode(), ["--ftrace-clock", "x86-tsc"], "times in seconds"),
         (mark("1.0", "x").encode(), ["--ftrace-clock", "utc"], "expected mono, boot"),
         (None, [], "No such file"),
+        (b"24604 0 3168062112204 type: 361\n", [], "option raw"),
+        (b" 0)   0.631 us    |  mutex_unlock();\n", [], "function_graph"),
+        (b'{"traceEvents": []}', [], "is JSON with no ftrace text"),
+        (json.dumps({KEY: mark("1.0", "x") * 2}).encode()[:-9], [], "cut short"),
+        (b"TRACE:\n" + zlib.compress(mark("1.0", "x").encode() * 9)[:-6], [], "damaged compressed"),
     ],
-    ids=["empty", "binary", "utf-16", "two clocks", "wrong clock", "unknown clock", "missing"],
+    ids="empty binary utf-16 two-clocks wrong-clock unknown-clock missing raw graph json cut-json cut-zlib".split(),
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(work, text, options, message):
     if text is not None:
@@ -300,6 +428,16 @@ def test_a_wait_whose_end_is_missing_from_the_trace_still_has_its_waker(work):
         (2, "feeder", 200_000),
         (1, "feeder", None),
     ]
+
+
+def test_events_of_tasks_outside_the_recording_are_said_to_be_left_out(work):
+    sleeper(work)
+    extra = line("1.020000", "irq_handler_entry: irq=3", "<idle>-0") + line(
+        "1.020001", "kfree: p=1", "feeder-55"
+    )
+    profile = load(work, trace_of_sleeper(0) + extra, "raw")
+    assert [event["name"] for event in profile["kernel"]["events"]] == ["irq_handler_entry"]
+    assert "1 kernel event of other tasks" in notices(profile)
 
 
 def test_a_clock_without_evidence_is_not_guessed(work):

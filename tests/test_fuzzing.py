@@ -1,7 +1,9 @@
 """A short, seeded run of each fuzz target. For a long one: `make fuzzers`, and run build/asan/fuzz/*."""
 
+import json
 import re
 import struct
+import zlib
 
 import pytest
 from support import TESTS, make, run, variant
@@ -15,9 +17,13 @@ NAMES = {"main": 16, "work": 32, "hot": 48}
 
 def symbols_chunk():
     def entry(name, address):
-        return s.fields("value start name file", dict(value=address, start=address, name=name, file="a.c"))
+        values = dict(value=address, start=address, name=name, file="a.c", place=2, aliases="twin")
+        return s.fields("value start name file line unnamed definer mangled place aliases", values)
 
-    return s.fields("module address", dict(module=MODULE, address=[entry(*item) for item in NAMES.items()]))
+    names = "module address text inlined place"
+    places = [s.varints(0, 0, 1, 3), s.varints(1, 1, 1, 9)]
+    source = s.fields(names, dict(text=["a.c", "helper"], inlined=s.varints(2, 0, 1, 8), place=places))
+    return source + s.fields(names, dict(module=MODULE, address=[entry(*item) for item in NAMES.items()]))
 
 
 def thread_of_every_kind(one, every, rank):
@@ -66,6 +72,19 @@ def container_seeds():
 
 def ftrace_seeds():
     yield from (path.read_bytes()[:3000] for path in sorted(TESTS.glob("captures/*.txt")))
+    text = b"""# latency: 0 us, #5/9, CPU#0
+     app-7   0d.Lh1.. 100us+: print: ip=x buf=G|7|disk|read|1
+  <idle>-0   0d.h3. 200us : (+100) irq_handler_entry: irq=3
+     app 7 0 9 00000001 00000000 [4c958] 0.300ms (+0.1ms): vfs_read+0x4/0x30 <-ksys_read
+     app-7   0d..2. 400us#: sched_switch: prev_comm=app prev_pid=0x7 (7) prev_prio=0x1 (1) prev_state=0x2 (2) \
+next_comm=b next_pid=8 next_prio=1
+     app-7   0...1. 500us : tracing_mark_write: H|7|disk|1
+     app-7   0...1. 600us : tracing_mark_write: C|7|load|0.5
+"""
+    yield text
+    yield b"TRACE:\n" + zlib.compress(text, level=0)
+    yield b'<html>\n<script class="trace-data">\n' + text + b"</script>\n"
+    yield json.dumps({"traceEvents": [{}], "systemTraceEvents": text.decode() + "\xe9\U0001f600"}).encode()
     events = [
         (1, 8, ord("S"), b""),
         (2, 7, 1, b""),

@@ -57,9 +57,10 @@ void tracing_clear_abandoned(void);
 bool tracing_is_possible(char reason[MESSAGE_BYTES]);
 
 /*
- * Converts the text of `trace`, `trace_pipe` or `trace-cmd report` ("-" is stdin) into a new file
- * `kernel_file`, whose name ends in KERNEL_SUFFIX. It can be merged alone or with any runs.
- * `clock` is --ftrace-clock (mono, boot, local, x86-tsc or x86-tsc:MHZ), or NULL to work it out.
+ * Converts the text of `trace`, `trace_pipe` or `trace-cmd report`, or what atrace or systrace wrote
+ * ("-" is stdin), into a new file `kernel_file`, whose name ends in KERNEL_SUFFIX. It can be merged alone or
+ * with any runs. `clock` is --ftrace-clock (mono, boot, local, x86-tsc or x86-tsc:MHZ), or NULL to work it
+ * out.
  */
 bool ftrace_import(const char *text_file, const char *clock, const char *kernel_file,
                    char error[MESSAGE_BYTES]);

@@ -5,6 +5,7 @@
 #include "ftrace/text_events.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
@@ -14,7 +15,7 @@ struct import {
     struct stream_origin origin;
     struct stream *stream;
     bool has_clock, is_in_ticks, mixes_clocks;
-    bool has_waking;
+    bool has_waking, is_relative;
     uint64_t time; /* of the last event */
     uint64_t unreadable;
 };
@@ -52,7 +53,9 @@ static void note_task(struct import *import, uint32_t tid, struct substring comm
     if (!tid)
         return;
     struct stream_task *task = stream_task(import->stream, tid);
-    if (comm.size)
+    bool is_start_of_name =
+        comm.size == SHORT_COMM_WIDTH && task->alive && strncmp(task->name, comm.text, comm.size) == 0;
+    if (comm.size && !is_start_of_name)
         stream_task_set_name(task, comm.text, comm.size);
     if (tgid)
         task->pid = tgid;
@@ -110,7 +113,8 @@ static bool convert_event(struct import *import, const struct trace_line *line, 
     event->subject = stream_name(import->stream, text.name, sizeof text.name);
     if (text.is_function) {
         event->type = KERNEL_FUNCTION;
-        event->detail = *text.fields ? stream_name(import->stream, text.fields, SIZE_MAX) : 0;
+        event->detail =
+            text.caller.size ? stream_name(import->stream, text.caller.text, text.caller.size) : 0;
     } else {
         event->type = KERNEL_TRACEPOINT;
         event->text = text.fields;
@@ -128,8 +132,12 @@ static bool fits_clock(struct import *import, const struct trace_line *line)
         origin->resolution = line->resolution;
         if (origin->clock == TRACE_CLOCK_UNKNOWN && import->is_in_ticks)
             origin->clock = TRACE_CLOCK_TICKS;
+        /* Whichever clock it was, the time at which it started has to be found, as for that one. */
+        if ((import->is_relative = line->is_relative) && origin->clock != TRACE_CLOCK_TICKS)
+            origin->clock = TRACE_CLOCK_LOCAL;
     }
-    import->mixes_clocks |= import->is_in_ticks != (line->resolution == 0);
+    import->mixes_clocks |=
+        import->is_in_ticks != (line->resolution == 0) || import->is_relative != line->is_relative;
     return !import->mixes_clocks;
 }
 
@@ -138,10 +146,12 @@ static void take_event(void *context, const struct trace_line *line, const char 
     struct import *import = context;
     if (!fits_clock(import, line))
         return;
-    import->time = line->time;
+    import->time = line->time ?: 1;        /* a chunk takes 0 for no time */
+    if (line->has_short_comm && line->tid) /* so that its whole name is remembered */
+        stream_task(import->stream, line->tid)->alive = true;
     note_task(import, line->tid, line->comm, line->tgid);
 
-    struct kernel_event event = {.time = line->time, .cpu = line->cpu, .tid = line->tid};
+    struct kernel_event event = {.time = import->time, .cpu = line->cpu, .tid = line->tid};
     if (marker) {
         event.type = KERNEL_MARKER;
         event.text = marker;
@@ -149,7 +159,7 @@ static void take_event(void *context, const struct trace_line *line, const char 
     }
     if (marker || convert_event(import, line, &event))
         stream_add(import->stream, event);
-    else if (!strstr(line->rest, "stack trace>"))
+    else
         import->unreadable++;
 }
 
@@ -165,28 +175,44 @@ static void take_loss(void *context, uint32_t cpu, uint64_t count)
                    (struct kernel_event){.type = KERNEL_GAP, .time = import->time, .cpu = cpu});
 }
 
-static const char *why_no_events(const char *first_bytes)
+static const char *why_no_events(const struct text_summary *summary)
 {
-    if (strncmp(first_bytes, "\x17\x08\x44tracing", 10) == 0)
-        return "is a binary trace.dat; convert it with `trace-cmd report -t -l`";
-    if (strncmp(first_bytes, "\xff\xfe", 2) == 0 || strncmp(first_bytes, "\xfe\xff", 2) == 0)
-        return "is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`";
-    if (strncmp(first_bytes, FORMAT_MAGIC, 4) == 0)
-        return "is a pmcb recording; name it without --ftrace";
-    return "holds no ftrace events; give the text of trace or trace_pipe (with the tracer nop or function, "
-           "and without latency-format), or of `trace-cmd report`";
+    static const char *const signs[][2] = {
+        {"\x17\x08\x44tracing*", "is a binary trace.dat; convert it with `trace-cmd report -t -l`"},
+        {"\xff\xfe*", "is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`"},
+        {"\xfe\xff*", "is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`"},
+        {"PMCB", "is a pmcb recording; name it without --ftrace"},
+        {"[0-9]* [0-9]* [0-9]* [#t]*",
+         "was printed with the option raw or hex; turn that off, and print it again"},
+        {"*[0-9])*|*",
+         "is from the tracer function_graph, which is not read; use the tracer nop or function"},
+        {"[a-z]*_*: *", "has no tasks or times; print it again with the option context-info"},
+    };
+    if (summary->input.wrapping == WRAPPED_IN_JSON)
+        return "is JSON with no ftrace text in \"systemTraceEvents\"; open it in Perfetto instead";
+    if (summary->input.wrapping == WRAPPED_IN_HTML)
+        return "is a web page with no ftrace text in it; give the page that systrace wrote, or the trace "
+               "itself";
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (fnmatch(signs[i][0], summary->first_unreadable_text, 0) == 0)
+            return signs[i][1];
+    return "holds no ftrace events; give the text of trace or trace_pipe (with the tracer nop or function), "
+           "of `trace-cmd report`, or what atrace or systrace wrote";
 }
 
 static const char *find_fault(const struct import *import, const struct text_summary *summary)
 {
-    if (summary->error == EILSEQ)
-        return "holds damaged gzip data; unpack what is left of it with zcat";
-    if (summary->error)
-        return strerror(summary->error);
+    if (summary->input.error == EILSEQ)
+        return summary->input.wrapping == WRAPPED_IN_JSON
+                   ? "holds JSON that is damaged or cut short; copy it again"
+                   : "holds damaged compressed data; copy it again, as binary";
+    if (summary->input.error)
+        return strerror(summary->input.error);
     if (!summary->events)
-        return why_no_events(summary->first_bytes);
+        return why_no_events(summary);
     if (import->mixes_clocks)
-        return "has times in seconds and times in ticks; keep each trace in a file of its own";
+        return "has times in seconds and times in ticks or since its start; keep each trace in a file of its "
+               "own";
     if (import->is_in_ticks != (import->origin.clock == TRACE_CLOCK_TICKS))
         return import->is_in_ticks
                    ? "has times in ticks; use --ftrace-clock x86-tsc, or leave it out"
@@ -199,13 +225,19 @@ static bool convert(struct import *import, int fd, const char *text_file, char e
     struct text_summary summary = text_events_read(fd, &(struct text_handler){import, take_event, take_loss});
     const char *fault = find_fault(import, &summary);
     if (fault) {
-        snprintf(error, MESSAGE_BYTES, "%s%s %s", text_file, summary.error ? ":" : "", fault);
+        snprintf(error, MESSAGE_BYTES, "%s%s %s", text_file, summary.input.error ? ":" : "", fault);
         return false;
     }
     if (summary.unreadable)
         stream_notice(import->stream,
                       "%s: skipped lines that are not ftrace events: %" PRIu64 ", from line %" PRIu64,
                       import->origin.file, summary.unreadable, summary.first_unreadable);
+    if (summary.stack_traces)
+        stream_notice(import->stream, "%s: skipped stack traces, which are not read: %" PRIu64,
+                      import->origin.file, summary.stack_traces);
+    if (summary.input.chrome_events)
+        stream_notice(import->stream, "%s: skipped the JSON's own events, which are not ftrace's: %" PRIu64,
+                      import->origin.file, summary.input.chrome_events);
     if (import->unreadable)
         stream_notice(import->stream, "%s: skipped events whose fields could not be read: %" PRIu64,
                       import->origin.file, import->unreadable);

@@ -1,21 +1,13 @@
 #include "ftrace/text_events.h"
 
 #include "base/memory.h"
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
-#include <zlib.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-struct reader {
+struct event_reader {
     const struct text_handler *handler;
     struct text_summary summary;
-    gzFile file;
-    uint64_t line_number;
-    bool line_is_cut;
-    char line[MAX_LINE_BYTES];
+    struct input_line line;
 
     /* A marker waits here for the lines that continue it. */
     bool has_marker;
@@ -23,49 +15,34 @@ struct reader {
     char comm[32], marker[MAX_TEXT_BYTES + 1];
 };
 
-/* Drops the line's end, whichever kind it is, and whatever does not fit. */
-static bool read_line(struct reader *reader)
-{
-    size_t size = 0;
-    int byte;
-    while ((byte = gzgetc(reader->file)) != -1 && byte != '\n' && byte != '\r')
-        if (size < sizeof reader->line - 1)
-            reader->line[size++] = (char)byte;
-    if (byte == '\r' && (byte = gzgetc(reader->file)) != '\n' && byte != -1)
-        gzungetc(byte, reader->file);
-    reader->line[size] = '\0';
-    reader->line_is_cut = byte == -1;
-
-    char *first = reader->summary.first_bytes;
-    if (reader->line_number++ == 0)
-        memcpy(first, reader->line, sizeof reader->summary.first_bytes - 1);
-    return size > 0 || byte != -1;
-}
-
-static void finish_marker(struct reader *reader)
+static void finish_marker(struct event_reader *reader)
 {
     if (reader->has_marker)
         reader->handler->event(reader->handler->context, &reader->marker_line, reader->marker);
     reader->has_marker = false;
 }
 
-static void add_to_marker(struct reader *reader, const char *text, size_t size)
+static void add_to_marker(struct event_reader *reader, const char *text, size_t size)
 {
     size_t used = strlen(reader->marker);
     snprintf(reader->marker + used, sizeof reader->marker - used, "%.*s", (int)size, text);
 }
 
 /* Returns the event that shares the marker's line, if any. */
-static const char *continue_marker(struct reader *reader, const char *text)
+static const char *continue_marker(struct event_reader *reader, const char *text)
 {
     const char *joined = trace_line_find_joined(&reader->marker_line, text);
     add_to_marker(reader, text, joined ? (size_t)(joined - text) : strlen(text));
     return joined;
 }
 
-static const char *take_event(struct reader *reader, const struct trace_line *line)
+static const char *take_event(struct event_reader *reader, const struct trace_line *line)
 {
     finish_marker(reader);
+    if (trace_line_is_stack(line)) {
+        reader->summary.stack_traces++;
+        return NULL;
+    }
     reader->summary.events++;
     const char *marker = trace_line_marker(line);
     if (!marker) {
@@ -79,7 +56,7 @@ static const char *take_event(struct reader *reader, const struct trace_line *li
     return continue_marker(reader, marker);
 }
 
-static void take_loss(struct reader *reader, uint32_t cpu, uint64_t count)
+static void take_loss(struct event_reader *reader, uint32_t cpu, uint64_t count)
 {
     finish_marker(reader);
     if (reader->handler->loss)
@@ -88,12 +65,30 @@ static void take_loss(struct reader *reader, uint32_t cpu, uint64_t count)
 
 static bool is_comment(const char *text)
 {
-    return (text[0] == '#' && (text[1] == '\0' || text[1] == ' ' || text[1] == '#')) ||
-           strncmp(text, "cpus=", 5) == 0;
+    return text[0] == '#' && (text[1] == '\0' || text[1] == ' ' || text[1] == '#');
+}
+
+/* No writer of atrace's forms goes on after an E, so what follows it is something else. */
+static bool may_continue_marker(const struct event_reader *reader, const char *text)
+{
+    const char *marker = reader->marker;
+    bool is_end = marker[0] == 'E' && (!marker[1] || marker[1] == '|');
+    bool is_cut_event = reader->line.is_cut && text[0] == ' ';
+    return reader->has_marker && !is_end && !is_cut_event;
+}
+
+static void count_unreadable(struct event_reader *reader, const char *text)
+{
+    struct text_summary *summary = &reader->summary;
+    finish_marker(reader);
+    if (summary->unreadable++)
+        return;
+    summary->first_unreadable = reader->line.number;
+    snprintf(summary->first_unreadable_text, sizeof summary->first_unreadable_text, "%.63s", text);
 }
 
 /* Returns what is left of the line to be taken, or NULL. */
-static const char *take_line(struct reader *reader, const char *text)
+static const char *take_line(struct event_reader *reader, const char *text)
 {
     const char *visible = text + strspn(text, " \t\f\x1a");
     struct trace_line line;
@@ -102,46 +97,41 @@ static const char *take_line(struct reader *reader, const char *text)
 
     if (!*visible)
         return NULL;
-    if (!is_comment(text) && trace_line_parse(text, &line))
+    if (!is_comment(text) && trace_line_parse(text, &line)) {
+        line.is_cut = reader->line.is_cut;
         return take_event(reader, &line);
+    }
 
-    if (is_comment(visible)) {
+    if (is_comment(visible) || trace_is_preamble(visible)) {
         finish_marker(reader);
         if ((count = trace_header_loss(visible)))
             take_loss(reader, 0, count);
     } else if (trace_loss_parse(visible, &cpu, &count)) {
         take_loss(reader, cpu, count);
-    } else if (reader->has_marker && !(reader->line_is_cut && visible > text)) {
+    } else if (may_continue_marker(reader, text)) {
         add_to_marker(reader, "\n", 1);
         return continue_marker(reader, text);
-    } else if (reader->summary.events && strncmp(visible, "=> ", 3) != 0 && !reader->summary.unreadable++) {
-        reader->summary.first_unreadable = reader->line_number;
+    } else if (!reader->summary.stack_traces || strncmp(visible, "=> ", 3) != 0) {
+        count_unreadable(reader, visible);
     }
     return NULL;
 }
 
 struct text_summary text_events_read(int fd, const struct text_handler *handler)
 {
-    struct reader *reader = xcalloc(1, sizeof *reader);
+    struct event_reader *reader = xcalloc(1, sizeof *reader);
     reader->handler = handler;
-    reader->file = gzdopen(fd, "rb");
-    if (!reader->file)
-        out_of_memory();
-
-    while (read_line(reader)) {
-        const char *text = reader->line;
-        if (strncmp(text, BYTE_ORDER_MARK, 3) == 0)
-            text += 3;
-        while (text)
+    struct text_input *input = text_input_open(fd);
+    while (text_input_next(input, &reader->line)) {
+        for (const char *text = reader->line.text; text;)
             text = take_line(reader, text);
+        if (reader->line.ends_block)
+            finish_marker(reader);
     }
-    int status, error = errno;
     finish_marker(reader);
-    gzerror(reader->file, &status);
-    gzclose(reader->file);
 
     struct text_summary summary = reader->summary;
-    summary.error = status == Z_OK ? 0 : status == Z_ERRNO ? error : EILSEQ;
+    summary.input = text_input_close(input);
     free(reader);
     return summary;
 }

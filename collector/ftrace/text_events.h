@@ -2,7 +2,7 @@
 #ifndef PMCB_FTRACE_TEXT_EVENTS_H
 #define PMCB_FTRACE_TEXT_EVENTS_H
 
-#include "ftrace/text.h"
+#include "ftrace/text_input.h"
 
 struct text_handler {
     void *context;
@@ -13,13 +13,13 @@ struct text_handler {
 };
 
 struct text_summary {
-    int error; /* an errno; EILSEQ for damaged gzip data */
-    char first_bytes[16];
-    uint64_t events;
-    uint64_t unreadable, first_unreadable; /* lines after the first event, and the number of the first */
+    struct input_summary input;
+    uint64_t events, stack_traces;
+    uint64_t unreadable, first_unreadable; /* lines, and the number of the first */
+    char first_unreadable_text[64];
 };
 
-/* Reads plain or gzipped text to its end, and closes the descriptor. */
+/* Reads the text to its end, and closes the descriptor. */
 struct text_summary text_events_read(int fd, const struct text_handler *handler);
 
 #endif

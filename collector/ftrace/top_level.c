@@ -137,7 +137,7 @@ static bool is_new(struct top_level *top, uint64_t time)
 static void take_event(void *context, const struct trace_line *line, const char *marker)
 {
     struct top_level *top = context;
-    if (!is_new(top, line->time))
+    if (line->is_relative || !is_new(top, line->time))
         return;
     top->taken++;
     if (!marker)

@@ -13,6 +13,7 @@
 #include "scratch_file.h"
 #include "views/trace/trace.h"
 #include <assert.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,6 +46,7 @@ static void analyse(struct profile *profile)
     for (uint32_t i = 0; i < markers->count; i++) {
         const struct marker *marker = &markers->markers[i];
         assert(marker->partner == NO_INDEX || markers->markers[marker->partner].partner == i);
+        assert(isfinite(marker->level) && (!*marker->track || marker->form >= MARKER_ASYNC_BEGIN));
         assert(i == 0 || marker[-1].time <= marker->time);
     }
     markers_free(markers);

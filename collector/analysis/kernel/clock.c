@@ -306,9 +306,9 @@ static void explain_failure(const struct kernel_source *source, struct profile *
     else
         profile_add_notice(
             profile, profile->thread_count ? NOTICE_WARNING : NOTICE_INFO,
-            "the clock of %s cannot be aligned with CLOCK_MONOTONIC, so %s; give --ftrace-clock mono "
-            "if that is its clock, or " SYNC_ADVICE,
-            source->file, effect);
+            "the clock of %s cannot be aligned with CLOCK_MONOTONIC, so %s; %s" SYNC_ADVICE, source->file,
+            effect,
+            source->clock == TRACE_CLOCK_UNKNOWN ? "give --ftrace-clock mono if that is its clock, or " : "");
 }
 
 static void choose_run(struct kernel_source *source, struct profile *profile)

@@ -34,7 +34,7 @@ const char *reading_keep_text(struct reading *reading, const void *bytes, size_t
     return has_room(reading, size + 1) ? kernel_texts_add(&reading->kernel->texts, bytes, size) : "";
 }
 
-static struct task_state *find_state(struct reading *reading, uint32_t tid)
+static struct task_state *find_any_state(struct reading *reading, uint32_t tid)
 {
     struct kernel_trace *kernel = reading->kernel;
     uint64_t key = (uint64_t)reading->source << 32 | tid;
@@ -44,7 +44,7 @@ static struct task_state *find_state(struct reading *reading, uint32_t tid)
         state->stream = reading->covered_count;
         state->is_off = state->wait.is_ready_known = false;
     }
-    if (state || !tid)
+    if (state)
         return state;
     if (kernel->task_count == MAX_TASKS) {
         reading->is_full = true;
@@ -60,9 +60,16 @@ static struct task_state *find_state(struct reading *reading, uint32_t tid)
                                                                       .run = NO_INDEX,
                                                                       .kernel_tid = tid,
                                                                       .tid = tid,
-                                                                      .name = "",
+                                                                      .name = tid ? "" : "<idle>",
+                                                                      .traced = !tid,
                                                                       .first_thread = NO_INDEX};
     return state;
+}
+
+/* The idle task has events, those of interrupts, but it neither waits nor wakes. */
+static struct task_state *find_state(struct reading *reading, uint32_t tid)
+{
+    return tid ? find_any_state(reading, tid) : NULL;
 }
 
 static void read_task(struct reading *reading, const struct field *list)
@@ -195,7 +202,7 @@ static bool was_covered(const struct reading *reading, uint64_t time)
 static void read_point(struct reading *reading, const struct kernel_event *event, enum point_kind kind,
                        uint64_t *count)
 {
-    const struct task_state *state = find_state(reading, event->tid);
+    const struct task_state *state = find_any_state(reading, event->tid);
     if (!state || (kind == POINT_MARKER && was_covered(reading, event->time)))
         return;
     struct kernel_point point = {

@@ -289,7 +289,7 @@ static bool has_markers(const struct kernel_task *task)
 static void choose_traced_tasks(struct kernel_trace *kernel)
 {
     for (size_t i = 0; i < kernel->task_count; i++)
-        if (*kernel->sources[kernel->tasks[i].source].file)
+        if (*kernel->sources[kernel->tasks[i].source].file && kernel->tasks[i].kernel_tid)
             kernel->tasks[i].traced = !kernel->markers || has_markers(&kernel->tasks[i]);
 }
 

@@ -41,7 +41,7 @@ static void add(struct gathering *gathering, struct marker marker)
     gathering->is_full |= markers->count == MAX_MARKERS;
     if (gathering->is_full)
         return;
-    marker.name = "";
+    marker.name = marker.track = "";
     marker.partner = (uint32_t)markers->count; /* keeps the order of equal times, until they are paired */
     *APPEND(markers->markers, markers->count) = marker;
 }

@@ -10,9 +10,9 @@ enum marker_form {
     MARKER_BEGIN,       /* B|pid|name */
     MARKER_END,         /* E, or E|pid */
     MARKER_COUNTER,     /* C|pid|name|value */
-    MARKER_ASYNC_BEGIN, /* S|pid|name|cookie */
-    MARKER_ASYNC_END,   /* F|pid|name|cookie */
-    MARKER_INSTANT,     /* I|pid|name */
+    MARKER_ASYNC_BEGIN, /* S|pid|name|cookie, or G|pid|track|name|cookie */
+    MARKER_ASYNC_END,   /* F|pid|name|cookie, or H|pid|track|cookie */
+    MARKER_INSTANT,     /* I|pid|name, or N|pid|track|name */
 };
 
 struct marker {
@@ -27,9 +27,11 @@ struct marker {
     bool seen_by_shim;    /* if so, a region that it begins is the shim's to count, or to leave out */
 
     enum marker_form form;
-    const char *name; /* "" for MARKER_PLAIN; a MARKER_END has the name of what it ends */
-    int64_t value;    /* a counter's, or a cookie */
-    uint32_t partner; /* the other end of a region or an asynchronous span, or NO_INDEX */
+    const char *name;  /* "" for MARKER_PLAIN; a MARKER_END has the name of what it ends */
+    const char *track; /* "" unless it names one */
+    int64_t value;     /* a cookie, or the whole part of a counter's value */
+    double level;      /* a counter's value */
+    uint32_t partner;  /* the other end of a region or an asynchronous span, or NO_INDEX */
 };
 
 struct markers {

@@ -5,26 +5,34 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <uthash.h>
 
-static const struct form {
+static const struct atrace_letter {
+    enum marker_form form;
     char letter;
-    bool has_value;
-    const char *name;
-} forms[] = {
-    [MARKER_PLAIN] = {0, false, "plain"},
-    [MARKER_BEGIN] = {'B', false, "begin"},
-    [MARKER_END] = {'E', false, "end"},
-    [MARKER_COUNTER] = {'C', true, "counter"},
-    [MARKER_ASYNC_BEGIN] = {'S', true, "async-begin"},
-    [MARKER_ASYNC_END] = {'F', true, "async-end"},
-    [MARKER_INSTANT] = {'I', false, "instant"},
+    bool has_track, has_value;
+} letters[] = {
+    {MARKER_BEGIN, 'B', false, false},     {MARKER_END, 'E', false, false},
+    {MARKER_COUNTER, 'C', false, true},    {MARKER_ASYNC_BEGIN, 'S', false, true},
+    {MARKER_ASYNC_END, 'F', false, true},  {MARKER_INSTANT, 'I', false, false},
+    {MARKER_ASYNC_BEGIN, 'G', true, true}, {MARKER_ASYNC_END, 'H', true, true},
+    {MARKER_INSTANT, 'N', true, false},
 };
 
 const char *marker_form_name(enum marker_form form)
 {
-    return forms[form].name;
+    static const char *const names[] = {
+        [MARKER_PLAIN] = "plain",
+        [MARKER_BEGIN] = "begin",
+        [MARKER_END] = "end",
+        [MARKER_COUNTER] = "counter",
+        [MARKER_ASYNC_BEGIN] = "async-begin",
+        [MARKER_ASYNC_END] = "async-end",
+        [MARKER_INSTANT] = "instant",
+    };
+    return names[form];
 }
 
 static bool is_blank(const char *text)
@@ -32,48 +40,70 @@ static bool is_blank(const char *text)
     return !text[strspn(text, " \t\r\n")];
 }
 
-static bool parse_value(const char *text, int64_t *value)
+static bool ends_value(const char *text, const char *end)
+{
+    return end > text && (*end == '|' || is_blank(end));
+}
+
+/* A counter's value may have a fraction or an exponent. */
+static bool parse_value(const char *text, enum marker_form form, struct marker *marker)
 {
     char *end;
     errno = 0;
-    *value = strtoll(text, &end, 10);
-    return end > text && !errno && (*end == '|' || is_blank(end));
+    marker->level = (double)(marker->value = strtoll(text, &end, 10));
+    if (!errno && ends_value(text, end))
+        return true;
+    marker->level = strtod(text, &end);
+    if (form != MARKER_COUNTER || !isfinite(marker->level) || !ends_value(text, end))
+        return false;
+    marker->value = (int64_t)fmax(fmin(marker->level, 0x1p63 - 1024), -0x1p63);
+    return true;
 }
 
 /* The name may hold bars, and a category may follow the value. Returns the end of the name. */
-static const char *find_value(const char *name, int64_t *value)
+static const char *find_value(const char *name, enum marker_form form, struct marker *marker)
 {
     const char *bar = strrchr(name, '|');
-    if (bar && !parse_value(bar + 1, value))
+    if (bar && !parse_value(bar + 1, form, marker))
         bar = memrchr(name, '|', (size_t)(bar - name));
-    return bar && parse_value(bar + 1, value) ? bar : NULL;
+    return bar && parse_value(bar + 1, form, marker) ? bar : NULL;
+}
+
+/* `name` is what follows the pid. An H may or may not repeat the name after its track. */
+static bool parse_names(struct marker *marker, const struct atrace_letter *kind, const char *name,
+                        struct kernel_texts **texts)
+{
+    const char *end = kind->has_value ? find_value(name, kind->form, marker) : strchr(name, '\0');
+    const char *track_end = kind->has_track ? strchr(name, '|') : NULL;
+    if (!end || (kind->has_track && (!track_end || (track_end == end && kind->form != MARKER_ASYNC_END))))
+        return false;
+    if (track_end) {
+        marker->track = kernel_texts_add(texts, name, (size_t)(track_end - name));
+        name = track_end < end ? track_end + 1 : end;
+    }
+    while (end > name && end[-1] == '\n')
+        end--;
+    marker->form = kind->form;
+    marker->name = *end ? kernel_texts_add(texts, name, (size_t)(end - name)) : name;
+    return true;
 }
 
 uint32_t atrace_parse(struct marker *marker, struct kernel_texts **texts)
 {
     const char *text = marker->text;
-    enum marker_form form = MARKER_INSTANT;
-    while (form != MARKER_PLAIN && forms[form].letter != text[0])
-        form--;
-    if (form == MARKER_END && (is_blank(text + 1) || text[1] == '|'))
-        marker->form = form;
-    if (form == MARKER_PLAIN || text[1] != '|')
+    const struct atrace_letter *kind = letters;
+    while (kind->letter != text[0])
+        if (++kind == letters + COUNT_OF(letters))
+            return 0;
+    if (kind->form == MARKER_END && (is_blank(text + 1) || text[1] == '|'))
+        marker->form = MARKER_END;
+    if (text[1] != '|')
         return 0;
 
     const char *bar = text + 2 + strspn(text + 2, "0123456789");
-    uint32_t pid = (uint32_t)strtoul(text + 2, NULL, 10);
-    if (form == MARKER_END || *bar != '|')
-        return form == MARKER_END && isdigit((unsigned char)text[2]) ? pid : 0;
-
-    const char *name = bar + 1,
-               *end = forms[form].has_value ? find_value(name, &marker->value) : strchr(name, '\0');
-    if (!end)
-        return 0;
-    while (end > name && end[-1] == '\n')
-        end--;
-    marker->form = form;
-    marker->name = *end ? kernel_texts_add(texts, name, (size_t)(end - name)) : name;
-    return pid;
+    bool is_whole = kind->form == MARKER_END ? isdigit((unsigned char)text[2])
+                                             : *bar == '|' && parse_names(marker, kind, bar + 1, texts);
+    return is_whole ? (uint32_t)strtoul(text + 2, NULL, 10) : 0;
 }
 
 /* The markers that have begun and not ended under one key, newest first, linked by `partner`. */
@@ -90,8 +120,9 @@ static struct open_spans *find_spans(struct open_spans **table, const struct mar
         snprintf(key, sizeof key, "B %" PRIu32 " %" PRIu32, marker->task,
                  marker->task == NO_INDEX ? marker->thread : 0);
     else /* by the pid in the text, since any process may end it */
-        snprintf(key, sizeof key, "S %d %" PRIu32 " %lu %" PRId64 " %s", marker->base, marker->run,
-                 strtoul(marker->text + 2, NULL, 10), marker->value, marker->name);
+        snprintf(key, sizeof key, "%c %d %" PRIu32 " %lu %" PRId64 " %s", *marker->track ? 'G' : 'S',
+                 marker->base, marker->run, strtoul(marker->text + 2, NULL, 10), marker->value,
+                 *marker->track ? marker->track : marker->name);
 
     struct open_spans *spans;
     HASH_FIND_STR(*table, key, spans);
