@@ -3,6 +3,7 @@
 #include "analysis/profile/excerpt.h"
 #include "analysis/profile/source.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include <string.h>
 
 enum { TEXT_BLOCK_BYTES = 64 << 10 };
@@ -125,6 +126,20 @@ static void keep_excerpt(struct kernel_trace *kernel, const struct profile *prof
     }
 }
 
+/* An imported trace can hold the whole machine's. */
+static void explain_other_tasks(const struct kernel_trace *kernel, struct profile *profile)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < kernel->task_count && profile->thread_count; i++)
+        for (size_t at = 0; !kernel->tasks[i].traced && at < kernel->tasks[i].point_count; at++)
+            count += kernel->tasks[i].points[at].kind != POINT_MARKER;
+    if (count)
+        profile_add_notice(profile, NOTICE_INFO,
+                           "left out: %s kernel event%s of other tasks than the program's; import the trace "
+                           "alone to see them",
+                           format_exact(count).text, plural(count));
+}
+
 struct kernel_trace *kernel_trace_load(struct profile *profile)
 {
     struct kernel_trace *kernel = xcalloc(1, sizeof *kernel);
@@ -147,6 +162,8 @@ struct kernel_trace *kernel_trace_load(struct profile *profile)
         keep_excerpt(kernel, profile);
     if (profile->source->filtered)
         keep_chosen_threads(kernel);
+    else
+        explain_other_tasks(kernel, profile);
     return kernel;
 }
 

@@ -111,7 +111,11 @@ static void write_form(const struct markers *markers, const struct marker *marke
     json_string(json, "form", marker_form_name(marker->form));
     if (*marker->name)
         json_string(json, "name", marker->name);
-    if (marker->form == MARKER_COUNTER)
+    if (*marker->track)
+        json_string(json, "track", marker->track);
+    if (marker->form == MARKER_COUNTER && marker->level != (double)marker->value)
+        json_double(json, "value", marker->level);
+    else if (marker->form == MARKER_COUNTER)
         json_int(json, "value", marker->value);
     if (marker->form == MARKER_ASYNC_BEGIN || marker->form == MARKER_ASYNC_END)
         json_int(json, "cookie", marker->value);
