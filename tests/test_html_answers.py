@@ -311,3 +311,36 @@ def test_the_inverted_graph_and_modules(browser, work):
     modules = json.loads(must([PMCB, "report", "--json", "--by", "module", recording]))["modules"]
     assert sorted(module["self"]["wall"] for module in modules) == [40 * MS, 60 * MS]
     assert [row["Self"] for row in page.click("#tab-modules").table()] == ["60.0 ms", "40.0 ms"]
+
+
+def test_tiers_and_counts_that_are_not_known(browser, work):
+    run = synthetic.Run()
+    thread = run.thread()
+    main = thread.function("main", calls=1, cpu=MS)
+    thread.function("hot", main, calls=10, cpu=3 * MS)
+    thread.add(synthetic.COUNTED, "hot", calls=990)
+    thread.add(synthetic.SAMPLE, "plain", main, cpu=2 * MS)
+    thread.add(synthetic.DECLINED, "plain", thread.add(synthetic.REASON, "it is too short"))
+    page = browser.open(export(synthetic.merge(work, run)), "functions&select=hot")
+    rows = [(row["Function"], row["Tier"], row["Calls"]) for row in page.table()]
+    assert rows == [("hot", "counted", "1,000"), ("plain", "sampled", "–"), ("main", "measured", "1")]
+    assert page.texts("#callers .bar") == [["main", "", "3.00 ms"]]
+    status = page.press("1").text(".status")
+    assert "tier counted" in status and "calls" not in status
+    assert "could not be hooked: it is too short" in page.press("RIGHT").text("#details")
+    assert page.click("#tab-recording").texts("#declined tbody tr") == [["plain", "app", "it is too short"]]
+
+
+def test_lines_and_inlined_frames_are_the_terminals(browser, work):
+    source = """
+        static volatile long sink;
+        static inline void stir(long i) { sink += i * sink; }
+        int main(void) { for (long i = 0; i < 30000000; i++) stir(i); }
+    """
+    recording = record(work, compile_program(source, hooks=None)).path
+    costliest = max(report(recording, "--lines")["lines"], key=lambda line: line["self"]["cpu"])
+    page = browser.open(export(recording, "--event", "cpu"), "lines")
+    assert page.table()[0]["Line"] == f"prog.c:{costliest['line']}"
+    assert page.press("DOWN").texts("#lines .bar")[0][0] == f"prog.c:{costliest['line']}"
+    assert "stir" not in selfs(page.press("2"))
+    assert "stir" in selfs(page.choose("Frames", "with inlined"))

@@ -37,6 +37,7 @@ static bool is_beyond_noise(const struct diff_row *row)
 static void write_row(const struct comparison *comparison, const struct diff_row *row, struct json *json)
 {
     const struct change *change = row->change;
+    bool has_calls = row->function->counts_calls && !diff_row_lacks_calls(row);
     json_begin_object(json, NULL);
     json_uint(json, "function", (uint64_t)(row->function - comparison->functions));
     json_int(json, "path", row->path == NO_INDEX ? -1 : (int64_t)row->path);
@@ -46,8 +47,8 @@ static void write_row(const struct comparison *comparison, const struct diff_row
     json_string(json, "noise", diff_noise(comparison, change).text);
     json_string(json, "verdict", diff_verdict(row, comparison->event->is_time));
     json_bool(json, "significant", is_beyond_noise(row));
-    json_double(json, "oldCalls", row->function->counts_calls ? change->calls[OLD] : NAN);
-    json_double(json, "newCalls", row->function->counts_calls ? change->calls[NEW] : NAN);
+    json_double(json, "oldCalls", has_calls ? change->calls[OLD] : NAN);
+    json_double(json, "newCalls", has_calls ? change->calls[NEW] : NAN);
     json_end_object(json);
 }
 

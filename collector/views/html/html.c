@@ -116,6 +116,19 @@ static void write_windows(const struct sources *sources, struct json *json)
     json_end_array(json);
 }
 
+static void write_declined(const struct profile *profile, struct json *json)
+{
+    json_begin_array(json, "declined");
+    for (size_t i = 0; i < profile->declined_count; i++) {
+        json_begin_object(json, NULL);
+        page_text(json, "name", profile->declined[i].name);
+        page_text(json, "module", profile->declined[i].module);
+        page_text(json, "reason", profile->declined[i].reason);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void write_data(const struct export_request *request, const struct sources *sources,
                        const struct variants *variants, FILE *out)
 {
@@ -132,6 +145,7 @@ static void write_data(const struct export_request *request, const struct source
     write_ratios(sources->profile, json);
     write_threads(sources->profile, json);
     write_windows(sources, json);
+    write_declined(sources->profile, json);
     variants_write_list(variants, json);
     html_write_sums(sources, json);
     page_part_write(&part, out);

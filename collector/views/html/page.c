@@ -10,9 +10,9 @@
 // clang-format off
 #define SCRIPTS(X) \
     X(address) X(colours) X(data) X(details) X(diff_view) X(dom) X(flame_graph) X(flame_view) \
-    X(functions_view) X(glossary) X(main) X(profile) X(ratios) X(recording_view) X(scope) X(search) X(shell) \
-    X(single_calls) X(sums) X(surface) X(table) X(timeline_drawing) X(timeline_pointer) X(timeline_view) \
-    X(tracks) X(trees) X(units) X(waits_view)
+    X(functions_view) X(glossary) X(lines_view) X(main) X(profile) X(ratios) X(recording_view) X(scope) X(search) \
+    X(shell) X(single_calls) X(sums) X(surface) X(table) X(timeline_drawing) X(timeline_pointer) \
+    X(timeline_view) X(tracks) X(trees) X(units) X(waits_view)
 // clang-format on
 
 #define EMBED(symbol, file)                                                                \

@@ -76,8 +76,8 @@ static void write_column(const struct sources *sources, struct json *json, const
             json_int(json, NULL, p == ROOT_PATH ? -1 : (int64_t)path->function);
         else if (column == PATH_CALLS)
             html_write_count(json, NULL,
-                             p != ROOT_PATH &&
-                                 function_counts_calls(&sources->profile->functions[path->function]),
+                             p != ROOT_PATH && costs_count_calls(&sources->profile->functions[path->function],
+                                                                 &path->costs),
                              path->costs.calls);
         else
             html_write_count(json, NULL, event_set_has(path->costs.counted, event),

@@ -4,6 +4,7 @@
 
 #include "analysis/kernel/markers.h"
 #include "analysis/kernel/waits.h"
+#include "analysis/lines/lines.h"
 #include "analysis/timeline/inside.h"
 #include "base/json.h"
 #include "base/progress.h"
@@ -13,6 +14,7 @@ struct sources {
     struct kernel_trace *kernel;
     struct markers *markers;
     struct waits *waits;
+    struct line_costs lines;
     uint32_t *page_paths; /* for each path, its number in the page, or NO_INDEX if it is left out */
     size_t paths_left_out;
 
@@ -52,10 +54,11 @@ static inline bool show_progress(void *context, uint64_t done, uint64_t total)
 void html_write_timeline(const struct sources *sources, uint64_t min_duration, FILE *out);
 void html_write_times(const struct sources *sources, const char *id, FILE *out);
 
-/* Each of these is a key: "sums", "paths" within it, and "perCall". `find` may be NULL. */
+/* Each of these is a key: "sums", "lines" and "paths" within it, and "perCall". `find` may be NULL. */
 typedef bool distribution_source(const struct distributions *all, uint32_t index, unsigned event,
                                  struct distribution *out);
 void html_write_sums(const struct sources *sources, struct json *json);
+void html_write_lines(const struct sources *sources, struct json *json);
 void html_write_paths(const struct sources *sources, struct json *json);
 void html_write_single_calls(const struct sources *sources, struct json *json, distribution_source *find,
                              uint32_t index);

@@ -1,4 +1,4 @@
-/* The sums of one reading of the recording: by function, module, region, wait and path. */
+/* The sums of one reading of the recording: by function, module, line, region, wait and path. */
 #include "analysis/profile/sums.h"
 #include "views/costs.h"
 #include "views/html/page.h"
@@ -35,7 +35,7 @@ static const char *kind_of_function(unsigned flags)
 {
     if (flags & FUNCTION_PSEUDO)
         return "pseudo";
-    return flags & FUNCTION_LIBRARY ? "library" : flags & FUNCTION_HOOKED ? "measured" : "sampled";
+    return flags & FUNCTION_INLINED ? "inlined" : flags & FUNCTION_LIBRARY ? "library" : "plain";
 }
 
 static void write_functions(const struct sources *sources, struct json *json)
@@ -54,6 +54,8 @@ static void write_functions(const struct sources *sources, struct json *json)
         page_text(json, "file", function->file);
         json_uint(json, "line", function->line);
         json_string(json, "kind", kind_of_function(function->flags));
+        json_string(json, "tier", function_tier(function));
+        page_text(json, "aliases", function->aliases);
         html_write_count(json, "calls", function_counts_calls(function), costs->calls);
         html_write_costs(profile, json, "self", costs->self, costs->counted);
         html_write_costs(profile, json, "total", costs->total, costs->counted);
@@ -142,6 +144,7 @@ void html_write_sums(const struct sources *sources, struct json *json)
     write_totals(sources->profile, json);
     write_functions(sources, json);
     write_modules(sources->profile, json);
+    html_write_lines(sources, json);
     write_regions(sources, json);
     write_waits(sources, json);
     html_write_paths(sources, json);

@@ -52,12 +52,30 @@ static void find_slow_calls(struct variants *variants, const struct selection *b
             offer_slow_calls(variants, base, profile->regions[r].name, &wall);
 }
 
+static bool has_inlined_code(const struct line_costs *lines)
+{
+    for (size_t i = 0; i < lines->count; i++)
+        if (lines->each[i].inlined)
+            return true;
+    return false;
+}
+
+static struct selection *offer_frames(struct variants *variants, const struct selection *base,
+                                      const char *name, const char *label)
+{
+    struct variant *variant = APPEND(variants->all, variants->count);
+    *variant = (struct variant){name, xstrdup(label), *base};
+    return &variant->selection;
+}
+
 struct variants *variants_find(const struct export_request *request, const struct sources *sources)
 {
     struct variants *variants = xcalloc(1, sizeof *variants);
     variants->file = request->path;
     if (!request->selection->has_slower_than)
         find_slow_calls(variants, request->selection, sources);
+    if (!request->selection->scope.with_inlined && has_inlined_code(&sources->lines))
+        offer_frames(variants, request->selection, "inline", "with inlined")->scope.with_inlined = true;
     return variants;
 }
 

@@ -24,10 +24,13 @@
  * @property {WorstCall[]} worst
  *
  * @typedef {{name: string, calls: number | null, total: Costs, perCall: (Distribution | null)[]}} Region
- * @typedef {Region & {shortName: string, label: string, module: string, file: string, line: number, self: Costs,
- *   error: Costs, kind: "measured" | "library" | "counted" | "sampled" | "inlined" | "kernel" | "pseudo"}} Func
+ * @typedef {Region & {shortName: string, label: string, aliases: string, module: string, file: string,
+ *   line: number, self: Costs, error: Costs, kind: "plain" | "library" | "inlined" | "kernel" | "pseudo",
+ *   tier: "measured" | "counted" | "sampled" | ""}} Func
  *   Its label is the shortest name that no other function has.
  * @typedef {{name: string, calls: number | null, self: Costs, total: Costs}} Module
+ * @typedef {{function: number, file: string, line: number, inlined: string | null, self: Costs}} Line
+ * @typedef {{name: string, module: string, reason: string}} Declined
  *
  * @typedef {object} Paths Columns in depth-first order; path 0 is the root.
  * @property {number} leftOut
@@ -70,6 +73,8 @@
  *   blocked: number, preempted: number}} totals
  * @property {Func[]} functions
  * @property {Module[]} modules
+ * @property {Line[]} lines
+ * @property {number} linesLeftOut
  * @property {Region[]} regions
  * @property {Wait[]} waits
  * @property {number} waitsLeftOut
@@ -93,6 +98,7 @@
  * @property {CountedEvent[]} events
  * @property {StoredRatio[]} ratios
  * @property {Thread[]} threads
+ * @property {Declined[]} declined
  * @property {{start: number, end: number}[]} windows
  * @property {{key: "frames" | "slow", name: string, label: string}[]} variants Other sums, in parts of their own.
  * @property {StoredSums} sums

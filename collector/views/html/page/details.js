@@ -2,7 +2,8 @@
 
 import { rangeText } from "pmcb/address.js";
 import { bar, button, byId, element, fill, muted, remark, splitBar } from "pmcb/dom.js";
-import { explainName, TIERS } from "pmcb/glossary.js";
+import { explainName, explainTier } from "pmcb/glossary.js";
+import { costliestLines } from "pmcb/lines_view.js";
 import { describeRange } from "pmcb/scope.js";
 import { singleCalls } from "pmcb/single_calls.js";
 import { counted, divide, formatCost, formatCount, formatExact, formatPercent } from "pmcb/units.js";
@@ -109,14 +110,17 @@ function neighbours(profile, func, side) {
   return edges.length ? [element("h3", {}, side === "callers" ? "Callers" : "Callees"), list] : [];
 }
 
-/** @param {Func} func @returns {Child[]} */
-function aboutFunction(func) {
+/** @param {Profile} profile @param {Func} func @returns {Child[]} */
+function aboutFunction({ data }, func) {
+  const declined = data.declined.find(({ name, module }) => name === func.name && module === func.module);
   const place = [func.module, func.file && `${func.file.split("/").at(-1)}:${func.line}`];
   const explanation = explainName(func.name);
   return [
     element("p", { class: "muted", title: func.file }, place.filter(Boolean).join(" · ")),
     explanation && element("p", { id: "explanation" }, explanation),
-    element("p", { class: "muted", id: "tier" }, TIERS[func.kind]),
+    element("p", { class: "muted", id: "tier" }, explainTier(func)),
+    declined ? remark(`It could not be hooked: ${declined.reason}.`) : null,
+    func.aliases && remark(`The same code is also ${func.aliases}.`),
   ];
 }
 
@@ -140,10 +144,11 @@ function describe(profile, subject, reveal) {
   if ("label" in subject)
     return [
       title,
-      ...aboutFunction(subject),
+      ...aboutFunction(profile, subject),
       ...figures,
       ...neighbours(profile, subject, "callers"),
       ...neighbours(profile, subject, "callees"),
+      ...costliestLines(profile, subject),
       ...singleCalls(profile, subject, reveal),
     ];
   if ("perCall" in subject)

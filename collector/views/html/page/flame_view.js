@@ -3,7 +3,7 @@
 import { divergingColour, fillColour, LIBRARY_CALL_HUE, moduleHue, neutralColour } from "pmcb/colours.js";
 import { element, fill, legendEntry, legendRamp, Menu } from "pmcb/dom.js";
 import { FlameGraph } from "pmcb/flame_graph.js";
-import { explainName, tierOf } from "pmcb/glossary.js";
+import { explainName } from "pmcb/glossary.js";
 import { selecting } from "pmcb/profile.js";
 import { byModule, callTree, inverted } from "pmcb/trees.js";
 import { counted, divide, formatCost, formatExact, formatPercent } from "pmcb/units.js";
@@ -98,7 +98,8 @@ function describe(profile, tree, node, ratio) {
   }
   if (tree.calls[node]) facts.push(["calls", formatExact(tree.calls[node])]);
   if (ratio) facts.push([ratio.name, ratio.format(ratioAt(tree, ratio, node))]);
-  if (frame?.module && graph !== "modules") facts.push(["in", frame.module], ["tier", tierOf(frame)]);
+  if (frame?.module && graph !== "modules") facts.push(["in", frame.module]);
+  if (frame?.tier) facts.push(["tier", frame.kind === "inlined" ? "sampled, inlined" : frame.tier]);
   return { title: frame?.name ?? "all functions", facts, note: frame && explainName(frame.name) };
 }
 

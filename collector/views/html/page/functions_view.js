@@ -1,11 +1,11 @@
 // The tables of functions, of modules and of regions.
 
 import { element, muted, swatch, withBar } from "pmcb/dom.js";
-import { explainName, tierOf, TIERS } from "pmcb/glossary.js";
+import { explainName, explainTier } from "pmcb/glossary.js";
 import { Table, tableView } from "pmcb/table.js";
 import { ABSENT, divide, formatCost, formatExact, formatPercent } from "pmcb/units.js";
 
-/** @import {Func, Module, Region} from "pmcb/data.js" */
+/** @import {Costs, Func, Module, Region} from "pmcb/data.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 /** @import {Ratio} from "pmcb/ratios.js" */
 /** @import {Column} from "pmcb/table.js" */
@@ -38,10 +38,10 @@ function perCallColumn(profile) {
   return { ...costColumn(profile, "Per call", "Total for each call", value), isMinor: true };
 }
 
-/** @param {Profile} profile @param {(Func | Module)[]} rows @returns {Column<Func | Module>[]} */
-function selfColumns(profile, rows) {
+/** @param {Profile} profile @param {{self: Costs}[]} rows @returns {Column<{self: Costs}>[]} */
+export function selfColumns(profile, rows) {
   const { eventIndex, whole } = profile;
-  /** @param {Func | Module} row */
+  /** @param {{self: Costs}} row */
   const self = (row) => row.self[eventIndex];
   const greatest = rows.reduce((most, row) => Math.max(most, self(row) ?? 0), 0);
   return [
@@ -96,8 +96,8 @@ function functionColumns(profile) {
       hint: "How it is known: measured, counted or sampled",
       style: "text",
       isMinor: true,
-      value: tierOf,
-      show: (func) => element("span", { class: "muted", title: TIERS[func.kind] }, tierOf(func)),
+      value: (func) => func.tier,
+      show: (func) => element("span", { class: "muted", title: explainTier(func) }, func.tier),
     },
     ...selfColumns(profile, profile.sums.stored.functions),
     {

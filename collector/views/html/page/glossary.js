@@ -18,18 +18,14 @@ export function explainName(name) {
   return BRACKETED.get(name) ?? (isBracketed ? "Not a function: it stands for code that has no name." : null);
 }
 
-/** @type {Record<Func["kind"], string>} */
-export const TIERS = {
+const TIERS = {
   measured: "Measured: its calls are exact, by call path.",
-  library: "Measured as a library call: its calls are exact, by call path.",
   counted: "Counted: its calls are exact, but not known by path. Its cost comes from samples.",
   sampled: "Sampled: its cost comes from samples, and its calls are not known.",
-  inlined: "Inlined: its cost comes from samples, and it has no calls.",
-  kernel: "In the kernel: its cost comes from samples, and is part of its user function's self cost.",
-  pseudo: "",
+  "": "",
 };
 
-/** One word for a table. @param {Pick<Func, "kind">} func */
-export function tierOf({ kind }) {
-  return kind === "pseudo" ? "" : kind === "library" ? "measured" : kind;
+/** @param {Func} func */
+export function explainTier({ kind, tier }) {
+  return kind === "inlined" ? "Inlined: it has no calls, and its cost comes from samples." : TIERS[tier];
 }

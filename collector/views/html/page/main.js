@@ -6,6 +6,7 @@ import { showDiff } from "pmcb/diff_view.js";
 import { byId, emptyView, fill, Menu } from "pmcb/dom.js";
 import { flameView } from "pmcb/flame_view.js";
 import { functionsView, modulesView, regionsView } from "pmcb/functions_view.js";
+import { linesView } from "pmcb/lines_view.js";
 import { Profile } from "pmcb/profile.js";
 import { describeSampling, recordingView } from "pmcb/recording_view.js";
 import { Shell, showHeading, showNotices } from "pmcb/shell.js";
@@ -62,7 +63,7 @@ async function timelineView(profile) {
 
 /** @param {Profile} profile @param {Reveal} reveal @returns {Tab[]} */
 function tabsOf(profile, reveal) {
-  const { functions, regions, modules } = profile.data.sums;
+  const { functions, regions, modules, lines } = profile.data.sums;
   const tabs = [
     { id: "flame", label: "Flame graph", create: () => flameView(profile), isShown: functions.length > 0 },
     {
@@ -75,6 +76,7 @@ function tabsOf(profile, reveal) {
     { id: "waits", label: "Waits", create: () => waitsView(profile, reveal), isShown: true },
     { id: "regions", label: "Regions", create: () => regionsView(profile), isShown: regions.length > 0 },
     { id: "modules", label: "Modules", create: () => modulesView(profile), isShown: modules.length > 1 },
+    { id: "lines", label: "Lines", create: () => linesView(profile), isShown: lines.length > 0 },
     { id: "recording", label: "Recording", create: () => recordingView(profile), isShown: true },
   ];
   return tabs.filter((tab) => tab.isShown);

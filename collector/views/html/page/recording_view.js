@@ -4,7 +4,7 @@ import { element, factList, muted } from "pmcb/dom.js";
 import { Table } from "pmcb/table.js";
 import { counted, formatCost, formatExact, formatPercent } from "pmcb/units.js";
 
-/** @import {CountedEvent, ProfileData, Recording, Thread} from "pmcb/data.js" */
+/** @import {CountedEvent, Declined, ProfileData, Recording, Thread} from "pmcb/data.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 /** @import {Column} from "pmcb/table.js" */
 
@@ -69,6 +69,13 @@ function threadColumns({ events, threads, recording }) {
   return columns;
 }
 
+/** @type {Column<Declined>[]} */
+const DECLINED_COLUMNS = [
+  { title: "Function", style: "text", value: ({ name }) => name },
+  { title: "Module", style: "text", isMinor: true, value: ({ module }) => module },
+  { title: "Reason", style: "text wide", value: ({ reason }) => reason },
+];
+
 /** @param {Profile} profile */
 export function recordingView({ data, shell }) {
   const { recording } = data;
@@ -76,6 +83,9 @@ export function recordingView({ data, shell }) {
   const events = new Table(shell, "events", "Event");
   /** @type {Table<Thread>} */
   const threads = new Table(shell, "threads", "cpu");
+  /** @type {Table<Declined>} */
+  const declined = new Table(shell, "declined", "");
+  declined.element.id = "declined";
   /** @type {[string, string][]} */
   const facts = [
     ["File", recording.file],
@@ -98,6 +108,9 @@ export function recordingView({ data, shell }) {
     events.element,
     element("h3", {}, `Threads${shown}`),
     threads.element,
+    data.declined.length > 0 &&
+      element("h3", {}, "Declined: these could not be hooked safely, so they are sampled"),
+    data.declined.length > 0 && declined.element,
   ];
   return {
     element: element(
@@ -108,12 +121,16 @@ export function recordingView({ data, shell }) {
     refresh() {
       /** @param {string} text */
       const matches = (text) => shell.search?.matches(text) ?? true;
+      declined.show(
+        DECLINED_COLUMNS,
+        data.declined.filter((each) => Object.values(each).some(matches)),
+      );
       events.show(eventColumns(data), data.events);
       threads.show(
         threadColumns(data),
         data.threads.filter(({ name, command }) => matches(name) || matches(command)),
       );
     },
-    matches: () => threads.matches(),
+    matches: () => ({ ...threads.matches(), count: threads.matches().count + declined.matches().count }),
   };
 }

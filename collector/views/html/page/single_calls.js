@@ -88,7 +88,8 @@ export function singleCalls(profile, selected, reveal) {
     `Single calls${profile.sums === base ? "" : " of the whole run"}, by ${event.name}`,
   );
   if (!distribution) {
-    const canBeExact = isFunction && selected.kind !== "pseudo" && subject && data.recording.every > 1;
+    const canBeExact =
+      isFunction && ["plain", "library"].includes(selected.kind) && subject && data.recording.every > 1;
     return canBeExact
       ? [heading, remark("For a histogram, record with --exact and this function's name.")]
       : [];

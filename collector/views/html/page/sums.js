@@ -139,6 +139,7 @@ export class Sums {
       ),
       functions: functions.map((func) => ({ ...func, error: func.error.map(() => null) })),
       modules: this.#addUp(stored.modules, paths, (path) => moduleOf[paths.function[path]]),
+      lines: [],
       regions: [],
       waits: waitsOf(waited),
       waitsLeftOut: 0,

@@ -5,7 +5,7 @@ import { withCallees } from "pmcb/sums.js";
 /** @import {Func, Paths, StoredSums} from "pmcb/data.js" */
 
 /**
- * @typedef {Pick<Func, "kind" | "label" | "name" | "shortName" | "module">} Frame
+ * @typedef {Pick<Func, "kind" | "tier" | "label" | "name" | "shortName" | "module">} Frame
  * @typedef {Omit<Paths, "leftOut"> & {frames: Frame[]}} Tree `function` is an index of `frames`.
  */
 
@@ -95,7 +95,7 @@ export function byModule(tree) {
   /** @type {Frame[]} */
   const frames = names.map((module) => {
     const name = module || "no module";
-    return { kind: module ? "sampled" : "pseudo", label: name, name, shortName: name, module };
+    return { kind: module ? "plain" : "pseudo", tier: "", label: name, name, shortName: name, module };
   });
   return built.finish(
     frames,
