@@ -1,108 +1,117 @@
 #include "views/ratios.h"
-#include "base/memory.h"
+#include "common/event_pairs.h"
+#include "common/event_presets.h"
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
-/* Each miss event, its stem in the ratio's name, and the accesses that it is a share of. */
-static const struct {
-    const char *misses, *stem, *accesses;
-} miss_events[] = {
-    {"cache-misses", "cache", "cache-references"},
-    {"branch-misses", "branch", "branches"},
-#define CACHE(name)                                         \
-    {name "-load-misses", name "-load", name "-loads"},     \
-    {                                                       \
-        name "-store-misses", name "-store", name "-stores" \
+/* The set that holds only the event of this name and these modifiers, or else the empty one. */
+static event_set find(const struct profile *profile, const char *name, const char *modifiers)
+{
+    for (unsigned event = 0; name && event < profile->event_count; event++)
+        if (event_is_named(profile->events[event].name, name, modifiers))
+            return 1U << event;
+    return 0;
+}
+
+static void offer(struct ratios *ratios, struct ratio ratio, const char *stem, const char *suffix,
+                  const char *modifiers)
+{
+    if (!ratio.added || !ratio.divided_by || ratios->count == PROFILE_MAX_EVENTS)
+        return;
+    snprintf(ratio.name, sizeof ratio.name, "%s%s%.16s", stem, suffix, modifiers);
+    ratio.numerator = (unsigned)__builtin_ctz(ratio.added);
+    ratio.denominator = (unsigned)__builtin_ctz(ratio.divided_by);
+    for (const struct ratio *earlier = ratios->each; earlier < ratios->each + ratios->count; earlier++)
+        if (strcmp(earlier->name, ratio.name) == 0)
+            return;
+    ratios->each[ratios->count++] = ratio;
+}
+
+static void offer_pair(const struct profile *profile, struct ratios *ratios, unsigned event,
+                       const struct event_pair *pair, const char *modifiers)
+{
+    static const char *const suffixes[] = {
+        [PAIR_QUOTIENT] = "", [PAIR_STALLS] = "-stall-rate", [PAIR_MISSES] = "-miss-rate"};
+    struct ratio ratio = {.added = 1U << event,
+                          .divided_by = find(profile, pair->denominator, modifiers),
+                          .kind = pair->kind == PAIR_QUOTIENT ? RATIO_PLAIN : RATIO_SHARE};
+    if (ratio.divided_by || pair->kind != PAIR_MISSES) {
+        offer(ratios, ratio, pair->stem, suffixes[pair->kind], modifiers);
+        return;
     }
-    CACHE("L1-dcache"),
-    CACHE("L1-icache"),
-    CACHE("LLC"),
-    CACHE("dTLB"),
-    CACHE("iTLB"),
-    CACHE("branch"),
-    CACHE("node"),
-#undef CACHE
-};
-
-static const char *const aliases[][2] = {
-    {"cycles", "cpu-cycles"},           {"cycles", "cpu_cycles"},
-    {"cycles", "unhalted_core_cycles"}, {"instructions", "instructions_retired"},
-    {"instructions", "inst_retired"},   {"branches", "branch-instructions"},
-};
-
-/* User mode is the default, so "cycles" pairs with "instructions:u". */
-static const char *modifiers_of(const char *event)
-{
-    const char *modifiers = event + strcspn(event, ":");
-    return strcasecmp(modifiers, ":u") == 0 ? "" : modifiers;
+    ratio.divided_by = find(profile, "instructions", modifiers);
+    ratio.kind = RATIO_PER_THOUSAND;
+    offer(ratios, ratio, pair->stem, "-MPKI", modifiers);
 }
 
-static bool is_spelled(const char *event, const char *name)
+/* Each CPU counts some of the four kinds of slot. The one that it does not is what the others leave. */
+static void offer_topdown(const struct profile *profile, struct ratios *ratios, const char *modifiers)
 {
-    size_t length = strcspn(event, ":");
-    return strlen(name) == length && strncasecmp(event, name, length) == 0;
-}
-
-static bool is_event(const char *event, const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(aliases); i++)
-        if (strcmp(aliases[i][0], name) == 0 && is_spelled(event, aliases[i][1]))
-            return true;
-    return is_spelled(event, name);
-}
-
-/* Adds the ratio if the profile has the denominator, counted in the same modes. */
-static bool offer(const struct profile *profile, struct ratios *ratios, unsigned numerator,
-                  const char *denominator, const char *stem, const char *suffix, enum ratio_kind kind)
-{
-    const char *modifiers = modifiers_of(profile->events[numerator].name);
-    for (unsigned event = 0; event < profile->event_count; event++) {
-        const char *name = profile->events[event].name;
-        if (!is_event(name, denominator) || strcasecmp(modifiers_of(name), modifiers) != 0)
-            continue;
-        struct ratio *ratio = &ratios->each[ratios->count];
-        *ratio = (struct ratio){.numerator = numerator, .denominator = event, .kind = kind};
-        snprintf(ratio->name, sizeof ratio->name, "%s%s%.16s", stem, suffix, modifiers);
-        for (const struct ratio *earlier = ratios->each; earlier < ratio; earlier++)
-            if (strcmp(earlier->name, ratio->name) == 0)
-                return true;
-        ratios->count++;
-        return true;
+    event_set slots = find(profile, TOPDOWN_SLOTS, modifiers),
+              retiring = find(profile, TOPDOWN_RETIRING, modifiers),
+              frontend = find(profile, TOPDOWN_FRONTEND, modifiers),
+              backend = find(profile, TOPDOWN_BACKEND, modifiers),
+              wasted = find(profile, TOPDOWN_BAD_SPECULATION, modifiers),
+              issued = find(profile, TOPDOWN_ISSUED, modifiers),
+              recovery = find(profile, TOPDOWN_RECOVERY, modifiers);
+    if (!slots && frontend && backend && wasted)
+        slots = retiring | wasted | frontend | backend;
+    struct ratio share = {.divided_by = slots, .kind = RATIO_SHARE}, speculation = share, back = share;
+    if (wasted) {
+        speculation.added = wasted;
+    } else if (issued && (recovery || backend)) {
+        speculation.added = issued | recovery;
+        speculation.subtracted = retiring;
+    } else if (frontend && backend) {
+        speculation.added = slots;
+        speculation.subtracted = retiring | frontend | backend;
     }
-    return false;
+    if (backend) {
+        back.added = backend;
+    } else if (frontend && issued && recovery) {
+        back.added = slots;
+        back.subtracted = frontend | issued | recovery;
+    }
+    share.added = retiring;
+    offer(ratios, share, "retiring", "", modifiers);
+    offer(ratios, speculation, "bad-speculation", "", modifiers);
+    share.added = frontend;
+    offer(ratios, share, "frontend-bound", "", modifiers);
+    offer(ratios, back, "backend-bound", "", modifiers);
 }
 
 void ratios_find(const struct profile *profile, struct ratios *ratios)
 {
     ratios->count = 0;
     for (unsigned event = 0; event < profile->event_count; event++) {
-        const char *name = profile->events[event].name;
-        if (is_event(name, "instructions"))
-            offer(profile, ratios, event, "cycles", "IPC", "", RATIO_PLAIN);
-        if (is_event(name, "stalled-cycles-frontend"))
-            offer(profile, ratios, event, "cycles", "frontend", "-stall-rate", RATIO_SHARE);
-        if (is_event(name, "stalled-cycles-backend"))
-            offer(profile, ratios, event, "cycles", "backend", "-stall-rate", RATIO_SHARE);
-        for (size_t i = 0; i < COUNT_OF(miss_events); i++) {
-            const char *stem = miss_events[i].stem;
-            if (is_event(name, miss_events[i].misses) &&
-                !offer(profile, ratios, event, miss_events[i].accesses, stem, "-miss-rate", RATIO_SHARE))
-                offer(profile, ratios, event, "instructions", stem, "-MPKI", RATIO_PER_THOUSAND);
-        }
+        const char *name = profile->events[event].name, *modifiers;
+        for (const struct event_pair *pair = event_pairs; pair->numerator; pair++)
+            if ((modifiers = event_modifiers_as(name, pair->numerator)))
+                offer_pair(profile, ratios, event, pair, modifiers);
+        if ((modifiers = event_modifiers_as(name, TOPDOWN_RETIRING)))
+            offer_topdown(profile, ratios, modifiers);
     }
+}
+
+static double sum_of(event_set events, const uint64_t *values)
+{
+    double sum = 0;
+    for (; values && events; events &= events - 1)
+        sum += (double)values[__builtin_ctz(events)];
+    return sum;
 }
 
 double ratio_value(const struct ratio *ratio, event_set counted, const uint64_t *costs,
                    const uint64_t *errors)
 {
-    if (!event_set_has(counted, ratio->numerator) || !event_set_has(counted, ratio->denominator))
+    if ((ratio->added | ratio->subtracted | ratio->divided_by) & ~counted)
         return NAN;
-    double denominator = (double)costs[ratio->denominator];
-    if (denominator <= (errors ? 2 * (double)errors[ratio->denominator] : 0))
+    double denominator = sum_of(ratio->divided_by, costs);
+    if (denominator <= 2 * sum_of(ratio->divided_by, errors))
         return NAN;
-    return (ratio->kind == RATIO_PER_THOUSAND ? 1000 : 1) * (double)costs[ratio->numerator] / denominator;
+    double numerator = fmax(sum_of(ratio->added, costs) - sum_of(ratio->subtracted, costs), 0);
+    return (ratio->kind == RATIO_PER_THOUSAND ? 1000 : 1) * numerator / denominator;
 }
 
 struct figure ratio_format(const struct ratio *ratio, double value)

@@ -1,4 +1,5 @@
-/* The ratios that a profile's events allow: IPC, miss rates, and misses per thousand instructions. */
+/* The ratios that a profile's events allow: IPC, miss rates, misses per thousand instructions, and top-down.
+ */
 #ifndef PMCB_RATIOS_H
 #define PMCB_RATIOS_H
 
@@ -9,7 +10,8 @@ enum ratio_kind { RATIO_PLAIN, RATIO_SHARE, RATIO_PER_THOUSAND };
 
 struct ratio {
     char name[64]; /* "IPC", "cache-miss-rate", "branch-MPKI", with the events' modifiers */
-    unsigned numerator, denominator;
+    event_set added, subtracted, divided_by; /* each stands for the sum of its events */
+    unsigned numerator, denominator;         /* the first that is added, and the first that divides */
     enum ratio_kind kind;
 };
 
@@ -20,7 +22,7 @@ struct ratios {
 
 void ratios_find(const struct profile *profile, struct ratios *ratios);
 
-/* NAN if either event is absent, or if the denominator is lost in its `errors`, which may be NULL. */
+/* NAN if any of its events is absent, or if the denominator is lost in its `errors`, which may be NULL. */
 double ratio_value(const struct ratio *ratio, event_set counted, const uint64_t *costs,
                    const uint64_t *errors);
 
