@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support import SHIM, compile_program, need, record, run
+from support import SHIM, compile_program, must, need, need_root, record, run
 
 both_ways = pytest.mark.parametrize("standalone", [False, True], ids=["collector", "alone"])
 
@@ -209,6 +209,15 @@ def test_a_fork_while_another_thread_holds_the_loaders_lock(work):
         wait(NULL);
     }"""
     assert unharmed(work, plain(source), "ab").calls("write") == 2
+
+
+def test_library_calls_are_counted_without_libunwind(work):
+    need_root()
+    hide = f'mount --bind /dev/null {must(["gcc", "-print-file-name=libunwind.so.8"]).strip()} && exec "$@"'
+    program = plain("#include <unistd.h>\nint main(void) { usleep(1); usleep(1); }")
+    profile = record(work, program, standalone=True, wrapper=["unshare", "-m", "sh", "-c", hide, "-"]).profile
+    assert profile.calls("usleep") == 2
+    assert "libunwind.so.8 cannot be loaded" in notices(profile)
 
 
 def test_address_sanitizer_starts_with_the_shim_alone(work):

@@ -167,7 +167,8 @@ uint32_t chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, struct ra
 static void remember(struct thread *thread, void *argument)
 {
     const struct map_entry *entry = argument;
-    if (!map_get(thread->tree.index, entry->key) && thread->tree.index->count < MOST_REMEMBERED)
+    const struct map *index = thread->tree.index;
+    if (!map_get(index, entry->key) && (!index || index->count < MOST_REMEMBERED))
         map_put(thread, &thread->tree.index, entry->key, (uint32_t)entry->value);
 }
 

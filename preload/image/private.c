@@ -14,10 +14,11 @@ struct elf_start {
     ElfW(Phdr) segments[MAX_HEADERS];
 };
 
-static int open_in(const char *directory, size_t length, const char *name, struct elf_start *start)
+static int open_in(const char *root, const char *directory, size_t length, const char *name,
+                   struct elf_start *start)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s/%s", (int)length, directory, name);
+    snprintf(path, sizeof path, "%s%.*s/%s", root, (int)length, directory, name);
     int fd = (int)SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fd;
@@ -35,11 +36,13 @@ static int open_library(const char *name, struct elf_start *start)
     const char *libc = libc_module() ? libc_module()->path : "/";
     const char *lists[] = {"/usr/local/lib:/usr/local/lib64",
                            environment_value(process_environment(), "LD_LIBRARY_PATH")};
-    int fd = open_in(libc, (size_t)(strrchr(libc, '/') - libc), name, start);
+    size_t libc_length = (size_t)(strrchr(libc, '/') - libc);
+    int fd = open_in("", libc, libc_length, name, start);
+    fd = fd < 0 ? open_in("/usr", libc, libc_length, name, start) : fd;
     for (unsigned i = 0; i < COUNT_OF(lists); i++) {
         for (const char *next = lists[i]; fd < 0 && next && *next; next += strspn(next, ":")) {
             size_t length = strcspn(next, ":");
-            fd = open_in(next, length, name, start);
+            fd = open_in("", next, length, name, start);
             next += length;
         }
     }
