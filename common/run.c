@@ -11,7 +11,7 @@
 #include <sys/timex.h>
 #include <sys/utsname.h>
 
-enum { ID_DIGITS = 16, RUN_CHUNK_BYTES = 32 << 10, SETTING_BYTES = 2048, MAX_INHERITED_FD = 8192 };
+enum { ID_DIGITS = 16, RUN_CHUNK_BYTES = 40 << 10, SETTING_BYTES = 2048, MAX_INHERITED_FD = 8192 };
 
 static struct flock lock_of(enum run_lock lock, short type)
 {

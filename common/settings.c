@@ -95,6 +95,15 @@ static bool read_every(struct settings *settings, const char *text, char *error)
     return true;
 }
 
+static bool read_tiny(struct settings *settings, const char *text, char *error)
+{
+    enum { COUNT, MEASURE, BY_KIND };
+    int how = text ? choice(text, (const char *const[]){"count", "measure", NULL}) : BY_KIND;
+    settings->counts_tiny_patched = settings->every != 1 && how != MEASURE;
+    settings->counts_tiny_compiled = settings->every != 1 && how == COUNT;
+    return how >= 0 || refuse(error, SETTING_TINY, text, "give count or measure");
+}
+
 static bool read_timeline(struct settings *settings, const char *text, char *error)
 {
     static const char *const units[] = {"k", "kb", "kib", "m", "mb", "mib", "g", "gb", "gib", NULL};
@@ -165,6 +174,7 @@ bool settings_parse(struct settings *settings, char error[MESSAGE_BYTES])
     settings->read = (enum read_preference)read;
 
     return read_every(settings, text[SETTING_EVERY], error) &&
+           read_tiny(settings, settings->text[SETTING_TINY], error) &&
            read_timeline(settings, text[SETTING_TIMELINE], error) &&
            check_triggers(SETTING_ON, text[SETTING_ON], error) &&
            check_triggers(SETTING_OFF, text[SETTING_OFF], error);

@@ -16,6 +16,10 @@
       "where the shim records; all runs in a directory named here are merged")                            \
     X(CALLS, "calls", "LIST", "io,lock,sleep",                                                            \
       "library calls to interpose: names, globs, the groups io, lock, sleep and alloc, or none")          \
+    X(HOOKS, "hooks", "LIST", "",                                                                         \
+      "functions to hook at run time, with no rebuild: all, or GLOB and GLOB@MODULE")                     \
+    X(TINY, "tiny", "HOW", "count for run-time hooks, measure for compilers'",                            \
+      "hot, tiny functions are only counted, with sampled costs (count), or keep full hooks (measure)")   \
     X(EXACT, "exact", "GLOBS", "", "functions whose every call is measured, whatever N is")               \
     X(SKIP, "skip", "GLOBS", "", "functions that are left out; their cost goes to the caller")            \
     X(ON, "on", "TRIGGERS", "", "start recording at f, f%return, marker:TEXT or tracepoint:SYSTEM:EVENT") \
@@ -55,6 +59,7 @@ struct settings {
     uint64_t timeline_bytes;
     bool paused;
     enum read_preference read;
+    bool counts_tiny_patched, counts_tiny_compiled; /* by the kind of their hooks */
 };
 
 /*

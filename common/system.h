@@ -13,6 +13,10 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -8,6 +8,7 @@
 #include <string.h>
 
 __thread bool is_aside;
+__thread uint64_t **stub_counters;
 struct fork_wiped *fork_wiped;
 
 enum { STACK_NEEDED = 128 };
@@ -38,13 +39,16 @@ void run_aside(struct thread *thread, aside_work *work, void *argument)
     (void)*(volatile const uint8_t *)(stack_pointer() - STACK_NEEDED);
     uint64_t mask = signals_block();
     struct thread *current = this_thread;
-    int saved_errno = errno;
+    uint64_t **counters = stub_counters;
+    stub_counters = NULL;
     this_thread = &idle_thread;
     is_aside = true;
+    int saved_errno = errno;
     call_on_stack(thread, argument, work, thread);
+    errno = saved_errno;
     is_aside = false;
     this_thread = current;
-    errno = saved_errno;
+    stub_counters = counters;
     signals_restore(mask);
 }
 

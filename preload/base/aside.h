@@ -18,6 +18,9 @@ extern __thread bool is_aside;
 extern struct thread idle_thread;
 extern __thread struct thread *this_thread;
 
+/* For each function that is hooked at run time, where its stub is to count calls. NULL while aside. */
+extern __thread uint64_t **stub_counters;
+
 /* Reads as zeros in a forked child. */
 extern struct fork_wiped {
     _Atomic uint32_t lock;

@@ -1,5 +1,6 @@
 #include "boundary/boundary.h"
 #include "boundary/fast_path.h"
+#include "control/tiers.h"
 #include "image/modules.h"
 #include "measure/timeline.h"
 #include "state/process.h"
@@ -69,6 +70,7 @@ struct thread *boundary_begin_counted(enum boundary_kind kind, uintptr_t sp)
     if (unlikely(thread->module_generation != module_generation)) {
         thread->module_generation = module_generation;
         edges_forget(thread);
+        tiers_forget_compiled(thread);
     }
     return thread;
 }

@@ -48,17 +48,21 @@ static ALWAYS_INLINE struct frame frame_of(struct entry entry)
 }
 
 /* Functions with hooks (functions.c). Without a function, the one whose frame is at `sp` exits. */
+struct target function_target(struct thread *thread, uintptr_t function);
 void function_enter(struct thread *thread, const struct entry *entry);
 void function_exit(struct thread *thread, uintptr_t function, uintptr_t sp);
 
 /* The edge of a function that code without hooks calls depends on the chain in between. 0 if unknown. */
 uintptr_t function_edge_key(struct thread *thread, const struct entry *entry);
 
-/* Library calls (library.c). A call's frame lies this far below its caller's stack pointer. */
-enum { CALL_DEPTH = 16 };
+/*
+ * Calls that are caught on their way in: of library functions, and of those hooked at run time
+ * (intercepted.c). Their frames lie this far below the caller's stack pointer.
+ */
+enum { CALL_DEPTH = 16, PATCHED_DEPTH = 8 };
 
 uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *site);
-void library_enter(struct thread *thread, const struct entry *entry);
-void library_exit(struct thread *thread, uintptr_t cfa);
+void intercepted_enter(struct thread *thread, const struct entry *entry);
+void intercepted_exit(struct thread *thread, uintptr_t cfa);
 
 #endif

@@ -4,7 +4,7 @@
 #include "boundary/fast_path.h"
 #include "image/modules.h"
 
-static struct target target_of(struct thread *thread, uintptr_t function)
+struct target function_target(struct thread *thread, uintptr_t function)
 {
     function = wrapped_function(function);
     if (!module_at(function))
@@ -30,7 +30,7 @@ uint32_t node_for_key(struct thread *thread, uint32_t parent, uintptr_t key)
 {
     if (is_site(key))
         return site_node(thread, parent, (const struct site *)key);
-    struct target target = target_of(thread, key);
+    struct target target = function_target(thread, key);
     return target.rule.skip ? parent : function_node(thread, parent, &target);
 }
 
@@ -111,7 +111,7 @@ void function_enter(struct thread *thread, const struct entry *entry)
         thread, is_thunk(entry->call_site) ? least(entry->sp, thread->top->sp) : entry->sp, false);
     uintptr_t cfa = settle_stack(thread, entry, stack);
     key = entry->function;
-    struct target target = target_of(thread, entry->function);
+    struct target target = function_target(thread, entry->function);
     uint32_t caller = thread->top->node,
              parent = cfa && !target.rule.skip ? chain_node(thread, entry->call_site, cfa, stack) : caller;
     if (parent != caller) {
@@ -139,6 +139,8 @@ void function_exit(struct thread *thread, uintptr_t function, uintptr_t sp)
     const struct frame *frame = thread->top;
     while (frame->key && !is_exiting(frame, function, sp))
         frame--;
+    if (!frame->key)
+        stack_drop_below(thread, active_range(thread), sp);
     while (frame->key && thread->top >= frame)
         stack_pop(thread);
 }

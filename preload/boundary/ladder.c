@@ -109,12 +109,12 @@ static ALWAYS_INLINE struct entry entry_of(uintptr_t function, uintptr_t call_si
 
 static OUT_OF_LINE void enter_fully(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip)
 {
-    bool is_call = is_site(function);
+    uintptr_t depth = ip == FROM_STUB ? PATCHED_DEPTH : is_site(function) ? CALL_DEPTH : 0;
     struct entry entry = entry_of(function, call_site, sp, ip);
-    entry.cfa = is_call ? sp + CALL_DEPTH : entry.cfa;
-    struct thread *thread = boundary_begin_counted(is_call ? ON_CALL : ON_ENTRY, is_call ? entry.cfa : sp);
+    entry.cfa = depth ? sp + depth : entry.cfa;
+    struct thread *thread = boundary_begin_counted(depth ? ON_CALL : ON_ENTRY, sp + depth);
     if (thread) {
-        (is_call ? library_enter : function_enter)(thread, &entry);
+        (depth ? intercepted_enter : function_enter)(thread, &entry);
         boundary_end(thread);
     }
 }
@@ -165,13 +165,13 @@ static OUT_OF_LINE void exit_slowly(uintptr_t function, uintptr_t sp, uint64_t c
     cycles = cycles ?: read_clock_if_wanted(at.thread);
     if (at.thread->alive && is_on_top(at.top, function, sp) && exit_lightly(at, cycles))
         return;
-    bool is_call = function == BY_LIBRARY_FRAME;
-    sp += is_call ? CALL_DEPTH : 0;
+    bool is_call = function == BY_LIBRARY_FRAME || function == BY_PATCHED_FRAME;
+    sp += !is_call ? 0 : function == BY_LIBRARY_FRAME ? CALL_DEPTH : PATCHED_DEPTH;
     struct thread *thread = boundary_begin_counted(is_call ? ON_RETURN : ON_EXIT, sp);
     if (!thread)
         return;
     if (is_call)
-        library_exit(thread, sp);
+        intercepted_exit(thread, sp);
     else
         function_exit(thread, function == BY_FRAME ? 0 : function, sp);
     boundary_end(thread);

@@ -14,7 +14,10 @@
 #include "boundary/fast_path.h"
 
 /* In place of a function's address, for exits that know only where their frame is. */
-enum { BY_FRAME = 1, BY_LIBRARY_FRAME };
+enum { BY_FRAME = 1, BY_PATCHED_FRAME, BY_LIBRARY_FRAME };
+
+/* In place of the address after a hook, for a function that is hooked at run time. */
+enum { FROM_STUB = 1 };
 
 typedef void entry_rung(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip);
 entry_rung enter_unpredicted, enter_when_due;

@@ -6,6 +6,10 @@
 
 /* 0 if there is none left. */
 uintptr_t thunk_for(uintptr_t ip);
+uintptr_t existing_thunk(uintptr_t ip);
+
+/* Ends the call whose CFA this is, and those that it made by tail calls. */
+void thunk_returned(uintptr_t cfa);
 
 /* The return address that a thunk stands for. */
 uintptr_t thunk_origin(uintptr_t thunk);

@@ -1,6 +1,7 @@
 /* Turning a thread's recording on and off. Its counters keep running; only the sums stop. */
 #include "base/aside.h"
 #include "control/control.h"
+#include "control/tiers.h"
 #include "measure/timeline.h"
 #include <string.h>
 
@@ -39,6 +40,7 @@ static void toggle(struct thread *thread, bool on)
         span_close(thread, control->toggle_node);
     }
     control->is_toggled_on = on;
+    tiers_select(thread);
     update_recording(thread);
     if (on)
         open_toggle_region(thread);

@@ -209,6 +209,9 @@ static int scan_locked(struct dl_phdr_info *info, size_t size, void *argument)
         watcher->unloaded();
     loads = info->dlpi_adds;
     unloads = info->dlpi_subs;
+    for (struct module *module = all_modules; module; module = module->next)
+        if (module->high && !module->is_patched && is_relocated(module, &scan))
+            watcher->placed(module);
     for (struct module *module = all_modules; module; module = module->next) {
         if (module->high && !module->is_patched && is_relocated(module, &scan)) {
             module->is_patched = true;

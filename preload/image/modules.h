@@ -22,11 +22,12 @@ struct module {
     size_t build_id_size;
     uint64_t file_size, file_time;
 
-    bool has_hooks;
-    bool is_runtime; /* the C library and its like, the loader, or the shim */
+    bool has_hooks, has_rules; /* the second: they have been looked up */
+    bool is_runtime;           /* the C library and its like, the loader, or the shim */
     bool is_libc, is_shim, is_initial, is_patched;
     unsigned scan, loads; /* `loads` tells one stay in memory from the next */
     uint8_t *taken;       /* a bit for each byte (addresses.c) */
+    struct stubs *stubs;  /* if it is hooked at run time */
     struct function_rule *rules;
     size_t rule_count;
     struct module *next;
@@ -58,7 +59,8 @@ void module_find_file(struct module *module, const char *name, char path[PATH_MA
 
 /* Hears of changes, aside and under the loader's lock. */
 struct module_watcher {
-    void (*added)(struct module *module); /* before others can see it */
+    void (*added)(struct module *module);  /* before others can see it */
+    void (*placed)(struct module *module); /* each time that it is loaded, before any module is relocated() */
     void (*relocated)(struct module *module);
     void (*unloaded)(void);
 };

@@ -1,11 +1,13 @@
 /* How the shim comes to life: in a new program, and in a forked child. */
 #include "boundary/chains.h"
 #include "boundary/thunks.h"
+#include "control/tiers.h"
 #include "image/imports.h"
 #include "image/modules.h"
 #include "image/unwind.h"
 #include "life/life.h"
 #include "sources/hooks.h"
+#include "sources/patched/patched.h"
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,13 +89,15 @@ static void forget_addresses(void)
     thunks_forget_unloaded();
     module_generation++;
     FOR_EACH_THREAD (thread) {
+        tiers_suspend(thread);
         lane_alert(thread->lane);
     }
 }
 
 bool process_start(void)
 {
-    static const struct module_watcher watcher = {look_for_hooks, patch_module, forget_addresses};
+    static const struct module_watcher watcher = {look_for_hooks, patched_hook, patch_module,
+                                                  forget_addresses};
     char error[MESSAGE_BYTES] = "";
     if (&pmcb_is_tool || !(fork_wiped = map_memory(LARGEST_PAGE)))
         return false;
@@ -115,6 +119,9 @@ bool process_start(void)
     take_identity();
     reap_predecessors();
     rules_start();
+    patched_start();
+    if (!(patching_is_wanted() || process.settings.counts_tiny_compiled) || !tiers_start())
+        process.settings.counts_tiny_patched = process.settings.counts_tiny_compiled = false;
     calls_start(escape_before);
     modules_start(&watcher);
     clock_start();
@@ -170,7 +177,7 @@ static void print_notices(void)
 /* The part of start-up that needs a working C library and allocator, which an early hook may not have. */
 static void follow_loader(struct thread *thread, void *unused)
 {
-    (void)thread, (void)unused;
+    (void)unused;
     if (!process.is_running) {
         run_export();
         /* With no owner, and registered before the loader's, it runs after every destructor. */
@@ -179,6 +186,7 @@ static void follow_loader(struct thread *thread, void *unused)
         unwind_load();
     }
     modules_scan(true);
+    patched_report(thread);
     if (!process.is_running)
         print_notices();
     process.is_running = modules_are_complete = true;

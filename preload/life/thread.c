@@ -2,6 +2,7 @@
  * A thread's beginning and end. Destructors run hooks until its very last instruction, so a thread
  * never releases its own state: a later one does, once the kernel says that it is gone.
  */
+#include "control/tiers.h"
 #include "image/modules.h"
 #include "life/life.h"
 #include "measure/timeline.h"
@@ -131,6 +132,7 @@ static void set_up(struct thread *thread, void *argument)
     thread->tid = (uint32_t)SYS(gettid);
     thread->busy = thread->nested = 0;
     thread->written_at = NULL;
+    tiers_reset(thread);
     thread->module_generation = module_generation;
     bool claimed = claim_lane(thread);
     if (attachment->is_first)
@@ -176,6 +178,7 @@ void thread_detach(void)
 {
     is_left_out = true;
     this_thread = &idle_thread;
+    stub_counters = NULL;
 }
 
 static void begin_measuring(struct thread *thread, bool is_first)
@@ -217,6 +220,7 @@ struct thread *thread_attach(size_t stack_size)
         if (this_thread != &idle_thread)
             attachment.forked_from = this_thread;
         this_thread = &idle_thread;
+        stub_counters = NULL;
         struct thread *thread = !attachment.is_first && fork_wiped->alive ? find_reusable() : NULL;
         if (thread || (thread = map_thread()))
             run_aside(thread, set_up, &attachment);

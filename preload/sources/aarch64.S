@@ -9,6 +9,15 @@
     \move x8, x17, [sp, 80]
 .endm
 
+/* With -fipa-ra a caller may rely on any register that its callee leaves alone, but for x16 and x17. */
+.macro all_registers move
+    arguments \move
+    \move x9, x10, [sp, 96]
+    \move x11, x12, [sp, 112]
+    \move x13, x14, [sp, 128]
+    \move x15, x18, [sp, 144]
+.endm
+
 function site_stubs
     .set index, 0
     .rept MAX_SITES
@@ -75,14 +84,33 @@ end thunks
 function thunk_return
     ldrsw x16, [x30]
     ldr x30, [x30, x16]
-    open_frame 96
-    arguments stp
-    add x0, sp, 96
-    bl call_exit
-    arguments ldp
-    close_frame 96
+    open_frame 160
+    all_registers stp
+    add x0, sp, 160
+    bl thunk_returned
+    all_registers ldp
+    close_frame 160
     ret
 end thunk_return
+
+/* From a stub (image/stubs.c), which goes on at x17. */
+function patched_entry
+    open_frame 176
+    ldr x16, [sp]
+    str x16, [sp, 160]
+    all_registers stp
+    mov x0, x17
+    mov x1, x30
+    add x2, sp, 176
+    bl patched_enter
+    mov x16, x0
+    all_registers ldp
+    close_frame 176
+    cbnz x16, 1f
+    br x17
+1:  mov x30, x16
+    br x16
+end patched_entry
 
 .macro gate name, hook
 function \name, exported

@@ -1,5 +1,6 @@
 /* Binding the hooks ourselves saves a check, and reaches plugins that RTLD_DEEPBIND gave the C library's. */
 #include "base/arch.h"
+#include "control/tiers.h"
 #include "image/imports.h"
 #include "sources/hooks.h"
 #include <string.h>
@@ -15,19 +16,20 @@ static uintptr_t hook_for(const struct import *import, uintptr_t **resolved)
 {
     static const struct {
         const char *name;
-        void *hook;
+        void *measuring, *counting;
     } hooks[] = {
-        {"__cyg_profile_func_enter", hook_enter},
-        {"__cyg_profile_func_exit", hook_exit},
+        {"__cyg_profile_func_enter", hook_enter, counting_enter},
+        {"__cyg_profile_func_exit", hook_exit, counting_exit},
 #ifdef __x86_64__
-        {"__fentry__", late_hook_enter},
-        {"pmcb_return", late_hook_exit},
+        {"__fentry__", late_hook_enter, late_counting_enter},
+        {"pmcb_return", late_hook_exit, late_counting_exit},
 #endif
     };
     (void)resolved;
     for (unsigned i = 0; i < COUNT_OF(hooks); i++)
         if (!strcmp(import->name, hooks[i].name) && is_meant_for_us(import))
-            return (uintptr_t)hooks[i].hook;
+            return (uintptr_t)(process.settings.counts_tiny_compiled ? hooks[i].counting
+                                                                     : hooks[i].measuring);
     return 0;
 }
 

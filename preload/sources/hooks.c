@@ -2,8 +2,6 @@
 #include "sources/hooks.h"
 #include "boundary/ladder.h"
 
-#define HOT __attribute__((aligned(64)))
-
 HOT void hook_enter(void *function, void *call_site)
 {
     struct place at = current_place();

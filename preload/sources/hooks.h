@@ -4,8 +4,12 @@
 
 #include "image/modules.h"
 
+#define HOT __attribute__((aligned(64)))
+
 void hook_enter(void *function, void *call_site);
 void hook_exit(void *function, void *call_site);
+void counting_enter(void *function, void *call_site);
+void counting_exit(void *function, void *call_site);
 void handle_request(int kind, const char *text);
 
 #ifdef __x86_64__
@@ -13,6 +17,8 @@ void handle_request(int kind, const char *text);
 
 KEEPS_REGISTERS void late_hook_enter(void);
 KEEPS_REGISTERS void late_hook_exit(void);
+void late_counting_enter(void);
+void late_counting_exit(void);
 #endif
 
 /* Points a module's imports of the hooks straight at ours (binding.c). Runs aside. */

@@ -69,11 +69,12 @@ end wrap_any
 
 /*
  * A thunk's address says where to return, so a call keeps no state that longjmp, a coroutine or a
- * fork could spoil. Unwinders find the origin from the displacement in its lea. They tell frames
+ * fork could spoil. Unwinders find the origin from the displacement in its push. They tell frames
  * apart by CFA, so a thunk claims a word of stack that it does not have, and restores rsp by rule.
  */
 function thunks
-    .cfi_escape 0x16, 7, 2, 0x77, 0         /* rsp = rsp */
+    .cfi_escape 0x16, 7, 11,                /* rsp = rsp, plus 8 after the push */ \
+        0x77, 0, 0x80, 0, 0x3f, 0x1a, 0x3a, 0x2a, 0x33, 0x24, 0x22
     .cfi_escape 0x10, 16, 13,               /* rip is at: */ \
         0x80, 0, 0x09, -16, 0x1a,           /* the thunk's start, */ \
         0x23, 6, 0x12, 0x94, 4, 0x22,       /* plus 6, plus the displacement there, */ \
@@ -81,24 +82,43 @@ function thunks
     .set index, 0
     .rept MAX_THUNKS
     call *%r11
-    lea thunk_origins + index * 8(%rip), %r11
+    rex.w push thunk_origins + index * 8(%rip)
     jmp thunk_return
     .p2align 4, 0xcc
     .set index, index + 1
     .endr
 end thunks
 
+/* With -fipa-ra a caller may rely on any register that its callee leaves alone. */
 function thunk_return
-    .cfi_def_cfa_offset 0
-    .cfi_escape 0x10, 16, 2, 0x7b, 0        /* rip is at r11 */
-    save (%r11)
-    .cfi_offset 16, -8
-    save %rax, %rdx, %rsi, %rdi             /* Windows's convention keeps the last two */
-    lea 40(%rsp), %rdi
-    call_aligned call_exit, 40
-    restore %rdi, %rsi, %rdx, %rax
+    save %r11, %r10, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+    lea 80(%rsp), %rdi
+    call_aligned thunk_returned, 80
+    restore %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax, %r10, %r11
     ret
 end thunk_return
+
+/* From a stub (image/stubs.c), which has left r11 at -16(%rsp) and put there where it goes on. */
+function patched_entry
+    save %rbp
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+    save %r11, %r10, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+    mov %r11, %rdi
+    mov 88(%rsp), %rsi
+    lea 96(%rsp), %rdx
+    call_aligned patched_enter, 96
+    mov %rax, 80(%rsp)
+    restore %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax, %r10, %r11
+    add $16, %rsp
+    .cfi_adjust_cfa_offset -16
+    cmpq $0, -8(%rsp)
+    jne 1f
+    jmp *%r11
+1:  add $8, %rsp
+    .cfi_def_cfa_offset 0
+    jmp *-16(%rsp)
+end patched_entry
 
 /* Lets gcc's late hooks (hooks.c) call C while a function's arguments or results are still in registers. */
 .macro keeping_registers handler
@@ -112,6 +132,54 @@ end \handler\()_keeping
 
 keeping_registers late_enter
 keeping_registers late_exit
+keeping_registers late_enter_measured
+keeping_registers late_exit_measured
+
+/* The same hooks with PMCB_TINY=count (counting.c). A leaf may keep registers in the red zone. */
+function late_counting_enter
+    mov %rdi, -8(%rsp)
+    mov %rsi, -16(%rsp)
+    mov this_thread@gottpoff(%rip), %rsi
+    mov %fs:(%rsi), %rsi
+    mov (%rsp), %edi
+    and $COUNTED_SLOT_MASK, %edi
+    add THREAD_COUNTED_SLOTS(%rsi), %rdi
+    mov (%rsp), %rsi
+    cmp (%rdi), %rsi
+    jne 1f
+    mov 8(%rdi), %rdi
+    incq (%rdi)
+    mov -8(%rsp), %rdi
+    mov -16(%rsp), %rsi
+    ret
+1:  mov %rsi, %rdi
+    lea 8(%rsp), %rsi
+    sub $16, %rsp
+    .cfi_adjust_cfa_offset 16
+    call late_enter_measured_keeping
+    restore %rsi, %rdi
+    ret
+end late_counting_enter
+
+/* A function whose place in the stack is below the top frame's, or that has no frame above it, was counted. */
+function late_counting_exit
+    mov %rdi, -8(%rsp)
+    mov this_thread@gottpoff(%rip), %rdi
+    mov %fs:(%rdi), %rdi
+    mov THREAD_TOP(%rdi), %rdi
+    mov FRAME_SP(%rdi), %rdi
+    sub $9, %rdi
+    cmp %rsp, %rdi
+    jb 1f
+    mov -8(%rsp), %rdi
+    ret
+1:  lea 8(%rsp), %rdi
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+    call late_exit_measured_keeping
+    restore %rdi
+    ret
+end late_counting_exit
 
 /*
  * The exported hooks. An ifunc resolver may call one before the shim is relocated or has thread-local

@@ -87,7 +87,8 @@ void rules_start(void)
         for (unsigned i = 0; i < list.count && i < MAX_TRIGGERS; i++)
             add_trigger(half * MAX_TRIGGERS + i, list.items[i]);
     }
-    rules.any = exact.count || skip.count || rules.at_entry || rules.at_return;
+    rules.names_functions = exact.count || rules.at_entry || rules.at_return;
+    rules.any = rules.names_functions || skip.count;
 }
 
 struct rule rule_for(const struct function_names *names)
@@ -143,14 +144,19 @@ static void resolve_symbol(const ElfW(Sym) * symbol, const char *name, size_t al
             (struct function_rule){symbol->st_value, most(symbol->st_size, 1), rule};
 }
 
+void rules_resolve(struct module *module)
+{
+    if (rules.any && !module->has_rules) {
+        symbols_visit(module, resolve_symbol, module);
+        sort_rules(module->rules, module->rule_count);
+    }
+    module->has_rules = true;
+}
+
 void module_gain_hooks(struct module *module)
 {
-    if (module->has_hooks)
-        return;
+    rules_resolve(module);
     module->has_hooks = process.has_hooks = true;
-    if (rules.any)
-        symbols_visit(module, resolve_symbol, module);
-    sort_rules(module->rules, module->rule_count);
 }
 
 struct rule rule_at(const struct module *module, uintptr_t address)

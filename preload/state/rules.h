@@ -39,6 +39,7 @@ struct trigger {
 };
 
 extern struct rules {
+    bool names_functions;                                   /* to be measured, or as triggers */
     bool any;                                               /* some name a function */
     uint32_t at_entry, at_return, at_marker, at_tracepoint; /* the triggers of each kind */
     unsigned tracepoint_count;
@@ -59,7 +60,8 @@ struct rule rule_for(const struct function_names *names);
  */
 void rules_note_skips(struct thread *thread);
 
-/* From now on its functions call hooks, so their rules are looked up in its symbol table. Runs aside. */
+/* These run aside. The first looks up the module's functions that have a rule in its symbol table. */
+void rules_resolve(struct module *module);
 void module_gain_hooks(struct module *module);
 
 struct rule rule_at(const struct module *module, uintptr_t address);

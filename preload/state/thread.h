@@ -15,6 +15,7 @@
 #include "state/counters.h"
 #include "state/meter.h"
 #include "state/stack.h"
+#include "state/tiers.h"
 #include "state/tree.h"
 
 struct thread {
@@ -24,6 +25,7 @@ struct thread {
             struct frame *top;
             struct lane *lane;
             struct edges edges;
+            struct tiers tiers;
 
             uintptr_t busy;  /* the stack address of the boundary that is taking a reading, or 0 */
             uint32_t nested; /* boundaries under way in handlers that interrupted it */

@@ -158,9 +158,9 @@ static void add_node(struct thread *thread, void *argument)
     };
     addition->child = tree->count++;
     thread->lane->nodes = tree->count;
-    thread->lane->flags |= target->kind == NODE_MERGED     ? THREAD_PATHS_MERGED
-                           : target->kind == NODE_FUNCTION ? THREAD_HAS_HOOKS
-                                                           : 0;
+    thread->lane->flags |= target->kind == NODE_MERGED ? THREAD_PATHS_MERGED
+                           : target->kind == NODE_FUNCTION || target->kind == NODE_COUNTED ? THREAD_HAS_HOOKS
+                                                                                           : 0;
 }
 
 static uint32_t find_or_add(struct thread *thread, uint32_t parent, const struct target *target)

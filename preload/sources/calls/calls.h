@@ -37,6 +37,5 @@ void (*calibration_stub(void))(void (*)(void));
 /* The wrappers (wrappers.c), which assembly calls. */
 long call_wrapped(long a, long b, long c, long d, long e, long f, const struct site *site, uintptr_t ip);
 uintptr_t call_any_enter(const struct site *site, uintptr_t *arguments, uintptr_t ip, uintptr_t cfa);
-void call_exit(uintptr_t cfa);
 
 #endif

@@ -3,6 +3,7 @@
 #include "common/names.h"
 #include "image/addresses.h"
 #include "image/imports.h"
+#include "image/stubs.h"
 #include "sources/calls/calls.h"
 #include "state/map.h"
 #include "state/process.h"
@@ -177,7 +178,7 @@ static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
     function_names_find(&names, plain, import->name);
     enum match match = patterns_match(&wanted, &names);
     struct site site = {.target = *import->slot, .name = plain, .definer = definer, .rule = rule_for(&names)};
-    site.is_counted = !call_is_declined(plain) && !site.rule.skip &&
+    site.is_counted = !call_is_declined(plain) && !stubs_hook(definer, import->name) && !site.rule.skip &&
                       (match || site.rule.is_named || (known && known->group & groups));
     if (known && definer && (definer->is_runtime || known->escape)) {
         site.traits = known->traits;

@@ -52,7 +52,7 @@ static OUT_OF_LINE long call_writer(long a, long b, long c, long d, long e, cons
     if (thread) {
         if (result > 0 && is_marker_file(thread, (int)a))
             markers_written(thread, (const void *)b, (size_t)result, site->traits & WRITES_VECTOR);
-        library_exit(thread, cfa);
+        intercepted_exit(thread, cfa);
         boundary_end(thread);
     }
     return result;
@@ -80,7 +80,7 @@ uintptr_t call_any_enter(const struct site *site, uintptr_t *arguments, uintptr_
     if (site->traits & SEES_CALLER &&
         is_thunk(ip)) { /* a tail call: end the call around it, and step aside */
         arguments[SAVED_RETURN] = ip = thunk_origin(ip);
-        call_exit(cfa);
+        thunk_returned(cfa);
     }
     const struct site *stand_in = site->escape ? on_escape(site->escape, arguments, ip, cfa) : NULL;
     if (stand_in)
@@ -91,12 +91,7 @@ uintptr_t call_any_enter(const struct site *site, uintptr_t *arguments, uintptr_
     call_enter(site, ip, cfa);
     if (!thunk) { /* counted, but its cost goes to its caller */
         process.thunks_ran_out = true;
-        call_exit(cfa);
+        thunk_returned(cfa);
     }
     return thunk;
-}
-
-void call_exit(uintptr_t cfa)
-{
-    call_leave(cfa);
 }

@@ -1,4 +1,4 @@
-/* The entry or exit of a library call, when the cached edge or the top frame is not the answer. */
+/* The entry or exit of an intercepted call, when the cached edge or the top frame is not the answer. */
 #include "boundary/boundary.h"
 #include "boundary/chains.h"
 #include "boundary/fast_path.h"
@@ -17,15 +17,32 @@ uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *si
                                        .rule = site->rule});
 }
 
-void library_enter(struct thread *thread, const struct entry *entry)
+/* Tail calls all end at one return. One that closes a circle takes the place of the calls in that circle. */
+static void enter_by_tail_call(struct thread *thread, struct frame frame, uintptr_t cfa)
 {
-    const struct site *site = (const struct site *)entry->function;
+    for (const struct frame *same = thread->top; same->sp < cfa && same->sp >= cfa - CALL_DEPTH; same--) {
+        if ((same->key & ~KEY_FLAGS) != frame.key)
+            continue;
+        while (thread->top >= same)
+            stack_pop(thread);
+        break;
+    }
+    bool has_edge = !is_site(frame.key) && thread->top->sp == frame.sp;
+    struct step_in step;
+    if (has_edge && find_edge(thread, thread->top, frame.key, frame.sp, &step)) {
+        enter_by_edge(thread, frame, step);
+        return;
+    }
+    frame.node = node_for_key(thread, thread->top->node, frame.key);
+    enter_node(thread, frame, has_edge ? frame.key : 0);
+}
+
+void intercepted_enter(struct thread *thread, const struct entry *entry)
+{
     struct frame frame = {.key = entry->function, .sp = entry->sp};
     struct step_in step;
-    if (is_thunk(entry->call_site)) { /* a tail call from a wrapped function: both end at one return */
-        frame.key |= KEY_READ_AT_EXIT;
-        frame.node = site_node(thread, thread->top->node, site);
-        enter_node(thread, frame, 0);
+    if (is_thunk(entry->call_site)) {
+        enter_by_tail_call(thread, frame, entry->cfa);
         return;
     }
     uintptr_t fp = saved_fp(entry->cfa);
@@ -38,14 +55,15 @@ void library_enter(struct thread *thread, const struct entry *entry)
     struct range stack = stack_locate(thread, entry->cfa, false);
     if (stack_drop_below(thread, stack, entry->cfa))
         stack_return_to_catcher(thread);
-    frame.node =
-        site_node(thread, remembered_chain_node(thread, entry->call_site, entry->cfa, fp, stack), site);
+    frame.node = node_for_key(thread, remembered_chain_node(thread, entry->call_site, entry->cfa, fp, stack),
+                              frame.key);
     enter_node(thread, frame,
                exact_chain_key(thread, entry->function, entry->call_site, entry->cfa, fp, stack));
 }
 
-void library_exit(struct thread *thread, uintptr_t cfa)
+void intercepted_exit(struct thread *thread, uintptr_t cfa)
 {
-    bool is_on_top = thread->top->sp == cfa - CALL_DEPTH && range_has(active_range(thread), cfa);
+    bool is_on_top =
+        thread->top->sp < cfa && thread->top->sp >= cfa - CALL_DEPTH && range_has(active_range(thread), cfa);
     stack_drop_below(thread, is_on_top ? (struct range){0, cfa} : stack_locate(thread, cfa, false), cfa);
 }

@@ -1,0 +1,29 @@
+/*
+ * Where the shim puts the stubs of a plan (plan.h). They are mapped from a memfd whose name is
+ * STUBS_NAME, the module's bias in hexadecimal, a space and the plan's path, so that the collector can
+ * tell from an address in them which instruction of the module it stands for.
+ *
+ * After a head, each function that the plan does not decline has a slot, whether or not it is hooked.
+ * A slot is a prologue and then the displaced code. The prologue unwinds as the patched instruction does.
+ */
+#ifndef PMCB_INCLUDE_STUBS_H
+#define PMCB_INCLUDE_STUBS_H
+
+#include "plan.h"
+
+#define STUBS_NAME "pmcb-stubs "
+
+#ifdef __x86_64__
+enum { STUB_ENTRY = 13, STUB_RESUME = 47, STUB_PROLOGUE_BYTES = 52 };
+#else
+enum { STUB_ENTRY = 12, STUB_RESUME = 56, STUB_PROLOGUE_BYTES = 56 };
+#endif
+
+enum { STUBS_HEAD_BYTES = 64 };
+
+static inline uint32_t stub_slot_bytes(const struct plan_function *function)
+{
+    return function->declined ? 0 : (STUB_PROLOGUE_BYTES + function->code_size + 15u) & ~15u;
+}
+
+#endif

@@ -1,0 +1,130 @@
+#include "control/tiers.h"
+#include "measure/meter.h"
+#include <sys/mman.h>
+
+#define WINDOW (10 * MILLISECOND)
+
+/* Per mille of a thread's time that hooks may cost, and that new paths may before none is measured. */
+enum { AFFORDABLE = 20, AFFORDABLE_ON_NEW = 50 };
+
+/* A process may spend this much on either in any case, so that small programs keep all their paths. */
+#define GRACE (5 * MILLISECOND)
+#define GRACE_ON_NEW (30 * MILLISECOND)
+
+uint32_t *debts;
+
+static struct counted_slot *no_slots;
+static _Atomic uint64_t all_spent, all_on_new; /* in the windows that have ended */
+
+bool tiers_start(void)
+{
+    static struct frame no_frame;
+    debts = map_memory((COUNTED_SLOTS + MAX_PATCHED) * sizeof *debts);
+    idle_thread.tiers.in_use = no_slots = map_memory(COUNTED_SLOTS * sizeof *no_slots);
+    idle_thread.top = &no_frame;
+    return debts && no_slots;
+}
+
+void tiers_reset(struct thread *thread)
+{
+    unmap_memory(thread->tiers.tables, sizeof *thread->tiers.tables);
+    all_spent += thread->tiers.spent;
+    all_on_new += thread->tiers.on_new;
+    thread->tiers = (struct tiers){.in_use = no_slots};
+}
+
+void tiers_select(struct thread *thread)
+{
+    struct counted_tables *tables = thread->control.is_toggled_on ? thread->tiers.tables : NULL;
+    thread->tiers.in_use = tables ? tables->compiled : no_slots;
+    stub_counters = tables ? tables->patched : NULL;
+}
+
+void tiers_suspend(struct thread *thread)
+{
+    thread->tiers.in_use = no_slots;
+}
+
+void tiers_forget_compiled(struct thread *thread)
+{
+    if (!thread->tiers.tables || !process.settings.counts_tiny_compiled)
+        return;
+    /* A hook that a handler interrupted may still follow `calls`. */
+    for (struct counted_slot *slot = thread->tiers.tables->compiled, *end = slot + COUNTED_SLOTS; slot < end;
+         slot++)
+        if (slot->function)
+            slot->function = 0;
+    tiers_select(thread);
+}
+
+static void follow_window(struct thread *thread)
+{
+    struct tiers *tiers = &thread->tiers;
+    uint64_t cpu = lane_cpu(thread->lane), elapsed = excess(cpu, tiers->window_start);
+    if (elapsed < WINDOW)
+        return;
+    all_spent += tiers->spent;
+    all_on_new += tiers->on_new;
+    tiers->spent_before = 1000 * tiers->spent / elapsed;
+    tiers->on_new_before = 1000 * tiers->on_new / elapsed;
+    tiers->spent = tiers->on_new = 0;
+    tiers->window_start = cpu;
+}
+
+static bool hooks_cost_too_much(const struct tiers *tiers)
+{
+    return all_spent + tiers->spent > GRACE &&
+           most(tiers->spent_before, 1000 * tiers->spent / WINDOW) > AFFORDABLE;
+}
+
+static bool new_paths_cost_too_much(const struct tiers *tiers)
+{
+    return all_on_new + tiers->on_new > GRACE_ON_NEW &&
+           most(tiers->on_new_before, 1000 * tiers->on_new / WINDOW) > AFFORDABLE_ON_NEW;
+}
+
+/* For a function's first call, and when its debt is due. */
+bool tiers_judge(struct thread *thread, uint32_t *debt)
+{
+    if (*debt == DEBT_IS_TINY)
+        return true;
+    follow_window(thread);
+    bool is_tiny = *debt ? hooks_cost_too_much(&thread->tiers) : new_paths_cost_too_much(&thread->tiers);
+    *debt = is_tiny ? DEBT_IS_TINY : 1;
+    return is_tiny;
+}
+
+void tiers_charge_new(struct thread *thread, uint32_t number, uint64_t cost)
+{
+    thread->tiers.spent += cost;
+    thread->tiers.on_new += cost;
+    follow_window(thread);
+    if (new_paths_cost_too_much(&thread->tiers))
+        debts[number] = DEBT_IS_TINY;
+    else if (debts[number] <= DEBT_BUDGET_NS)
+        debts[number] += (uint32_t)least(cost, DEBT_BUDGET_NS / 4); /* one slow reading may be bad luck */
+}
+
+static void map_tables(struct thread *thread, void *unused)
+{
+    struct counted_tables *tables = thread->tiers.tables ? NULL : map_memory(sizeof *tables);
+    (void)unused;
+    if (tables && SYS(madvise, tables, sizeof *tables, MADV_WIPEONFORK) == 0) {
+        SYS(madvise, tables, sizeof *tables, MADV_NOHUGEPAGE);
+        thread->tiers.tables = tables;
+    } else {
+        unmap_memory(tables, sizeof *tables);
+    }
+}
+
+uint64_t *tiers_counter(struct thread *thread, const struct module *module, uintptr_t address)
+{
+    if (!thread->tiers.tables) {
+        run_aside(thread, map_tables, NULL);
+        tiers_select(thread);
+    }
+    thread->lane->has_counted = true;
+    uint32_t node = tree_child(thread, ROOT,
+                               &(struct target){.kind = NODE_COUNTED, .module = module, .address = address});
+    return node != ROOT ? &thread->tree.branches[node].node->calls : NULL;
+}

@@ -1,0 +1,116 @@
+#include "image/stub_code.h"
+#include "base/aside.h"
+
+static uintptr_t counters_offset(void)
+{
+    uintptr_t thread_pointer;
+#ifdef __x86_64__
+    __asm__("mov %%fs:0, %0" : "=r"(thread_pointer));
+#else
+    __asm__("mrs %0, tpidr_el0" : "=r"(thread_pointer));
+#endif
+    return (uintptr_t)&stub_counters - thread_pointer;
+}
+
+#ifdef __x86_64__
+enum { HEAD_AT = 9, COUNTERS_AT = 23, NUMBER_AT = 35 };
+
+void stub_write_head(uint8_t *head, void (*entry)(void))
+{
+    memcpy(head, &entry, sizeof entry);
+}
+
+void stub_write_prologue(uint8_t *slot, const struct plan_function *function, uint32_t number,
+                         const uint8_t *head)
+{
+    /* clang-format off */
+    static const uint8_t code[STUB_PROLOGUE_BYTES] = {
+        0x4c, 0x8d, 0x1d, STUB_RESUME - 7, 0, 0, 0, /* 1: lea 2f(%rip), %r11 */
+        0xff, 0x25, 0, 0, 0, 0,                     /*    jmp *head(%rip) */
+        0x4c, 0x89, 0x5c, 0x24, 0xf0,               /* entry: mov %r11, -16(%rsp) */
+        0x64, 0x4c, 0x8b, 0x1c, 0x25, 0, 0, 0, 0,   /*    mov %fs:stub_counters, %r11 */
+        0x4d, 0x85, 0xdb, 0x74, 0x100 - 32,         /*    test %r11, %r11; jz 1b */
+        0x4d, 0x8b, 0x9b, 0, 0, 0, 0,               /*    mov 8 * number(%r11), %r11 */
+        0x4d, 0x85, 0xdb, 0x74, 0x100 - 44,         /*    test %r11, %r11; jz 1b */
+        0x49, 0xff, 0x03,                           /*    incq (%r11) */
+        0x4c, 0x8b, 0x5c, 0x24, 0xf0,               /* 2: mov -16(%rsp), %r11 */
+    };
+    /* clang-format on */
+    uint32_t counters = (uint32_t)counters_offset(), offset = number * sizeof *stub_counters;
+    (void)function;
+    memcpy(slot, code, sizeof code);
+    plan_fix(PLAN_FIXUP_RELATIVE_32, slot + HEAD_AT, (uintptr_t)slot + HEAD_AT, (uintptr_t)head);
+    memcpy(slot + COUNTERS_AT, &counters, sizeof counters);
+    memcpy(slot + NUMBER_AT, &offset, sizeof offset);
+}
+
+uint32_t stub_number(uintptr_t resume)
+{
+    uint32_t offset;
+    __builtin_memcpy(&offset, (const void *)(resume - STUB_RESUME + NUMBER_AT), sizeof offset);
+    return offset / sizeof *stub_counters;
+}
+
+void stub_write_jump(uint8_t *place, uintptr_t target)
+{
+    plan_fix(PLAN_FIXUP_RELATIVE_32, place + 1, (uintptr_t)place + 1, target);
+    place[0] = 0xe9;
+}
+
+bool has_shadow_stack(void)
+{
+    uintptr_t pointer = 0;
+    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer)); /* rdssp, or nothing */
+    return pointer;
+}
+#else
+void stub_write_head(uint8_t *head, void (*entry)(void))
+{
+    static const uint32_t code[] = {0x58000050 /* ldr x16, 8 bytes on */, 0xd61f0200 /* br x16 */};
+    memcpy(head, code, sizeof code);
+    memcpy(head + sizeof code, &entry, sizeof entry);
+}
+
+void stub_write_jump(uint8_t *place, uintptr_t target)
+{
+    uint32_t branch = 0x14000000;
+    plan_fix(PLAN_FIXUP_BRANCH_26, (uint8_t *)&branch, (uintptr_t)place, target);
+    *(volatile uint32_t *)place = branch;
+}
+
+void stub_write_prologue(uint8_t *slot, const struct plan_function *function, uint32_t number,
+                         const uint8_t *head)
+{
+    uint32_t counters = (uint32_t)counters_offset(), offset = number * sizeof *stub_counters;
+    /* clang-format off */
+    const uint32_t code[STUB_PROLOGUE_BYTES / 4] = {
+        number,
+        0x10000011 | (STUB_RESUME - 4) / 4 << 5,               /* 1: adr x17, 2f */
+        0,                                                     /*    b head */
+        plan_arm64_first_instruction(function) ?: 0xd503201f,  /* entry: or nop */
+        0xd53bd050,                                            /*    mrs x16, tpidr_el0 */
+        0x91400210 | counters >> 12 << 10,                     /*    add x16, x16, high part */
+        0xf9400210 | (counters & 0xfff) / 8 << 10,             /*    ldr x16, [x16, low part] */
+        0xb4000010 | (-6 & 0x7ffff) << 5,                      /*    cbz x16, 1b */
+        0x91400210 | offset >> 12 << 10,
+        0xf9400210 | (offset & 0xfff) / 8 << 10,
+        0xb4000010 | (-9 & 0x7ffff) << 5,                      /*    cbz x16, 1b */
+        0xf9400211, 0x91000631, 0xf9000211,                    /*    ldr, add 1 and str x17, [x16]; 2: */
+    };
+    /* clang-format on */
+    memcpy(slot, code, sizeof code);
+    stub_write_jump(slot + 8, (uintptr_t)head);
+}
+
+uint32_t stub_number(uintptr_t resume)
+{
+    return *(const uint32_t *)(resume - STUB_RESUME);
+}
+
+bool has_shadow_stack(void)
+{
+    register uint64_t features __asm__("x16") = 1;
+    __asm__ volatile("hint 40" : "+r"(features)); /* chkfeat clears the bit of a guarded control stack */
+    return !features;
+}
+#endif

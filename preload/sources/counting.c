@@ -1,0 +1,122 @@
+/* Compilers' hooks with PMCB_TINY=count. A function that is only counted gets no frame and is no boundary. */
+#include "boundary/ladder.h"
+#include "control/tiers.h"
+#include "sources/hooks.h"
+
+enum { MEASURED_CALL_NS = 12 };
+
+_Static_assert(offsetof(struct thread, top) == THREAD_TOP &&
+                   offsetof(struct thread, tiers.in_use) == THREAD_COUNTED_SLOTS &&
+                   offsetof(struct frame, sp) == FRAME_SP &&
+                   (COUNTED_SLOTS - 1) * sizeof(struct counted_slot) == COUNTED_SLOT_MASK,
+               "assembly relies on these");
+
+/* Functions with hooks are at least 16 bytes apart. Of two that meet in a slot, the second stays measured. */
+static ALWAYS_INLINE uint32_t slot_number(uintptr_t function)
+{
+    return function / sizeof(struct counted_slot) % COUNTED_SLOTS;
+}
+
+static ALWAYS_INLINE const struct counted_slot *slot_in_use(const struct thread *thread, uintptr_t function)
+{
+    return &(*(const struct counted_slot *const *)&thread->tiers.in_use)[slot_number(function)];
+}
+
+static OUT_OF_LINE bool demote(uintptr_t function, uintptr_t sp)
+{
+    struct thread *thread = boundary_begin(ON_REQUEST, sp);
+    if (!thread)
+        return false;
+    struct target target = function_target(thread, function);
+    bool is_named = target.rule.exact || target.rule.triggers;
+    uint64_t *calls = is_named           ? NULL
+                      : target.rule.skip ? &thread->edges.uncounted
+                                         : tiers_counter(thread, target.module, target.address);
+    if ((calls = thread->tiers.tables ? calls : NULL)) {
+        struct counted_slot *slot = &thread->tiers.tables->compiled[slot_number(function)];
+        slot->calls = calls;
+        compiler_barrier();
+        slot->function = function;
+        *calls += thread->control.is_toggled_on;
+    } else {
+        debts[slot_number(function)] = 1;
+    }
+    boundary_end(thread);
+    return calls;
+}
+
+static ALWAYS_INLINE uintptr_t holder_of_slot(const struct thread *thread, uintptr_t function)
+{
+    return thread->tiers.tables ? thread->tiers.tables->compiled[slot_number(function)].function : 0;
+}
+
+static OUT_OF_LINE void enter_measured(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip)
+{
+    struct thread *thread = this_thread;
+    uintptr_t holder = thread->alive ? holder_of_slot(thread, function) : 1;
+    if (holder == function && !thread->control.is_toggled_on)
+        return;
+    if (!holder && tiers_charge(thread, slot_number(function), MEASURED_CALL_NS) && demote(function, sp))
+        return;
+    struct place at = current_place();
+    bool was_due = is_due(at);
+    if (!was_due && enter_predicted(at, function, frame_of((struct entry){function, call_site, sp, ip, 0})))
+        return;
+    uint32_t edges = thread->edges.count;
+    uint64_t before = holder ? 0 : at.lane->shim_cpu;
+    (was_due ? enter_when_due : enter_unpredicted)(function, call_site, sp, ip);
+    if (!holder && thread->edges.count != edges)
+        tiers_charge_new(thread, slot_number(function), excess(at.lane->shim_cpu, before));
+}
+
+HOT void counting_enter(void *function, void *call_site)
+{
+    const struct counted_slot *slot = slot_in_use(this_thread, (uintptr_t)function);
+    if (likely(slot->function == (uintptr_t)function))
+        ++*slot->calls;
+    else
+        enter_measured((uintptr_t)function, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
+}
+
+/*
+ * A call that began before its function was demoted still has a frame. The counted calls inside it lie
+ * deeper in the stack, or at its own place if they end by jumping to the hook.
+ */
+static OUT_OF_LINE void exit_measured(uintptr_t function, uintptr_t call_site, uintptr_t sp, uintptr_t ip)
+{
+    const struct thread *thread = this_thread;
+    const struct frame *top = thread->top;
+    if (holder_of_slot(thread, function) == function &&
+        ((top->key & ~KEY_FLAGS) != function || sp < top->sp || (sp == top->sp && ip == call_site)))
+        return;
+    if (function <= BY_LIBRARY_FRAME)
+        __builtin_unreachable();
+    if (!exit_fast(function, sp))
+        exit_when_due(function, sp);
+}
+
+HOT void counting_exit(void *function, void *call_site)
+{
+    const struct thread *thread = this_thread;
+    uintptr_t key = (uintptr_t)function;
+    if (unlikely(slot_in_use(thread, key)->function != key) ||
+        unlikely((uint32_t)thread->top->key == (uint32_t)key))
+        exit_measured(key, (uintptr_t)call_site, CALLER_SP(), CALLER_IP());
+}
+
+#ifdef __x86_64__
+/* The late hooks themselves are in x86_64.S. */
+void late_enter_measured(uintptr_t ip, uintptr_t sp);
+void late_exit_measured(uintptr_t sp);
+
+void late_enter_measured(uintptr_t ip, uintptr_t sp)
+{
+    enter_measured(ip, *(uintptr_t *)sp, sp, ip);
+}
+
+void late_exit_measured(uintptr_t sp)
+{
+    if (!exit_fast(BY_FRAME, sp))
+        exit_when_due(BY_FRAME, sp);
+}
+#endif
