@@ -22,6 +22,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs below are
 #define RUN_SUFFIX ".run"
 #define TIMELINE_SUFFIX ".timeline"
 #define KERNEL_SUFFIX ".kernel"
+#define MODULE_SUFFIX ".module" /* a plain copy of a plugin, for its names */
 
 enum {
     MAX_EVENTS = 8,             /* in one thread, beside wall and cpu */

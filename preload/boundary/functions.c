@@ -6,7 +6,7 @@
 
 struct target function_target(struct thread *thread, uintptr_t function)
 {
-    function = wrapped_function(function);
+    function = function_behind_stub(wrapped_function(function));
     if (!module_at(function))
         modules_rescan(thread);
     const struct module *module = module_at(function);

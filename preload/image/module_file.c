@@ -113,3 +113,11 @@ void module_find_file(struct module *module, const char *name, char path[PATH_MA
     module->file_size = (uint64_t)status.st_size;
     module->file_time = nanoseconds(status.st_mtim);
 }
+
+const char *module_readable_path(const struct module *module)
+{
+    struct stat status;
+    bool is_gone =
+        names_descriptor(module->loaded_as) && SYS(newfstatat, AT_FDCWD, module->path, &status, 0) < 0;
+    return is_gone ? module->loaded_as : module->path;
+}

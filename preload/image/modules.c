@@ -53,6 +53,28 @@ const struct module *libc_module(void)
     return module;
 }
 
+uintptr_t function_behind_stub(uintptr_t address)
+{
+    static uintptr_t last_stub = UINTPTR_MAX; /* stubs precede the program's code */
+    const struct module *program = all_modules;
+    if (!program || program->bias || address > last_stub)
+        return address;
+    uintptr_t last = 0;
+    for (size_t i = 0; i < program->dynamic.call_count; i++) {
+        const ElfW(Sym) *stub = relocation_symbol(&program->dynamic, &program->dynamic.calls[i]);
+        last = stub->st_shndx == SHN_UNDEF ? most(last, stub->st_value) : last;
+        if (stub->st_shndx != SHN_UNDEF || stub->st_value != address)
+            continue;
+        const char *name = program->dynamic.strings + stub->st_name;
+        const struct module *definer = module_defining(name);
+        const ElfW(Sym) *symbol = definer ? dynamic_find(&definer->dynamic, name) : NULL;
+        return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? definer->bias + symbol->st_value
+                                                                    : address;
+    }
+    last_stub = last;
+    return address;
+}
+
 uintptr_t libc_function(const char *name)
 {
     const struct module *libc = libc_module();
@@ -87,6 +109,7 @@ static void read_headers(struct module *module, const struct dl_phdr_info *info)
                               .bias = info->dlpi_addr,
                               .headers = info->dlpi_phdr,
                               .header_count = info->dlpi_phnum};
+    module->loaded_as = info->dlpi_name;
     module->loader_name = hash_text(info->dlpi_name, strlen(info->dlpi_name));
     for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count;
          header++) {
@@ -136,6 +159,7 @@ static void place(struct module *module, const struct module *found)
 {
     module->high = 0;
     module->bias = found->bias;
+    module->loaded_as = found->loaded_as;
     module->headers = found->headers;
     module->dynamic = found->dynamic;
     module->is_patched = false;

@@ -17,7 +17,8 @@ struct module {
     struct dynamic dynamic;
 
     const char *path;
-    uint64_t loader_name; /* a hash of what the loader calls it */
+    const char *loaded_as; /* the loader's own text, so only while it is loaded */
+    uint64_t loader_name;  /* a hash of what the loader calls it */
     uint8_t build_id[32];
     size_t build_id_size;
     uint64_t file_size, file_time;
@@ -51,11 +52,17 @@ const struct module *module_defining(const char *name);
 
 const struct module *libc_module(void);
 
+/* A non-PIE program's address for a library's function is a stub of its own. Gives the function's. */
+uintptr_t function_behind_stub(uintptr_t address);
+
 /* The C library's own, whoever has displaced it; or 0. */
 uintptr_t libc_function(const char *name);
 
 /* Fills in `path`, and the size and time of the file (module_file.c). `name` is the loader's. */
 void module_find_file(struct module *module, const char *name, char path[PATH_MAX]);
+
+/* Its path, unless the file has none and was loaded through a descriptor. */
+const char *module_readable_path(const struct module *module);
 
 /* Hears of changes, aside and under the loader's lock. */
 struct module_watcher {

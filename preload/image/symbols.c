@@ -64,9 +64,9 @@ static bool open_best_table(struct elf_file *file, const struct module *module)
         snprintf(by_id + strlen(by_id), 12, "%02x%s%s", module->build_id[i], i ? "" : "/",
                  i + 1 < module->build_id_size ? "" : ".debug");
     snprintf(beside, sizeof beside, "%s.debug", module->path);
-    return open_table(file, module->path, SHT_SYMTAB) ||
+    return open_table(file, module_readable_path(module), SHT_SYMTAB) ||
            (module->build_id_size && open_table(file, by_id, SHT_SYMTAB)) ||
-           open_table(file, beside, SHT_SYMTAB) || open_table(file, module->path, SHT_DYNSYM);
+           open_table(file, beside, SHT_SYMTAB) || open_table(file, module_readable_path(module), SHT_DYNSYM);
 }
 
 void symbols_visit(const struct module *module, symbol_visitor *visit, void *context)

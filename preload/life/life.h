@@ -23,6 +23,9 @@ void thread_will_be_shared(void);
 /* mlockall(), with the shim's memory left out of the program's limit (locked_memory.c). */
 int lock_all_memory(int flags);
 
+/* Copies a plugin whose file may soon be gone into the run's directory (plugin_copies.c). Runs aside. */
+void plugin_keep_copy(const struct module *module);
+
 /* These run aside. The first says whether the process is to be profiled. */
 bool process_start(void);
 void process_after_fork(void);

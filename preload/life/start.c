@@ -55,8 +55,9 @@ static bool read_settings(char *error)
     return events_parse(&process.events, process.settings.text[SETTING_EVENTS], error);
 }
 
-static void look_for_hooks(struct module *module)
+static void meet_module(struct module *module)
 {
+    plugin_keep_copy(module);
     if (!module->is_runtime && (dynamic_imports(&module->dynamic, "__cyg_profile_func_enter") ||
                                 dynamic_imports(&module->dynamic, "__fentry__")))
         module_gain_hooks(module);
@@ -96,8 +97,7 @@ static void forget_addresses(void)
 
 bool process_start(void)
 {
-    static const struct module_watcher watcher = {look_for_hooks, patched_hook, patch_module,
-                                                  forget_addresses};
+    static const struct module_watcher watcher = {meet_module, patched_hook, patch_module, forget_addresses};
     char error[MESSAGE_BYTES] = "";
     if (&pmcb_is_tool || !(fork_wiped = map_memory(LARGEST_PAGE)))
         return false;
