@@ -120,7 +120,8 @@ bool process_start(void)
     reap_predecessors();
     rules_start();
     patched_start();
-    if (!(patching_is_wanted() || process.settings.counts_tiny_compiled) || !tiers_start())
+    process.settings.counts_tiny_patched &= process.settings.text[SETTING_HOOKS] != NULL;
+    if ((process.settings.counts_tiny_patched || process.settings.counts_tiny_compiled) && !tiers_start())
         process.settings.counts_tiny_patched = process.settings.counts_tiny_compiled = false;
     calls_start(escape_before);
     modules_start(&watcher);

@@ -1,16 +1,18 @@
 /* Code without hooks has no boundaries of its own, so its costs go to where the kernel caught it. */
 #include "base/arch.h"
-#include "image/modules.h"
+#include "image/stubs.h"
 #include "measure/recorders.h"
 
 /*
  * Below an instrumented function only other people's libraries are set apart. The C library and the
- * like are as much a part of the function as code that was inlined into it.
+ * like are as much a part of the function as code that was inlined into it. But once
+ * functions are only counted, any address may belong to one of those.
  */
 static uint32_t node_at(struct thread *thread, uint32_t node, uintptr_t ip)
 {
-    const struct module *module = module_at(ip);
-    if (!module || is_shim_code(ip) || (node != ROOT && (module->has_hooks || module->is_runtime)))
+    const struct module *module = module_at(ip) ?: module_at(ip = stubs_origin(ip));
+    if (!module || is_shim_code(ip) ||
+        (node != ROOT && !thread->lane->has_counted && (module->has_hooks || module->is_runtime)))
         return node;
     uint32_t sample =
         tree_child(thread, node, &(struct target){.kind = NODE_SAMPLE, .module = module, .address = ip});

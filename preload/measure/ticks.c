@@ -6,12 +6,18 @@
 
 enum { LARGEST_RECORD = 512, THREADS_WITH_LARGE_RINGS = 16 };
 
+static bool has_dense_boundaries(void)
+{
+    return process.has_hooks && !process.settings.counts_tiny_patched &&
+           !process.settings.counts_tiny_compiled;
+}
+
 /* Code without hooks may pass no boundary for long, so it gets fewer ticks and more room for them. */
 static size_t ring_bytes(const struct thread *thread)
 {
     if (thread->serial > THREADS_WITH_LARGE_RINGS)
         return 0;
-    if ((process.has_hooks && !rules.tracepoint_count) || is_left_to_collector())
+    if ((has_dense_boundaries() && !rules.tracepoint_count) || is_left_to_collector())
         return 8 << 10;
     return thread->serial == 1 && !process.was_forked ? TICK_RING_BYTES : TICK_RING_BYTES / 8;
 }
@@ -60,7 +66,7 @@ int ticks_open(struct thread *thread)
 {
     struct tick_state *ticks = &thread->meter.ticks;
     /* An exact trace needs ticks only for code without hooks. */
-    uint64_t period = most((process.has_hooks && process.settings.every != 1 ? 300 : 900) * MICROSECOND,
+    uint64_t period = most((has_dense_boundaries() && process.settings.every != 1 ? 300 : 900) * MICROSECOND,
                            event_shortest_period());
     /* A round period would fall into step with round workloads. */
     thread->meter.segment.random = random_number();
