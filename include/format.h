@@ -182,11 +182,14 @@ enum node_kind {
     NODE_COUNTED_CALL, /* likewise, with key and module as NODE_CALL */
     NODE_REASON,       /* key: a THREAD_TEXT that says why its children were declined */
     NODE_DECLINED,     /* key and module as NODE_FUNCTION: it was to be hooked, and could not be */
+    NODE_FILE,         /* key: the THREAD_TEXT that names a file or socket which was waited for */
+    NODE_LOCK,         /* key: the address of a lock that was waited for; module: whose data holds it */
 };
 
 static inline _Bool node_has_text(uint64_t kind)
 {
-    return kind == NODE_CALL || kind == NODE_REGION || kind == NODE_COUNTED_CALL || kind == NODE_REASON;
+    return kind == NODE_CALL || kind == NODE_REGION || kind == NODE_COUNTED_CALL || kind == NODE_REASON ||
+           kind == NODE_FILE;
 }
 
 /*

@@ -33,7 +33,10 @@ enum detail_type {
      * boundary, at most the whole interval, and the rest is 0.
      */
     DETAIL_COSTS,
-    /* node, enum wait_kind, start (zigzag, ns after the previous boundary record), ns off the CPU */
+    /*
+     * node, enum wait_kind, start (zigzag, ns after the previous boundary record), ns off the CPU; then, if
+     * known, the NODE_FILE or NODE_LOCK waited for; then, if known, the THREAD_ID and node of its holder.
+     */
     DETAIL_WAIT,
     /* The rest happened at the time and node of the PREVIOUS boundary record. */
     DETAIL_TEXT,         /* text: the start of the next marker, which is too long for one record */

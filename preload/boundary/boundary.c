@@ -86,6 +86,7 @@ static void store_own_snapshot(struct thread *self, void *unused)
 
 void boundary_start(struct thread *thread)
 {
+    thread->waiting = (struct waiting){0};
     meter_start(thread);
     control_begin(thread);
     meter_open(thread);

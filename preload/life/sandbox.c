@@ -19,7 +19,7 @@ static const int our_calls[] = {
     SYS_mremap,         SYS_munmap,      SYS_nanosleep,   SYS_newfstatat, SYS_openat,    SYS_perf_event_open,
     SYS_prctl,          SYS_pread64,     SYS_prlimit64,   SYS_pwrite64,   SYS_read,      SYS_readlinkat,
     SYS_rt_sigprocmask, SYS_sched_yield, SYS_sigaltstack, SYS_statx,      SYS_tgkill,    SYS_uname,
-    SYS_unlinkat,
+    SYS_unlinkat,       SYS_getpeername, SYS_getsockname,
 };
 
 /* Those that hooking a library takes, with its planner. */

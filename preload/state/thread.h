@@ -11,6 +11,7 @@
 #define PMCB_THREAD_H
 
 #include "base/arch.h"
+#include "state/awaited.h"
 #include "state/control.h"
 #include "state/counters.h"
 #include "state/meter.h"
@@ -36,6 +37,7 @@ struct thread {
             struct tree tree;
             struct stacks stacks;
             struct control control;
+            struct waiting waiting;
 
             const struct frame *written_at; /* its top frame when it wrote the process out, if it has */
             struct retired *retired;
