@@ -66,6 +66,14 @@ soak: all
 
 $(BUILD)/tool/collector/views/html/page.c.o: $(wildcard collector/views/html/page/*)
 
+# pmcb doctor --verify carries two builds of a small program.
+KNOWN_LOOPS := $(BUILD)/known_loops_hooked $(BUILD)/known_loops_plain
+$(KNOWN_LOOPS): scripts/workloads/known_loops.c scripts/workloads/known_loops.h
+	@mkdir -p $(@D)
+	$(CC) -O2 $(if $(filter %hooked,$@),-finstrument-functions) -o $@ $<
+$(BUILD)/tool/collector/doctor/verify.c.o: $(KNOWN_LOOPS)
+$(BUILD)/tool/collector/doctor/verify.c.o: TOOL_CFLAGS += -DBUILD_DIRECTORY='"$(BUILD)"'
+
 clean:
 	rm -rf $(BUILD)
 
