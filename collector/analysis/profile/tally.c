@@ -5,6 +5,7 @@
  */
 #include "analysis/profile/tally.h"
 #include "analysis/profile/calibration.h"
+#include "analysis/profile/multiplexing.h"
 #include <math.h>
 
 enum { VALUES_IN_COSTS = 3 };
@@ -157,7 +158,8 @@ static void add_variances(struct tally *tally, const struct thread_reader *reade
     for (unsigned i = 0; i < reader->stored.event_count; i++)
         if (reader->events[i].event >= 0)
             variances[reader->events[i].event] +=
-                row->variance[1 + i] * reader->events[i].scale * reader->events[i].scale;
+                row->variance[1 + i] * reader->events[i].scale * reader->events[i].scale +
+                multiplexing_variance(reader, row, i);
 }
 
 /* Keeps count of the threads that ran a function without measuring its total, whichever node is first. */
