@@ -296,7 +296,7 @@ FTRACE = """\
 # tracer: nop
 #           TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION
           reader-11      [000] .....   100.000000: tracing_mark_write: S|11|fetch|1
-          reader-11      [000] .....   100.001000: tracing_mark_write: C|11|queue|7
+          reader-11      [000] .....   100.001000: tracing_mark_write: C|11|queue|7.25
           reader-11      [000] d..2.   100.010000: sched_switch: prev_comm=reader prev_pid=11 prev_prio=120 \
 prev_state=D ==> next_comm=writer next_pid=12 next_prio=120
           writer-12      [000] d..3.   100.040000: sched_waking: comm=reader pid=11 prio=120 target_cpu=000
@@ -313,7 +313,7 @@ def test_a_kernel_trace_alone(browser, work):
     counter, wait, span = (page.press("DOWN").text(".status") for _ in range(3))
     assert wait == "blocked · at 10 ms · lasted 40.0 ms · state disk · queued 10.0 ms · woken by writer"
     assert span == "fetch · at 0 · lasted 60.0 ms"
-    assert counter.endswith("at 1.000 ms · value 7")
+    assert counter.endswith("at 1.000 ms · value 7.25")
     assert page.press("2").texts("#view tbody tr") == [
         ["–", "reader", "blocked", "40.0 ms", "1", "40.0 ms", "10.0 ms", "disk", "writer"]
     ]

@@ -92,3 +92,20 @@ def test_a_kernel_traces_states_and_wakeups(ask, work):
     waits = json.loads(must([PMCB, "report", "--json"], cwd=work))["waits"]
     assert waited == [[sum(wait["time"] for wait in waits)]]
     assert arrows == [["run queue"]] * 3 and counters == [[-3]]
+
+
+def test_fractional_counters_and_named_tracks(ask, work):
+    markers = ["C|11|load|0.75", "G|11|disk|flush|4", "N|11|disk|full", "H|11|disk|4"]
+    lines = [
+        f"app-11 [000] ..... 100.00{i}000: tracing_mark_write: {text}\n" for i, text in enumerate(markers)
+    ]
+    (work / "trace.txt").write_text("".join(lines))
+    must([COLLECT, "--ftrace", "trace.txt"], cwd=work)
+    counters, slices = ask(
+        work / "profile.pmcb",
+        "select value from counter",
+        """select slice.name, dur from slice join track on track.id = track_id
+            left join thread_track on thread_track.id = track_id left join thread using (utid)
+            where 'disk' in (track.name, thread.name) order by ts""",
+    )
+    assert counters == [[0.75]] and slices == [["flush", 2_000_000], ["full", 0]]

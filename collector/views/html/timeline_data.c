@@ -1,4 +1,6 @@
 /* Writes the timeline's tracks as columns of small numbers, which compress well and parse quickly. */
+#include <math.h>
+
 #include "base/memory.h"
 #include "views/html/page.h"
 #include "views/html/timeline_rows.h"
@@ -14,23 +16,32 @@ enum item_column { ITEM_AFTER, ITEM_LENGTH, ITEM_COUNT, ITEM_IDLE, ITEM_FLAGS, I
 
 static const char *const column_names[ITEM_COLUMNS] = {"after", "length", "count", "idle", "flags", "value"};
 
-static int64_t number_in(const struct item_row *lane, size_t index, enum item_column column)
+static double number_in(const struct item_row *lane, size_t index, enum item_column column)
 {
     const struct item *item = &lane->items[index];
     switch (column) {
     case ITEM_AFTER:
-        return (int64_t)(item->start - (index ? lane->items[index - 1].end : 0));
+        return (double)(item->start - (index ? lane->items[index - 1].end : 0));
     case ITEM_LENGTH:
-        return (int64_t)(item->end - item->start);
+        return (double)(item->end - item->start);
     case ITEM_COUNT:
-        return (int64_t)item->count;
+        return (double)item->count;
     case ITEM_IDLE:
-        return (int64_t)(item->end - item->start - item->busy);
+        return (double)(item->end - item->start - item->busy);
     case ITEM_FLAGS:
         return item->flags;
     default:
         return item->value;
     }
+}
+
+/* Nearly all are whole, and those are much quicker to write as such. */
+static void write_number(struct json *json, double number)
+{
+    if (fabs(number) < 0x1p62 && number == (double)(int64_t)number)
+        json_int(json, NULL, (int64_t)number);
+    else
+        json_double(json, NULL, number);
 }
 
 /* A column is left out if it would hold nothing but zeros, or no path, or no text. */
@@ -43,7 +54,7 @@ static void write_numbers(struct json *json, const struct item_row *lane, enum i
         return;
     json_begin_array(json, column_names[column]);
     for (size_t i = 0; i < lane->count; i++)
-        json_int(json, NULL, number_in(lane, i, column));
+        write_number(json, number_in(lane, i, column));
     json_end_array(json);
 }
 
@@ -99,7 +110,7 @@ static void write_group(const struct sources *sources, struct json *json, const 
     page_text(json, "name", group->name);
     page_text(json, "host",
               thread && profile->host_count > 1 ? profile->processes[thread->process].host : "");
-    json_int(json, "thread", thread ? (int64_t)group->thread : -1);
+    json_int(json, "thread", thread ? (double)group->thread : -1);
     json_uint(json, "pid", group->pid);
     json_uint(json, "tid", group->tid);
     json_uint(json, "start", group->start);
@@ -131,7 +142,7 @@ void html_write_timeline(const struct sources *sources, uint64_t min_duration, F
     struct json *json = &part.json;
     page_part_begin(&part, "timeline");
     json_uint(json, "threadsLeftOut", rows->threads_left_out);
-    json_uint(json, "countersLeftOut", rows->counters_left_out);
+    json_uint(json, "markersLeftOut", rows->markers_left_out);
     json_begin_array(json, "groups");
     for (size_t i = 0; i < rows->group_count; i++)
         write_group(sources, json, rows->groups[i]);

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-enum { MAX_THREAD_GROUPS = 256, MAX_COUNTER_GROUPS = 32 };
+enum { MAX_THREAD_GROUPS = 256, MAX_NAMED_GROUPS = 64 };
 
 static const size_t budgets[TRACK_KINDS] = {
     [TRACK_GAPS] = 5000,      [TRACK_BLOCKED] = 20000, [TRACK_PREEMPTED] = 20000, [TRACK_MARKERS] = 20000,
@@ -16,7 +16,7 @@ struct gathering {
     const struct sources *sources;
     struct timeline_rows *rows;
     struct row_group **of_thread, **of_task; /* NULL for those that are left out */
-    struct row_group *others, *counters[MAX_COUNTER_GROUPS];
+    struct row_group *others, *named[MAX_NAMED_GROUPS];
 };
 
 static struct row_group *add_group(struct timeline_rows *rows, struct row_group group)
@@ -122,7 +122,7 @@ static void describe_wait(struct item *item, const struct kernel_trace *kernel,
 {
     item->text = kernel_waker_name(kernel, wait->by);
     item->flags = wait->state;
-    item->value = wait->end > wait->ready ? (int64_t)(wait->end - wait->ready) : 0;
+    item->value = wait->end > wait->ready ? (double)(wait->end - wait->ready) : 0;
 }
 
 static void on_wait(void *context, const struct timeline_wait *wait)
@@ -203,25 +203,25 @@ static void add_tasks(struct gathering *gathering)
     }
 }
 
-static struct row_group *group_of_counter(struct gathering *gathering, const struct marker *marker)
+static struct row_group *group_named(struct gathering *gathering, const struct marker *marker,
+                                     const char *name)
 {
-    for (size_t i = 0; i < MAX_COUNTER_GROUPS; i++) {
-        struct row_group **group = &gathering->counters[i];
+    for (size_t i = 0; i < MAX_NAMED_GROUPS; i++) {
+        struct row_group **group = &gathering->named[i];
         if (!*group)
-            *group =
-                add_group(gathering->rows,
-                          (struct row_group){.name = marker->name, .thread = NO_INDEX, .pid = marker->pid});
-        if ((*group)->pid == marker->pid && strcmp((*group)->name, marker->name) == 0)
+            *group = add_group(gathering->rows,
+                               (struct row_group){.name = name, .thread = NO_INDEX, .pid = marker->pid});
+        if ((*group)->pid == marker->pid && strcmp((*group)->name, name) == 0)
             return *group;
     }
-    gathering->rows->counters_left_out++;
+    gathering->rows->markers_left_out++;
     return NULL;
 }
 
 static struct row_group *group_of_marker(struct gathering *gathering, const struct marker *marker)
 {
-    if (marker->form == MARKER_COUNTER)
-        return group_of_counter(gathering, marker);
+    if (marker->form == MARKER_COUNTER || *marker->track)
+        return group_named(gathering, marker, *marker->track ? marker->track : marker->name);
     if (marker->thread != NO_INDEX)
         return gathering->of_thread[marker->thread];
     if (marker->task != NO_INDEX && gathering->of_task[marker->task])
@@ -246,7 +246,7 @@ static void add_marker(struct gathering *gathering, const struct marker *marker)
     struct item item = item_between(gathering, marker->run, marker->time, end);
     item.path = marker->path;
     item.text = is_paired || marker->form == MARKER_INSTANT ? marker->name : marker->text;
-    item.value = marker->value;
+    item.value = marker->form == MARKER_COUNTER ? marker->level : 0;
     enum page_track_kind kind = is_paired                        ? TRACK_SPANS
                                 : marker->form == MARKER_COUNTER ? TRACK_VALUES
                                                                  : TRACK_MARKERS;

@@ -20,7 +20,8 @@ enum page_track_kind {
     TRACK_KINDS
 };
 
-/* A thread, a task that only the kernel saw, a markers' counter, or the markers of other processes. */
+/* A thread, a task that only the kernel saw, a counter or track that markers name, or the markers of other
+ * processes. */
 struct row_group {
     const char *name;
     uint32_t thread; /* or NO_INDEX */
@@ -33,7 +34,7 @@ struct timeline_rows {
     struct pool pools[TRACK_KINDS];
     struct row_group **groups;
     size_t group_count;
-    size_t threads_left_out, counters_left_out;
+    size_t threads_left_out, markers_left_out;
 };
 
 struct timeline_rows *timeline_rows_gather(const struct sources *sources, uint64_t min_duration);

@@ -17,7 +17,7 @@ struct item {
     /* The rest describes the longest. */
     uint32_t path, flags;
     const char *text; /* or NULL; must outlive the track */
-    int64_t value;
+    double value;
 };
 
 /* Items in order of time, none overlapping the next. */

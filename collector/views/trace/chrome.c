@@ -72,7 +72,10 @@ static void write_counter(struct json *json, const struct trace_event *event)
     begin_event(json, "C", name, event->track);
     write_microseconds(json, "ts", event->time);
     json_begin_object(json, "args");
-    json_int(json, "value", event->value);
+    if (event->fraction != 0)
+        json_double(json, "value", (double)event->value + event->fraction);
+    else
+        json_int(json, "value", event->value);
     json_end_object(json);
     json_end_object(json);
     free(name);

@@ -29,11 +29,14 @@ static struct track_use *use_of(struct sending *sending, const struct track *tra
 static void send_instant(struct sending *sending, const struct marker *marker, const struct track *thread)
 {
     struct scene *scene = sending->scene;
+    const struct track *track = marker->form == MARKER_INSTANT && *marker->track
+                                    ? track_under(scene->tracks, thread->parent, TRACK_LANE, marker->track, 0)
+                                    : track_under(scene->tracks, thread, TRACK_LANE, "markers", 0);
     char *path =
         marker->path == NO_INDEX ? NULL : path_text(scene->profile, marker->path, sending->labels, " > ");
     scene_send(scene, marker->run,
                (struct trace_event){.type = TRACE_INSTANT,
-                                    .track = track_under(scene->tracks, thread, TRACK_LANE, "markers", 0),
+                                    .track = track,
                                     .time = marker->time,
                                     .category = "marker",
                                     .name = marker->form == MARKER_INSTANT ? marker->name : marker->text,
@@ -62,7 +65,7 @@ static void send_region_edge(struct sending *sending, const struct marker *marke
                                     .name = begin->name});
 }
 
-/* Spans of one name may overlap, so each takes the first lane that is free. */
+/* Spans of one name or track may overlap, so each takes the first lane that is free. */
 static void send_async_span(struct sending *sending, const struct marker *begin, const struct track *process)
 {
     uint64_t end = sending->markers->markers[begin->partner].time;
@@ -71,7 +74,8 @@ static void send_async_span(struct sending *sending, const struct marker *begin,
     const struct track *lane;
     uint32_t copy = 0;
     do {
-        lane = track_under(sending->scene->tracks, process, TRACK_LANE, begin->name, copy);
+        lane = track_under(sending->scene->tracks, process, TRACK_LANE,
+                           *begin->track ? begin->track : begin->name, copy);
     } while (use_of(sending, lane)->busy_until > begin->time && ++copy < MAX_ASYNC_LANES);
     use_of(sending, lane)->busy_until = end;
 
@@ -98,7 +102,8 @@ static void send_marker(struct sending *sending, const struct marker *marker)
                        .type = TRACE_COUNTER,
                        .track = track_under(scene->tracks, thread->parent, TRACK_COUNTER, marker->name, 0),
                        .time = marker->time,
-                       .value = marker->value});
+                       .value = marker->value,
+                       .fraction = marker->level - (double)marker->value});
     if (marker->partner == NO_INDEX)
         return;
     if (marker->form == MARKER_BEGIN || marker->form == MARKER_END)

@@ -34,6 +34,7 @@ enum {
     EVENT_NAME_ID = 10,
     EVENT_TRACK = 11,
     EVENT_COUNTER_VALUE = 30,
+    EVENT_DOUBLE_COUNTER_VALUE = 44,
     EVENT_FLOW = 47,
     EVENT_TERMINATING_FLOW = 48,
 };
@@ -148,7 +149,12 @@ static void write_track(struct sink *sink, const struct track *track)
 static void put_details(struct perfetto *perfetto, const struct trace_event *event)
 {
     struct protobuf *body = &perfetto->body, *part = &perfetto->part;
-    if (event->type == TRACE_COUNTER) {
+    if (event->type == TRACE_COUNTER && event->fraction != 0) {
+        double level = (double)event->value + event->fraction;
+        uint64_t bits;
+        memcpy(&bits, &level, sizeof bits);
+        protobuf_fixed64(body, EVENT_DOUBLE_COUNTER_VALUE, bits);
+    } else if (event->type == TRACE_COUNTER) {
         protobuf_uint(body, EVENT_COUNTER_VALUE, (uint64_t)event->value);
     } else if (event->type != TRACE_END) {
         protobuf_uint(body, EVENT_CATEGORY_ID, intern(perfetto, INTERNED_CATEGORY, event->category));

@@ -38,7 +38,8 @@ struct trace_event {
     const struct track *track;
     uint64_t time, end;
     const char *category, *name;
-    int64_t value;
+    int64_t value;                 /* a counter's ... */
+    double fraction;               /* ... and what it has beyond that whole number */
     uint64_t arrow_from, arrow_to; /* equal numbers other than 0 join two spans */
     const struct argument *arguments;
     unsigned argument_count;

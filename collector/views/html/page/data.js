@@ -103,7 +103,7 @@
  * @property {{key: "frames" | "slow", name: string, label: string}[]} variants Other sums, in parts of their own.
  * @property {StoredSums} sums
  *
- * @typedef {{threadsLeftOut: number, countersLeftOut: number, groups: Group[]}} Timeline
+ * @typedef {{threadsLeftOut: number, markersLeftOut: number, groups: Group[]}} Timeline
  *
  * @typedef {{old: number, new: number, growth: string, noise: string}} Sides
  * @typedef {Sides & {function: number, path: number, net: string | null, verdict: string,

@@ -168,7 +168,11 @@ export function describeItem(profile, { lane, index }) {
     const unit = profile.data.events[event];
     if (column && event !== WALL) facts.push([unit.name, formatCost(unit, column[index])]);
   });
-  if (kind === "values") facts.push(["value", formatExact(stored.value?.[index] ?? 0)]);
+  if (kind === "values")
+    facts.push([
+      "value",
+      (stored.value?.[index] ?? 0).toLocaleString("en-US", { maximumSignificantDigits: 15 }),
+    ]);
   if (!isMerged && (kind === "blocked" || kind === "preempted")) facts.push(...factsOfWait(lane, index));
   const names = kind === "calls" || isMerged ? [] : profile.base.namesOf(lane.path(index));
   if (names.length > 0) facts.push(["in", names.slice(-4).reverse().join(" ← ")]);
@@ -207,6 +211,6 @@ export function omissionsOf(timeline, data) {
     resolution && `calls under ${formatTime(resolution)} are merged`,
     tooDeep > 0 && `${counted(tooDeep, "deep call")} left out`,
     timeline.threadsLeftOut > 0 && `${counted(timeline.threadsLeftOut, "less busy thread")} left out`,
-    timeline.countersLeftOut > 0 && `${counted(timeline.countersLeftOut, "counter marker")} left out`,
+    timeline.markersLeftOut > 0 && `${counted(timeline.markersLeftOut, "marker")} on further tracks left out`,
   ].filter(Boolean);
 }
