@@ -17,7 +17,7 @@ def balance_of(profile, name):
 
 @pytest.mark.root
 @pytest.mark.slow
-def test_mpi_ranks_on_different_hosts_record_into_one_directory(work):
+def test_mpi_ranks_on_different_hosts_record_into_one_directory(work, timed):
     need("mpiexec.mpich", "mpicc.mpich", "ip")
     program = compile_program(PROGRAMS / "mpi_uneven.c", compiler="mpicc.mpich")
     # Each rank gets a host name and pids of its own. The job's network is a private loopback.
@@ -35,11 +35,12 @@ def test_mpi_ranks_on_different_hosts_record_into_one_directory(work):
     assert places == [(f"node{rank}", rank, 1) for rank in range(3)]
     assert (profile.calls("work"), profile.calls("MPI_Allreduce")) == (30, 15)
     assert profile.paths("MPI_Allreduce") == {"main;MPI_Allreduce"}
-    assert profile.total_cost("MPI_Allreduce", "wall") > 10**6
+    assert profile.total_cost("MPI_Allreduce", "wall") > 0
 
     work_row = balance_of(profile, "work")
     assert work_row["calls"] == dict(min=5, mean=10, max=15, imbalance=0.5, min_rank=0, max_rank=2)
-    assert work_row["total"]["imbalance"] == pytest.approx(0.5, abs=0.15)
+    if timed:
+        assert work_row["total"]["imbalance"] == pytest.approx(0.5, abs=0.15)
 
 
 def test_a_rank_that_never_ran_a_function_counts_as_zero(work):

@@ -123,7 +123,7 @@ bool node_reader_next(struct node_reader *reader, struct stored_node *node)
         node->variance[column] += (double)get_varint(in) * 0x1p64;
     }
 
-    bool is_first = reader->count == 0, names_text = node->kind == NODE_CALL || node->kind == NODE_REGION;
+    bool is_first = reader->count == 0, names_text = node_has_text(node->kind);
     if (reader->count == MAX_NODES || is_first != (node->kind == NODE_ROOT) ||
         (!is_first && parent >= reader->count) || module > reader->thread->module_count ||
         (names_text && node->key - 1 >= reader->thread->text_count))

@@ -15,11 +15,8 @@ enum sampled_thread_flag {
     THREAD_KERNEL_HIDDEN = 1 << 10, /* ticks in kernel mode were not allowed */
 };
 
-/*
- * As NODE_SAMPLE, but its costs are a part of those of the nearest NODE_FUNCTION or NODE_CALL above it,
- * such as memmove's in a hooked function. They count only when a reader sets them apart.
- */
-#define NODE_PART 16
+/* An enum read_method: the count is the sum of its samples' periods. */
+#define READ_SAMPLED 6
 
 /* The key of a NODE_MERGED. */
 enum stand_in { STANDS_FOR_MERGED, STANDS_FOR_UNKNOWN, STANDS_FOR_KERNEL };

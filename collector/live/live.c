@@ -151,6 +151,11 @@ void live_run_set_sampled(struct live_run *live, bool sampled)
     live->run.arena.header->sampled = sampled;
 }
 
+bool live_run_append(struct live_run *live, unsigned type, uint8_t *chunk, size_t size)
+{
+    return run_append(&live->run.files, type, chunk, size) == 0;
+}
+
 bool live_run_is_paused(const struct live_run *live)
 {
     return live->run.arena.header->paused;

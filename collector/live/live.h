@@ -38,6 +38,9 @@ uint64_t live_run_id(const struct live_run *live);
 /* Tells the shim that every thread is sampled from outside, or that this has ended. */
 void live_run_set_sampled(struct live_run *live, bool sampled);
 
+/* Adds a chunk to NAME.run. `chunk` is room for its header, and then `size` bytes. */
+bool live_run_append(struct live_run *live, unsigned type, uint8_t *chunk, size_t size);
+
 /* True while the whole run is paused. */
 bool live_run_is_paused(const struct live_run *live);
 

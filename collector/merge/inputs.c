@@ -1,6 +1,7 @@
 #include "merge/inputs.h"
 #include "base/tables.h"
 #include "format/explain.h"
+#include "symbols/held_files.h"
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
@@ -74,6 +75,7 @@ static bool add_directory(struct inputs *inputs, const char *path, char error[ME
         if (kind_by_suffix(entry->d_name) != FILE_RECORDING)
             add_found(inputs, xasprintf("%.*s/%s", (int)length, path, entry->d_name));
     closedir(directory);
+    held_files_add_copies(path);
     SORT(inputs->files + first, inputs->count - first, compare_inputs);
     return true;
 }

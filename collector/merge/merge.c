@@ -2,25 +2,36 @@
  * The inputs are read three times, and only an index of their threads stays in memory:
  *
  *   1. survey   copies each run once, picks each thread's latest state and names its addresses
+ *               and then joins samples to those threads (join/), which stay in memory
  *   2. threads  copies the chosen threads, after the names
  *   3. streams  copies kernel events and timeline packets, without repeats
  *
  * So the profile comes first in the file, and a file that is cut short loses timeline only.
  */
+#include "base/units.h"
+#include "common/system.h"
 #include "format/explain.h"
 #include "merge/naming.h"
 #include "merge/state.h"
 #include <unistd.h>
 
+#define TELLING_CPU (30 * MILLISECOND)
+#define TELLING_SHARE 0.1
+
 static int compare_places(const struct merged_thread *a, const struct merged_thread *b)
 {
+    if (!a->joined.size != !b->joined.size)
+        return a->joined.size ? -1 : 1;
     return a->input != b->input ? ORDER(a->input, b->input) : ORDER(a->offset, b->offset);
 }
 
 static bool copy_threads(struct merge *merge, char error[MESSAGE_BYTES])
 {
     HASH_SORT(merge->threads, compare_places);
-    for (const struct merged_thread *thread = merge->threads; thread;) {
+    const struct merged_thread *thread = merge->threads;
+    for (; thread && thread->joined.size; thread = thread->hh.next)
+        chunk_writer_add(merge->writer, CHUNK_THREAD, thread->joined.bytes, thread->joined.size);
+    while (thread) {
         size_t index = thread->input;
         struct chunk_reader *reader = input_open(&merge->inputs.files[index], error);
         if (!reader)
@@ -57,6 +68,32 @@ static void write_ending(struct merge *merge)
     free(rows.bytes);
 }
 
+/* Time while recording was off is not in the profile either, and how much of that was on a CPU is unknown. */
+static void check_completeness(struct merge *merge)
+{
+    const struct merge_request *request = merge->request;
+    const struct merged_run *run = merge_find_run(merge, request->launched_run);
+    uint64_t found = 0, perhaps_off = 0;
+    for (const struct merged_thread *thread = merge->threads; run && thread; thread = thread->hh.next) {
+        found += thread->run == run->id ? thread->cpu : 0;
+        perhaps_off += thread->run == run->id ? excess(thread->end - thread->start, thread->wall) : 0;
+    }
+    uint64_t missing = excess(request->launched_cpu, found + perhaps_off);
+    if (!run || missing < TELLING_CPU || (double)missing < TELLING_SHARE * (double)request->launched_cpu)
+        return;
+    char *sentence = xasprintf(
+        "%s of the %s of CPU time that the command and its children used is not in the profile; %s",
+        format_ns((double)missing).text, format_ns((double)request->launched_cpu).text,
+        run->log
+            ? "that is what setuid programs ran, which cannot be followed, and the kernel's work of starting "
+              "and ending processes; profile a plain copy of any setuid program"
+            : "the shim misses the start of each process, static programs, and children with a cleared "
+              "environment or another user; sampling would cover those, and 'pmcb doctor' says how to allow "
+              "it");
+    merge_add_sentence(merge, END_NOTICE, sentence);
+    free(sentence);
+}
+
 static bool write_recording(struct merge *merge, char error[MESSAGE_BYTES])
 {
     const struct merge_request *request = merge->request;
@@ -69,6 +106,8 @@ static bool write_recording(struct merge *merge, char error[MESSAGE_BYTES])
 
     if (!survey_inputs(merge, error))
         return false;
+    join_samples(merge);
+    check_completeness(merge);
     if (!request->skip_timeline) /* a quick look shows no lines */
         name_sources(merge->names);
     name_table_write(merge->names, merge->writer);
@@ -117,6 +156,20 @@ static bool merge_into_file(struct merge *merge, char error[MESSAGE_BYTES])
     return chunk_writer_finish(merge->writer, error);
 }
 
+static void free_runs_and_threads(struct merge *merge)
+{
+    for (struct merged_run *run = merge->runs; run; run = run->hh.next) {
+        if (run->log)
+            sample_log_free(run->log);
+        free(run->log);
+        free(run->host);
+    }
+    for (struct merged_thread *thread = merge->threads; thread; thread = thread->hh.next)
+        free(thread->joined.bytes);
+    FREE_HASH(merge->runs);
+    FREE_HASH(merge->threads);
+}
+
 bool merge_recordings(const struct merge_request *request, struct merge_result *result,
                       char error[MESSAGE_BYTES])
 {
@@ -127,8 +180,7 @@ bool merge_recordings(const struct merge_request *request, struct merge_result *
                           .symbols = request->symbols ?: symbols_new()};
     bool merged = merge_into_file(&merge, error);
 
-    FREE_HASH(merge.runs);
-    FREE_HASH(merge.threads);
+    free_runs_and_threads(&merge);
     FREE_HASH(merge.hosts);
     FREE_HASH(merge.processes);
     FREE_HASH(merge.kernel_chunks);

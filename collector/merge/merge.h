@@ -30,6 +30,9 @@ struct merge_request {
     uid_t owner;
     gid_t group;
 
+    /* Optional: the kernel's figure for the CPU time of a run, for a notice if the profile holds less. */
+    uint64_t launched_run, launched_cpu;
+
     bool skip_timeline;      /* for a quick look at a live run */
     struct symbols *symbols; /* optional: lets one merge use the files that an earlier one read */
 

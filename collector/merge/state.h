@@ -5,20 +5,29 @@
 #include "base/tables.h"
 #include "format/ending.h"
 #include "format/names.h"
+#include "format/sample_log.h"
 #include "merge/inputs.h"
 #include "merge/merge.h"
 
 struct merged_run {
     uint64_t id;
     bool trimmed; /* its timeline reached the size limit */
+    bool has_shim;
+    uint64_t every;
+    char *host;
+    struct sample_log *log;
+    struct merged_thread **partners; /* of the log's threads, during the join */
     UT_hash_handle hh;
 };
 
 struct merged_thread {
-    uint64_t id, run, end, records;
+    uint64_t id, run, pid, tid, start, end, wall, cpu, flags, records;
     bool final; /* not a snapshot */
     size_t input;
-    uint64_t offset; /* of its chosen chunk in that input */
+    uint64_t offset;           /* of its chosen chunk in that input */
+    struct byte_buffer joined; /* replaces that chunk, if it has bytes */
+    struct off_times *off;     /* these three serve the join */
+    bool is_paired, shares_life;
     uint64_t first_record;
     struct coverage coverage;
     UT_hash_handle hh;
@@ -76,6 +85,13 @@ static inline bool holds_streams(const struct merge *merge, const struct input *
 
 /* The first and last steps: survey.c and streams.c. */
 bool survey_inputs(struct merge *merge, char error[MESSAGE_BYTES]);
+
+/* Takes over a THREAD chunk that the join has made. */
+void survey_joined_thread(struct merge *merge, struct byte_buffer chunk);
+
+/* Between those steps: join/run.c. */
+void join_samples(struct merge *merge);
+
 void copy_streams(struct merge *merge);
 bool copy_chunk_once(struct merge *merge, const struct chunk *chunk);
 

@@ -23,6 +23,7 @@ static bool survey_run(struct merge *merge, size_t input, const struct chunk *ch
         return true;
     struct merged_run *run = xcalloc(1, sizeof *run);
     run->id = stored.id;
+    run->host = slice_text(stored.host);
     HASH_ADD(hh, merge->runs, id, sizeof run->id, run);
     merge->found_anything = true;
     merge->too_large |= HASH_COUNT(merge->runs) > MAX_RUNS;
@@ -40,17 +41,22 @@ static bool replaces(const struct merged_thread *offered, const struct merged_th
     return offered->records >= held->records;
 }
 
-static bool survey_thread(struct merge *merge, size_t input, const struct chunk *chunk)
+/* Returns the thread if this state of it, which is in merge->parsed, is now the chosen one. */
+static struct merged_thread *offer_thread(struct merge *merge, size_t input, const struct chunk *chunk)
 {
-    if (!stored_thread_parse(&merge->parsed, chunk))
-        return false;
     const uint64_t *number = merge->parsed.number;
     if (!is_wanted(merge, number[THREAD_RUN]))
-        return true;
+        return NULL;
     struct merged_thread offered = {
         .id = number[THREAD_ID],
         .run = number[THREAD_RUN],
+        .pid = number[THREAD_PID],
+        .tid = number[THREAD_TID],
+        .start = number[THREAD_START],
         .end = number[THREAD_END],
+        .wall = number[THREAD_WALL],
+        .cpu = number[THREAD_CPU],
+        .flags = number[THREAD_FLAGS],
         .records = number[THREAD_RECORDS],
         .final = number[THREAD_ENDING] != ENDING_RUNNING,
         .input = input,
@@ -62,16 +68,51 @@ static bool survey_thread(struct merge *merge, size_t input, const struct chunk 
         HASH_ADD(hh, merge->threads, id, sizeof held->id, held);
     } else if (replaces(&offered, held)) {
         offered.hh = held->hh;
+        offered.off = held->off;
         *held = offered;
     } else {
-        return true;
+        return NULL;
+    }
+    struct merged_run *run = merge_find_run(merge, offered.run);
+    if (run && !(offered.flags & THREAD_WITHOUT_SHIM)) {
+        run->has_shim = true;
+        run->every = number[THREAD_EVERY];
     }
     merge->found_anything = true;
     merge->too_large |= HASH_COUNT(merge->threads) > MAX_THREADS;
     set_add(&merge->hosts, merge->parsed.host.bytes, slice_text_length(merge->parsed.host));
     set_add(&merge->processes, &number[THREAD_PROCESS], sizeof *number);
     name_thread_addresses(merge->names, merge->symbols, &merge->parsed);
+    return held;
+}
+
+static bool survey_thread(struct merge *merge, size_t input, const struct chunk *chunk)
+{
+    if (!stored_thread_parse(&merge->parsed, chunk))
+        return false;
+    offer_thread(merge, input, chunk);
     return true;
+}
+
+void survey_joined_thread(struct merge *merge, struct byte_buffer joined)
+{
+    struct chunk chunk = {CHUNK_THREAD, joined.bytes, joined.size, 0};
+    struct merged_thread *thread =
+        chunk.size <= MAX_CHUNK_BYTES && stored_thread_parse(&merge->parsed, &chunk)
+            ? offer_thread(merge, 0, &chunk)
+            : NULL;
+    if (thread)
+        thread->joined = joined;
+    else
+        free(joined.bytes);
+}
+
+static bool survey_samples(struct merge *merge, const struct chunk *chunk)
+{
+    struct merged_run *run = merge_find_run(merge, sample_log_run(chunk));
+    if (run && !run->log)
+        run->log = xcalloc(1, sizeof *run->log);
+    return !run || sample_log_add(run->log, chunk);
 }
 
 /* Takes over what an earlier merge noted. */
@@ -106,6 +147,8 @@ static bool survey_chunk(struct merge *merge, size_t input, const struct chunk *
         if (!merge->request->skip_timeline)
             copy_chunk_once(merge, chunk);
         return true;
+    case CHUNK_SAMPLE_LOG:
+        return survey_samples(merge, chunk);
     case CHUNK_RUN:
         return survey_run(merge, input, chunk);
     case CHUNK_THREAD:
@@ -121,7 +164,8 @@ static void survey_input(struct merge *merge, size_t index, struct chunk_reader 
 {
     const struct input *input = &merge->inputs.files[index];
     unsigned types = CHUNKS_OF(CHUNK_RUN) | CHUNKS_OF(CHUNK_THREAD) | CHUNKS_OF(CHUNK_SYMBOLS) |
-                     CHUNKS_OF(CHUNK_END) | CHUNKS_OF(CHUNK_PERIODS) | CHUNKS_OF(CHUNK_SWITCH);
+                     CHUNKS_OF(CHUNK_END) | CHUNKS_OF(CHUNK_PERIODS) | CHUNKS_OF(CHUNK_SWITCH) |
+                     CHUNKS_OF(CHUNK_SAMPLE_LOG);
     bool malformed = false, ended = false;
     chunk_reader_check_all(reader);
     for (struct chunk chunk; !input->ignored && !merge->too_large && !merge_is_cancelled(merge) &&

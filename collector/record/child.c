@@ -143,13 +143,20 @@ static bool was_meant_for_command(const struct child *child, const siginfo_t *si
     return signal->si_pid != child->pid;
 }
 
+/* Returns how many microseconds may pass until the next time. */
+static unsigned drain(const struct child *child)
+{
+    sampler_drain(child->sampler);
+    return live_run_drain(child->run);
+}
+
 /* Returns false if we were told twice to stop, and the command is still running. */
 static bool wait_for_command(struct child *child)
 {
     uint64_t first_terminated = 0;
     bool has_told = false;
     for (;;) {
-        siginfo_t signal = signals_wait(live_run_drain(child->run));
+        siginfo_t signal = signals_wait(drain(child));
         if (signal.si_signo && reap(child))
             return true;
         if (signal.si_signo && signal.si_signo != SIGCHLD && was_meant_for_command(child, &signal))
@@ -183,7 +190,7 @@ static void wait_for_daemons(struct child *child)
 {
     uint64_t began = monotonic_ns();
     for (bool has_told = false; live_run_is_going(child->run);) {
-        unsigned nap = live_run_drain(child->run);
+        unsigned nap = drain(child);
         if (signal_asks_to_stop(signals_wait(nap < LONGEST_NAP_US ? nap : LONGEST_NAP_US).si_signo))
             return;
         if (has_told || monotonic_ns() - began < PATIENCE_NS)

@@ -5,6 +5,7 @@
 #include "ftrace/ftrace.h"
 #include "live/live.h"
 #include "record/account.h"
+#include "sampling/sampler.h"
 
 struct child {
     /* The caller sets these. */
@@ -12,6 +13,7 @@ struct child {
     const struct account *account;
     struct live_run *run;
     struct tracing *tracing; /* or NULL */
+    struct sampler *sampler; /* or NULL */
     bool discards_output;    /* stdout is /dev/null */
     bool leaves_daemons;     /* do not wait for processes that outlive the command */
 

@@ -204,6 +204,8 @@ bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
         .input_count = collection->input_count,
         .notices = (const char *const *)collection->notices,
         .notice_count = collection->notice_count,
+        .launched_run = collection->launched_run,
+        .launched_cpu = collection->launched_cpu,
         .has_owner = collection->owner != NULL,
         .owner = account_uid(collection->owner),
         .group = account_gid(collection->owner),

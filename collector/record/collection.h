@@ -13,6 +13,7 @@ struct collection {
     /* The caller sets these. */
     const char *output;
     const struct account *owner;
+    uint64_t launched_run, launched_cpu; /* as in struct merge_request */
 
     /* Results. */
     size_t going;      /* runs that gave a snapshot because they have not ended */

@@ -11,7 +11,7 @@ static bool is_loader(const char *path)
     return strncmp(basename(path), "ld-", strlen("ld-")) == 0 || strcmp(basename(path), "ld.so") == 0;
 }
 
-char *explain_unrecordable(const char *command)
+char *explain_unrecordable(const char *command, bool is_sampled)
 {
     char path[PATH_MAX];
     if (!binary_find(command, path))
@@ -26,9 +26,9 @@ char *explain_unrecordable(const char *command)
                          "that one",
                          path);
     if (binary.is_static && !is_loader(path))
-        return xasprintf("%s is statically linked, so the shim cannot be preloaded and it was not recorded; "
+        return xasprintf("%s is statically linked, so the shim cannot be preloaded and %s; "
                          "link it without -static",
-                         path);
+                         path, is_sampled ? "its calls are sampled but not counted" : "it was not recorded");
     if (binary.is_privileged)
         return xasprintf("%s is setuid, setgid or has file capabilities, so the loader ignores LD_PRELOAD "
                          "and it was not recorded; profile a plain copy of it",

@@ -18,6 +18,7 @@ struct session {
     const struct launch *launch;
     struct environment environment;
     struct settings settings;
+    struct event_list events;
     char *directory;
     bool is_named; /* the directory is the user's */
     struct child child;
@@ -55,10 +56,9 @@ static bool read_settings(struct session *session)
         if (launch->settings[i])
             environment_set(&session->environment, setting_table[i].variable, launch->settings[i]);
     char error[MESSAGE_BYTES];
-    struct event_list events;
     if (settings_find_misspelt(session->environment.entries, error) ||
         !settings_read(&session->settings, session->environment.entries, error) ||
-        !events_parse(&events, session->settings.text[SETTING_EVENTS], error))
+        !events_parse(&session->events, session->settings.text[SETTING_EVENTS], error))
         return fail("%s", error);
     return true;
 }
@@ -110,14 +110,33 @@ static bool complete_environment(struct session *session)
     return preloads;
 }
 
+/* Where perf is not allowed, the shim says so. */
+static void start_sampling(struct session *session)
+{
+    char path[PATH_MAX];
+    struct event_list events = session->events;
+    /* With hooks the shim places counters itself, and ours would only take turns with its own. */
+    if (binary_find(session->launch->command[0], path) && binary_inspect(path).has_hooks)
+        for (unsigned i = events.count; i--;)
+            if (event_is_hardware(events.events[i].type))
+                events_remove(&events, i);
+    struct sampler_options options = {session->child.run, &events,
+                                      session->settings.text[SETTING_ON] != NULL};
+    session->child.sampler = sampler_for_children(&options);
+    live_run_set_sampled(session->child.run, session->child.sampler);
+}
+
 static bool start(struct session *session)
 {
     const struct launch *launch = session->launch;
-    return read_settings(session) && collection_check_output(launch->output) &&
-           check_trace_file(launch->kernel.file) && create_run(session) && complete_environment(session) &&
-           kernel_options_open(&launch->kernel, session->child.run, session->settings.timeline_bytes,
-                               launch->account, &session->child.tracing) &&
-           child_start(&session->child);
+    bool is_ready = read_settings(session) && collection_check_output(launch->output) &&
+                    check_trace_file(launch->kernel.file) && create_run(session) &&
+                    complete_environment(session) &&
+                    kernel_options_open(&launch->kernel, session->child.run, session->settings.timeline_bytes,
+                                        launch->account, &session->child.tracing);
+    if (is_ready)
+        start_sampling(session);
+    return is_ready && child_start(&session->child);
 }
 
 static void remove_sibling(const char *run_file, const char *suffix)
@@ -132,6 +151,7 @@ static void discard(struct session *session)
 {
     struct live_run *run = session->child.run;
     tracing_stop(session->child.tracing);
+    sampler_finish(session->child.sampler);
     if (run) {
         live_run_remove(run);
         remove_sibling(live_run_path(run), KERNEL_SUFFIX);
@@ -164,11 +184,17 @@ static bool merge(const struct session *session, struct collection *collection)
 static struct launch_result store(struct session *session)
 {
     const struct launch *launch = session->launch;
-    char *explanation = explain_unrecordable(launch->command[0]);
+    char *explanation = explain_unrecordable(launch->command[0], session->child.sampler);
     struct collection collection = {.output = launch->output, .owner = launch->account};
+    if (!session->settings.paused && !session->settings.text[SETTING_ON]) {
+        collection.launched_run = live_run_id(session->child.run);
+        collection.launched_cpu = session->child.cpu;
+    }
     if (explanation)
         collection_add_notice(&collection, explanation);
     tracing_stop(session->child.tracing);
+    sampler_finish(session->child.sampler);
+    live_run_set_sampled(session->child.run, false);
     bool is_going = live_run_is_going(session->child.run);
     collection_add(&collection, session->directory, session->child.run);
     if (is_going)

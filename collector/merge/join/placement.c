@@ -1,0 +1,292 @@
+/*
+ * Finds where an unwound path belongs in a thread's tree. The measured nodes of a path are a subsequence
+ * of its frames, but for hooked functions that were also inlined, which have a node and no frame.
+ */
+#include "merge/join/state.h"
+
+enum { MAX_INLINED_NODES = 6, OFF_TREE = UINT32_MAX };
+
+/* A wrapper that only passes a call on has at most this many frames. More mean that the shim is at work. */
+enum { PASSING_FRAMES = 2 };
+
+/* The keys of `traits`. */
+enum { WRAPPED_FUNCTION, LEAF_FUNCTION, HOOKED_MODULE, CALL_FROM_FRAME };
+
+static bool is_measured(const struct joined_tree *tree, uint32_t node)
+{
+    return kind_of(tree, node) == NODE_FUNCTION || kind_of(tree, node) == NODE_CALL;
+}
+
+uint32_t measured_above(const struct joined_tree *tree, uint32_t node)
+{
+    do
+        node = tree->nodes.frames[node].parent;
+    while (node && !is_measured(tree, node));
+    return node;
+}
+
+static uint64_t function_of_call(const struct joined_thread *thread, const struct tree_frame *node)
+{
+    if (!node->module)
+        return 0;
+    struct module_identity identity = module_identity_parse(thread->stored->modules[node->module - 1]);
+    char *name = slice_text(thread->stored->texts[node->address - 1]);
+    const struct symbol *symbol =
+        symbols_definition(symbols_module(thread->run->merge->symbols, &identity), name);
+    free((void *)identity.path);
+    free(name);
+    return symbol ? symbol->start : 0;
+}
+
+static uint64_t function_at(const struct joined_thread *thread, const struct tree_frame *node)
+{
+    struct name_table *names = thread->run->merge->names;
+    struct slice module = node->module ? thread->stored->modules[node->module - 1] : (struct slice){0};
+    const struct named_function *function =
+        name_table_find(names, name_table_module(names, module), node->address);
+    return function ? function->start : 0;
+}
+
+static void index_node(struct joined_thread *thread, uint32_t number)
+{
+    const struct tree_frame *node = &thread->tree.nodes.frames[number];
+    uint64_t *function = &thread->functions[number];
+    if (node->kind == NODE_CALL) {
+        *function = function_of_call(thread, node);
+        map_add(&thread->traits, WRAPPED_FUNCTION, node->module, *function, 1);
+        if (kind_of(&thread->tree, node->parent) == NODE_FRAME)
+            map_add(&thread->traits, CALL_FROM_FRAME, node->module, node->parent, number);
+    } else if (node->kind == NODE_FUNCTION) {
+        *function = function_at(thread, node);
+        map_add(&thread->traits, HOOKED_MODULE, node->module, 0, 1);
+        thread->has_hooks = true;
+    } else if (node->kind == NODE_COUNTED || (node->kind == NODE_SAMPLE && node->parent)) {
+        *function = function_at(thread, node);
+        map_add(&thread->traits, LEAF_FUNCTION, node->module, *function, 1);
+    }
+}
+
+void index_tree(struct joined_thread *thread)
+{
+    const struct joined_tree *tree = &thread->tree;
+    uint32_t *callers = xcalloc(tree->stored_count, sizeof *callers);
+    thread->functions = xcalloc(tree->stored_count, sizeof *thread->functions);
+    for (uint32_t node = 1; node < tree->stored_count; node++) {
+        index_node(thread, node);
+        callers[node] = is_measured(tree, node) ? node : 0;
+    }
+    for (int distance = 0; distance <= (thread->has_hooks ? MAX_INLINED_NODES : 0); distance++) {
+        for (uint32_t node = 1; node < tree->stored_count; node++) {
+            if (!callers[node] || (distance && kind_of(tree, callers[node]) != NODE_FUNCTION))
+                continue;
+            callers[node] = measured_above(tree, callers[node]);
+            map_add(&thread->measured, callers[node], tree->nodes.frames[node].module,
+                    thread->functions[node], node);
+        }
+    }
+    free(callers);
+}
+
+static bool is_same_module(const struct module_identity *a, struct slice fields)
+{
+    struct module_identity b = module_identity_parse(fields);
+    bool is_same = a->build_id_size ? a->build_id_size == b.build_id_size &&
+                                          !memcmp(a->build_id, b.build_id, b.build_id_size)
+                                    : !strcmp(a->path, b.path) && a->mtime == b.mtime;
+    free((void *)b.path);
+    return is_same;
+}
+
+static uint32_t thread_module(struct joined_thread *thread, uint32_t logged)
+{
+    struct module_facts *facts = &thread->run->modules[logged];
+    struct stored_thread *stored = thread->stored;
+    if (logged < FIRST_LOGGED_MODULE)
+        return 0;
+    if (facts->numbered_for == thread->logged->number + 1)
+        return facts->number;
+    facts->numbered_for = (uint32_t)thread->logged->number + 1;
+    for (facts->number = 1; facts->number <= stored->module_count; facts->number++)
+        if (is_same_module(&facts->identity, stored->modules[facts->number - 1]))
+            return facts->number;
+    *APPEND(stored->modules, stored->module_count) = thread->run->log->modules[logged];
+    return facts->number;
+}
+
+static const struct module_facts *facts_of(const struct joined_thread *thread, const struct tree_frame *frame)
+{
+    return &thread->run->modules[frame->module];
+}
+
+static uint64_t function_of_frame(const struct joined_thread *thread, const struct tree_frame *frame)
+{
+    struct module_facts *facts = &thread->run->modules[frame->module];
+    if (frame->module < FIRST_LOGGED_MODULE || facts->is_generated)
+        return 0;
+    if (!facts->file)
+        facts->file = symbols_module(thread->run->merge->symbols, &facts->identity);
+    return symbols_lookup(facts->file, frame->address)->start;
+}
+
+/* As the shim does, leaves out _start or clone, and the runtime's frames up to the program's first. */
+static size_t start_up_frames(const struct joined_thread *thread, const struct tree_frame *chain,
+                              size_t count)
+{
+    size_t first = 1;
+    while (first < count && facts_of(thread, &chain[first])->is_runtime)
+        first++;
+    if (chain->module == MODULE_OF_STAND_INS || count == 1 ||
+        (first == 1 && !facts_of(thread, chain)->is_runtime))
+        return 0;
+    return first < count ? first : 1;
+}
+
+/* A frame's path in run->chain, outermost first. */
+static const struct tree_frame *chain_of(const struct joined_thread *thread, uint32_t leaf, size_t *count)
+{
+    struct joined_run *run = thread->run;
+    size_t depth = 0;
+    for (uint32_t frame = leaf; frame; frame = run->log->frames[frame].parent)
+        depth++;
+    if (depth + 1 > run->chain_capacity)
+        run->chain = xreallocarray(run->chain, run->chain_capacity = 2 * depth + 1, sizeof *run->chain);
+    for (size_t at = depth; at--; leaf = run->log->frames[leaf].parent)
+        run->chain[at] = run->log->frames[leaf];
+    size_t skipped = depth ? start_up_frames(thread, run->chain, depth) : 0;
+    *count = depth - skipped;
+    return run->chain + skipped;
+}
+
+/* How far a path has been followed. */
+struct descent {
+    uint32_t measured, first;
+    uint32_t cursor;      /* among the shim's own nodes, or OFF_TREE */
+    unsigned shim_frames; /* just passed */
+    bool is_shims, is_in_unknown_call;
+};
+
+static void descend(struct joined_thread *thread, struct descent *descent, const struct tree_frame *frame,
+                    uint32_t place)
+{
+    const struct module_facts *facts = facts_of(thread, frame);
+    if (facts->is_shim) {
+        descent->shim_frames++;
+        return;
+    }
+    uint32_t module = thread_module(thread, frame->module), found = 0;
+    bool is_called = descent->shim_frames && descent->shim_frames <= PASSING_FRAMES + 1;
+    uint64_t function = is_called || map_get(&thread->traits, HOOKED_MODULE, module, 0)
+                            ? function_of_frame(thread, frame)
+                            : 0;
+    if (is_called)
+        found = map_get(&thread->traits, CALL_FROM_FRAME, module, descent->cursor);
+    if (function && descent->measured && place == descent->first + 1 &&
+        function == thread->functions[descent->measured] &&
+        module == thread->tree.nodes.frames[descent->measured].module)
+        found = descent->measured; /* it called itself */
+    if (!found && function) {
+        found = map_get(&thread->measured, descent->measured, module, function);
+        /* A call is known by its site, unless that is in a measured function. */
+        if (kind_of(&thread->tree, found) == NODE_CALL && (!is_called || !descent->measured))
+            found = 0;
+    }
+    if (found) {
+        map_add(&thread->seen, 0, module, function, 1);
+        *descent = (struct descent){found, place, found, .shim_frames = 0};
+        return;
+    }
+    descent->is_in_unknown_call |= is_called && map_get(&thread->traits, WRAPPED_FUNCTION, module, function);
+    descent->is_shims =
+        facts->is_runtime &&
+        (descent->is_shims || descent->shim_frames > (descent->measured ? 0 : PASSING_FRAMES));
+    descent->shim_frames = 0;
+    descent->cursor = frame_tree_find(&thread->tree.nodes, (struct tree_frame){descent->cursor, module,
+                                                                               NODE_FRAME, frame->address})
+                          ?: OFF_TREE;
+}
+
+static enum sample_home home_of(const struct joined_thread *thread, const struct descent *descent,
+                                const struct placement *placement, const struct module_facts *leaf)
+{
+    const struct tree_frame *measured = &thread->tree.nodes.frames[descent->measured];
+    if (descent->shim_frames || descent->is_shims)
+        return HOME_SHIM;
+    if (descent->is_in_unknown_call)
+        return HOME_NONE;
+    if (!descent->measured)
+        return HOME_ROOT;
+    if (measured->kind == NODE_CALL)
+        return leaf->is_runtime || placement->module == measured->module ? HOME_PART : HOME_CALLEE;
+    bool is_own_code =
+        placement->module == measured->module && placement->function == thread->functions[descent->measured];
+    bool is_set_apart = map_get(&thread->traits, LEAF_FUNCTION, placement->module, placement->function) ||
+                        !(leaf->is_runtime || leaf->is_generated ||
+                          map_get(&thread->traits, HOOKED_MODULE, placement->module, 0));
+    return is_set_apart && !is_own_code ? HOME_LEAF : HOME_PART;
+}
+
+uint32_t place_frame(struct joined_thread *thread, uint32_t frame)
+{
+    uint32_t known = map_get(&thread->placed, frame, 0, 0);
+    if (known)
+        return known - 1;
+    size_t count;
+    const struct tree_frame *chain = chain_of(thread, frame, &count);
+    struct descent descent = {0};
+    for (uint32_t place = 0; place < count; place++)
+        descend(thread, &descent, &chain[place], place);
+
+    struct placement *placement = APPEND(thread->placements, thread->placement_count);
+    *placement = (struct placement){.frame = frame, .measured = descent.measured, .first = descent.first};
+    if (count) {
+        const struct tree_frame *leaf = &chain[count - 1];
+        bool is_shim = facts_of(thread, leaf)->is_shim;
+        placement->module = is_shim ? 0 : thread_module(thread, leaf->module);
+        placement->function = thread->has_hooks && !is_shim ? function_of_frame(thread, leaf) : 0;
+        placement->home = home_of(thread, &descent, placement, facts_of(thread, leaf));
+    }
+    map_add(&thread->placed, frame, 0, 0, (uint32_t)thread->placement_count);
+    return (uint32_t)thread->placement_count - 1;
+}
+
+/* The frames from the measured node's own on, as nodes, in run->chain. */
+static struct tree_frame *nodes_of(struct joined_thread *thread, const struct placement *placement,
+                                   size_t *count)
+{
+    size_t length;
+    const struct tree_frame *chain = chain_of(thread, placement->frame, &length);
+    struct tree_frame *nodes = thread->run->chain;
+    *count = 0;
+    for (size_t place = placement->first; place < length; place++) {
+        struct tree_frame frame = chain[place];
+        if (!facts_of(thread, &frame)->is_shim)
+            nodes[(*count)++] = (struct tree_frame){
+                0, thread_module(thread, frame.module),
+                frame.module == MODULE_OF_STAND_INS ? NODE_MERGED : NODE_FRAME, frame.address};
+    }
+    return nodes;
+}
+
+uint32_t placement_node(struct joined_thread *thread, struct placement *placement)
+{
+    if (placement->node)
+        return placement->node;
+    size_t count;
+    struct tree_frame *nodes = nodes_of(thread, placement, &count);
+    if (count && nodes[count - 1].kind == NODE_FRAME) {
+        if (count == 1 && !placement->measured) /* a leaf right under the root has unknown callers */
+            nodes[count++] = nodes[0];
+        nodes[count - 1].kind = placement->home == HOME_PART ? NODE_PART : NODE_SAMPLE;
+    }
+    return placement->node = joined_tree_path(&thread->tree, placement->measured, nodes, count);
+}
+
+uint32_t placement_callers(struct joined_thread *thread, const struct placement *placement, uint32_t parent)
+{
+    size_t count;
+    const struct tree_frame *nodes = nodes_of(thread, placement, &count);
+    size_t skipped =
+        parent != placement->measured; /* the call site is another function's, or another node's */
+    return count > skipped + 1 ? joined_tree_path(&thread->tree, parent, nodes + skipped, count - skipped - 1)
+                               : parent;
+}

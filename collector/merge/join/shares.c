@@ -1,0 +1,129 @@
+/* Samples say where a cost went, and the exact totals how much there was. */
+#include "common/system.h"
+#include "merge/join/state.h"
+#include <math.h>
+
+/* What the samples may be scaled up by before the rest is taken to be something that they did not see. */
+static const double TICK_STRETCH = 1.3, HIDDEN_KERNEL_STRETCH = 1.03, OTHER_STRETCH = 2;
+static const double SPARE_TICKS_NS = 3e6, SPARE_EVENTS = 200;
+
+static enum sample_home home_of(const struct joined_thread *thread, const struct placed_sample *sample)
+{
+    return thread->placements[sample->placement].home;
+}
+
+/* The most that samples of this weight can account for. */
+static double reach_of(const struct joined_thread *thread, unsigned kind, double weight)
+{
+    if (kind != SAMPLE_CPU)
+        return OTHER_STRETCH * weight + SPARE_EVENTS;
+    if (thread->run->log->flags & LOG_KERNEL_HIDDEN)
+        return HIDDEN_KERNEL_STRETCH * weight + SPARE_TICKS_NS / 3;
+    return TICK_STRETCH * weight + SPARE_TICKS_NS;
+}
+
+static void add_cost(struct joined_tree *tree, uint32_t node, unsigned kind, double amount)
+{
+    cost_of(tree, node, kind)->sum += llround(amount);
+    cost_of(tree, node, kind)->variance += amount * amount;
+}
+
+static uint64_t unplaced_of(const struct joined_thread *thread, unsigned kind)
+{
+    const struct joined_tree *tree = &thread->tree;
+    const struct stored_thread *stored = thread->stored;
+    if (sample_is_wait(kind))
+        return (uint64_t)cost_of(tree, 0, kind)->sum;
+    const struct stored_event *event = kind == SAMPLE_CPU ? NULL : &stored->events[kind - SAMPLE_FIRST_EVENT];
+    uint64_t rest = event ? excess(event->total, event->shim)
+                          : excess(stored->number[THREAD_CPU], stored->number[THREAD_SHIM_CPU]);
+    for (uint32_t node = 1; node < tree->nodes.count; node++)
+        if (kind_of(tree, node) <= NODE_MERGED)
+            rest -= (uint64_t)cost_of(tree, node, kind)->sum;
+    return (int64_t)rest < 0 ? 0 : rest;
+}
+
+/* The shim's own leaves under the root have no callers, so the samples replace them. */
+static void empty_root_leaves(struct joined_tree *tree, unsigned kind)
+{
+    for (uint32_t node = 1; node < tree->stored_count; node++)
+        if (kind_of(tree, node) == NODE_SAMPLE && !tree->nodes.frames[node].parent)
+            *cost_of(tree, node, kind) = (struct node_cost){0};
+}
+
+/* Ticks that were lost are made up for, as the log knows the thread's time exactly. */
+static double lost_tick_factor(const struct joined_thread *thread)
+{
+    double weight = 0;
+    for (const struct placed_sample *sample = thread->samples;
+         sample < thread->samples + thread->sample_count; sample++)
+        weight += sample->stored.kind == SAMPLE_CPU ? (double)sample->stored.amount : 0;
+    double cpu = (double)least(thread->logged->times[SAMPLE_CPU], thread->stored->number[THREAD_CPU]);
+    return thread->run->log->flags & LOG_KERNEL_HIDDEN ? 1 : fmax(cpu / fmax(weight, 1), 1);
+}
+
+void share_out_root(struct joined_thread *thread, unsigned kind)
+{
+    struct joined_tree *tree = &thread->tree;
+    struct placed_sample *end = thread->samples + thread->sample_count;
+    double exact = 0, estimated = 0; /* a wait's own length is known */
+    for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
+        if (sample->stored.kind == kind && home_of(thread, sample) == HOME_ROOT) {
+            exact += (double)sample->stored.length;
+            estimated += (double)(sample->stored.amount - sample->stored.length);
+        }
+    }
+    if (exact + estimated <= 0)
+        return;
+    empty_root_leaves(tree, kind);
+    double unplaced = (double)unplaced_of(thread, kind);
+    double reach = reach_of(thread, kind, estimated * (kind == SAMPLE_CPU ? lost_tick_factor(thread) : 1));
+    double exact_factor = fmin(unplaced / fmax(exact, 1), 1);
+    double factor = fmin(fmax(unplaced - exact, 0), reach) / fmax(estimated, 1), owed = 0;
+    for (struct placed_sample *sample = thread->samples; sample < end; sample++) {
+        struct stored_sample *stored = &sample->stored;
+        if (stored->kind != kind || home_of(thread, sample) != HOME_ROOT)
+            continue;
+        owed += (double)stored->length * exact_factor + (double)(stored->amount - stored->length) * factor;
+        stored->amount = (uint64_t)owed;
+        owed -= (double)stored->amount;
+        stored->node = stored->amount ? placement_node(thread, &thread->placements[sample->placement]) : 0;
+        add_cost(tree, stored->node, kind, (double)stored->amount);
+        cost_of(tree, 0, kind)->sum -= (int64_t)least(stored->amount, (uint64_t)cost_of(tree, 0, kind)->sum);
+    }
+}
+
+void share_out_measured(struct joined_thread *thread, unsigned kind)
+{
+    struct joined_tree *tree = &thread->tree;
+    struct placed_sample *end = thread->samples + thread->sample_count;
+    double *factors = xcalloc(tree->stored_count, sizeof *factors);
+    for (const struct placed_sample *sample = thread->samples; sample < end; sample++)
+        if (sample->stored.kind == kind &&
+            (home_of(thread, sample) == HOME_PART || home_of(thread, sample) == HOME_CALLEE))
+            factors[thread->placements[sample->placement].measured] += (double)sample->stored.amount;
+    for (uint32_t node = 1; node < tree->stored_count; node++) {
+        double sum = fmax((double)cost_of(tree, node, kind)->sum, 0), weight = factors[node];
+        factors[node] = weight > 0 ? fmin(sum, reach_of(thread, kind, weight)) / weight : 0;
+    }
+    for (struct placed_sample *sample = thread->samples; sample < end; sample++) {
+        struct stored_sample *stored = &sample->stored;
+        struct placement *placement = &thread->placements[sample->placement];
+        if (stored->kind != kind || placement->home < HOME_PART ||
+            (sample_is_wait(kind) && placement->home != HOME_CALLEE))
+            continue;
+        if (placement->home != HOME_LEAF)
+            stored->amount = (uint64_t)((double)stored->amount * factors[placement->measured]);
+        if (!stored->amount)
+            continue;
+        stored->node = placement_node(thread, placement);
+        stored->measured_node = placement->measured;
+        if (placement->home == HOME_CALLEE) {
+            add_cost(tree, stored->node, kind, (double)stored->amount);
+            cost_of(tree, placement->measured, kind)->sum -= (int64_t)stored->amount;
+        } else if (kind_of(tree, stored->node) == NODE_PART) {
+            cost_of(tree, stored->node, kind)->sum += (int64_t)stored->amount;
+        }
+    }
+    free(factors);
+}

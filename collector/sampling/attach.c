@@ -1,0 +1,94 @@
+/* Opens the feeds on each thread of a process that is already running. */
+#include "common/system.h"
+#include "sampling/proc.h"
+#include "sampling/state.h"
+#include <dirent.h>
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Each thread takes several descriptors for each CPU. */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* Returns how many it opened, or -errno. */
+static int open_unknown_threads(struct sampler *sampler, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", (int)pid);
+    DIR *threads = opendir(path);
+    int opened = 0;
+    for (const struct dirent *entry; threads && opened >= 0 && (entry = readdir(threads));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        sampler_drain(sampler); /* a thread that we heard begin has inherited them */
+        if (!tid || tasks_find(&sampler->tasks, tid))
+            continue;
+        int error = feeds_open(&sampler->feeds, tid);
+        if (!error)
+            tasks_meet(&sampler->tasks, pid, tid, read_clock(CLOCK_MONOTONIC));
+        opened = !error ? opened + 1 : error == ESRCH ? opened : -error;
+    }
+    if (threads)
+        closedir(threads);
+    return opened;
+}
+
+static bool explain_refusal(pid_t pid, int error)
+{
+    char path[32];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d", (int)pid);
+    if (error == ESRCH || stat(path, &status) != 0)
+        return fail("process %d has ended; check the number with ps", (int)pid);
+    if (error == EMFILE)
+        return fail(
+            "process %d has too many threads for the limit on descriptors; raise it with 'ulimit -Hn'",
+            (int)pid);
+    if (error == EACCES || error == EPERM)
+        return fail("no permission to sample process %d, which %s; that takes CAP_SYS_PTRACE, so use sudo",
+                    (int)pid,
+                    status.st_uid != geteuid() ? "belongs to another user" : "is privileged or not dumpable");
+    return fail("cannot sample process %d: %s; 'pmcb doctor' may tell why", (int)pid, strerror(error));
+}
+
+/* Yama lets an ordinary user sample any of their processes, but read the memory only of descendants. */
+static void check_memory(struct sampler *sampler, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", (int)pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+    else if (errno == EACCES || errno == EPERM)
+        buffer_add_text(
+            &sampler->journal.fields, LOG_NOTICE,
+            "there was no permission to read the process's memory, so waits and deep stacks may lack "
+            "their paths; use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=0'");
+}
+
+struct sampler *sampler_for_process(const struct sampler_options *options, pid_t pid)
+{
+    allow_all_descriptors();
+    struct sampler *sampler = sampler_new(options);
+    if (!sampler) {
+        char reason[MESSAGE_BYTES];
+        event_explain_failure(errno, false, reason);
+        notice("cannot sample process %d: %s", (int)pid, reason);
+        return NULL;
+    }
+    int opened;
+    do
+        opened = open_unknown_threads(sampler, pid);
+    while (opened > 0);
+    if (opened < 0 || !sampler->tasks.thread_count) {
+        explain_refusal(pid, opened < 0 ? -opened : ESRCH);
+        sampler_free(sampler);
+        return NULL;
+    }
+    check_memory(sampler, pid);
+    return sampler;
+}

@@ -1,0 +1,34 @@
+/* What the parts of the sampler share. Private to sampling/. */
+#ifndef PMCB_SAMPLING_STATE_H
+#define PMCB_SAMPLING_STATE_H
+
+#include "sampling/pace.h"
+#include "sampling/sampler.h"
+#include "sampling/tasks.h"
+
+struct sampler {
+    struct feeds feeds;
+    struct journal journal;
+    struct tasks tasks;
+    struct pace pace;
+    pid_t own_pid;
+    bool starts_off, has_lost_news;
+    uint64_t kernel_samples;
+    uint64_t drained, next_write, next_live_read;
+    struct walked_frame frames[MAX_WALKED_FRAMES];
+    uint8_t window[STACK_WINDOW_BYTES];
+};
+
+/* NULL with errno. */
+struct sampler *sampler_new(const struct sampler_options *options);
+void sampler_free(struct sampler *sampler);
+
+/* records.c: a record_visitor for the sampler. */
+void take_record(void *context, const struct perf_event_header *record, struct record_stamp stamp);
+
+/* paths.c */
+void take_sample(struct sampler *sampler, struct sampled_thread *thread, const struct raw_sample *raw,
+                 uint64_t time);
+void read_live_stacks(struct sampler *sampler);
+
+#endif
