@@ -68,13 +68,17 @@ static bool is_mangled(const struct symbol *symbol)
     return stored && strcmp(stored, symbol->name) != 0 && strlen(stored) <= MAX_SYMBOL_BYTES;
 }
 
-static void name_address(struct naming *naming, size_t module, uint64_t address)
+static void name_address(struct naming *naming, const struct stored_node *node)
 {
+    size_t module = node->module;
+    uint64_t address = node->key;
     const struct named_function *known =
         name_table_find(naming->names, named_module(naming, module), address);
     offer_file(naming, module, NULL);
     if (known && !known->unnamed)
         return;
+    if (node->calls)
+        symbols_note_hook(module_file(naming, module), address);
     size_t definer = module;
     const struct symbol *symbol = symbols_lookup(module_file(naming, module), address);
     if (symbol->imported && symbol->linkage_name)
@@ -99,9 +103,8 @@ void name_thread_addresses(struct name_table *names, struct symbols *symbols,
     struct node_reader nodes = node_reader(thread);
     for (struct stored_node node; node_reader_next(&nodes, &node);)
         if (node_has_address(&node))
-            name_address(&naming, node.module, node.key);
+            name_address(&naming, &node);
     free(naming.modules);
-    name_sources(names);
 }
 
 /* An address whose place is unknown, or else a function whose definition is. */

@@ -168,7 +168,7 @@ const struct table_entry *module_find_function(struct module *module, uint64_t a
         if (is_described ? *start > entry->start : may_have_gaps && address != entry->start)
             return NULL;
     }
-    if (entry && entry->kind == ENTRY_PIECE)
+    if (entry && entry->kind == ENTRY_PIECE && !entry->is_apart)
         entry = function_of_piece(module, entry);
     if (entry)
         *start = entry->start;

@@ -127,22 +127,33 @@ static bool step_towards(Dwarf_Die *entry, const Dwarf_Die *wanted)
     return true;
 }
 
-char *scopes_qualified_name(Dwarf_Die *declaration)
+/* A type without a name is nearly always a lambda's, and its line tells it from the others. */
+static char *add_scope(char *name, Dwarf_Die *scope, bool holds_call_operator)
 {
+    int line = 0;
+    dwarf_decl_line(scope, &line);
+    char *longer = dwarf_diename(scope)                    ? xasprintf("%s%s::", name, dwarf_diename(scope))
+                   : dwarf_tag(scope) == DW_TAG_namespace ? xasprintf("%s(anonymous namespace)::", name)
+                   : line && holds_call_operator ? xasprintf("%s{lambda at %d}::", name, line)
+                   : xasprintf("%s{%s}::", name, holds_call_operator ? "lambda" : "unnamed type");
+    free(name);
+    return longer;
+}
+
+char *scopes_qualified_name(Dwarf_Die *declaration, Dwarf_Die *around)
+{
+    const char *own = dwarf_diename(declaration) ?: "";
     char *name = xstrdup("");
     Dwarf_Die entry;
     bool has_entry = dwarf_diecu(declaration, &entry, NULL, NULL);
     while (has_entry && strlen(name) < MAX_SYMBOL_BYTES && step_towards(&entry, declaration) &&
            entry.addr < declaration->addr) {
-        int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_lexical_block)
-            continue;
-        const char *unnamed = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
-        char *longer = xasprintf("%s%s::", name, dwarf_diename(&entry) ?: unnamed);
-        free(name);
-        name = longer;
+        if (dwarf_tag(&entry) != DW_TAG_lexical_block) {
+            *around = entry;
+            name = add_scope(name, &entry, strncmp(own, "operator()", strlen("operator()")) == 0);
+        }
     }
-    char *whole = xasprintf("%s%s", name, dwarf_diename(declaration) ?: "");
+    char *whole = xasprintf("%s%s", name, own);
     free(name);
     return whole;
 }

@@ -22,7 +22,10 @@ struct scoped_address {
 struct scope *scopes_find(Dwarf_Die *unit, struct scoped_address *addresses, size_t count);
 void scopes_free(struct scope *scopes);
 
-/* A declaration's name after those of the namespaces, types and functions around it. The caller frees it. */
-char *scopes_qualified_name(Dwarf_Die *declaration);
+/*
+ * A declaration's name after those of the namespaces, types and functions around it. The caller frees it.
+ * `around` becomes the innermost of those.
+ */
+char *scopes_qualified_name(Dwarf_Die *declaration, Dwarf_Die *around);
 
 #endif

@@ -119,13 +119,13 @@ static bool is_c(Dwarf_Die *entry)
 }
 
 /* gcc gives no mangled name to what is static or local, lambdas for one. */
-static char *name_without_symbol(Dwarf_Die entry)
+static char *name_without_symbol(Dwarf_Die entry, Dwarf_Die *around)
 {
     enum { LONGEST_CHAIN = 8 };
     for (int i = 0; i < LONGEST_CHAIN; i++)
         if (!follow(&entry, DW_AT_abstract_origin) && !follow(&entry, DW_AT_specification))
             break;
-    char *name = is_c(&entry) ? xstrdup(dwarf_diename(&entry) ?: "") : scopes_qualified_name(&entry);
+    char *name = is_c(&entry) ? xstrdup(dwarf_diename(&entry) ?: "") : scopes_qualified_name(&entry, around);
     if (strlen(name) > MAX_SYMBOL_BYTES)
         name[MAX_SYMBOL_BYTES] = '\0';
     return name;
@@ -140,12 +140,15 @@ static struct source_function describe(struct source_names *names, Dwarf_Die *or
     /* In C such a name is an alias for the assembler, as glibc's __GI_memcpy is. */
     if (symbol && (is_c(origin) || strlen(symbol) > MAX_SYMBOL_BYTES))
         symbol = NULL;
+    Dwarf_Die around = *origin;
     struct source_function function = {
-        .name = symbol ? symbols_demangle(symbol) : name_without_symbol(*origin),
+        .name = symbol ? symbols_demangle(symbol) : name_without_symbol(*origin, &around),
         .linkage_name = symbol,
-        .file = source_path_in(names, dwarf_attr_integrate(origin, DW_AT_decl_file, &attribute)),
     };
-    function.line = source_line_in(dwarf_attr_integrate(origin, DW_AT_decl_line, &attribute));
+    /* Of a lambda, only its type has a place. */
+    Dwarf_Die *placed = dwarf_hasattr_integrate(origin, DW_AT_decl_line) ? origin : &around;
+    function.file = source_path_in(names, dwarf_attr_integrate(placed, DW_AT_decl_file, &attribute));
+    function.line = source_line_in(dwarf_attr_integrate(placed, DW_AT_decl_line, &attribute));
     return function;
 }
 

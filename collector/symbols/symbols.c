@@ -134,7 +134,7 @@ static char *cut_to_limit(char *text)
 static void describe_named(struct symbol *symbol, const struct table_entry *entry,
                            const struct symbol_table *table)
 {
-    symbol->linkage_name = xstrndup(entry->name, entry->name_size);
+    symbol->linkage_name = xstrndup(entry->name, entry->is_apart ? MAX_SYMBOL_BYTES : entry->name_size);
     char *name = symbols_demangle(symbol->linkage_name);
     if (entry->kind == ENTRY_STUB) {
         char *target = name;
@@ -170,6 +170,11 @@ const struct symbol *symbols_lookup(struct symbol_module *module, uint64_t addre
         describe_unnamed(&known->symbol, module);
     HASH_ADD(hh, module->known, symbol.start, sizeof start, known);
     return &known->symbol;
+}
+
+void symbols_note_hook(struct symbol_module *module, uint64_t address)
+{
+    table_set_part_apart(&loaded(module)->table, address);
 }
 
 const struct symbol *symbols_definition(struct symbol_module *module, const char *linkage_name)

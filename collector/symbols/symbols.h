@@ -62,6 +62,12 @@ const char *symbols_module_name(const struct symbol_module *module);
 /* Never NULL. All addresses of one function give the same pointer, and different functions never do. */
 const struct symbol *symbols_lookup(struct symbol_module *module, uint64_t address);
 
+/*
+ * Notes that a hook counts the calls at `address`. If that is an f.part.0, which f itself may call, it is
+ * from now on a function of its own, or one call of f would count twice.
+ */
+void symbols_note_hook(struct symbol_module *module, uint64_t address);
+
 /* The function that `module` exports as `linkage_name`, or NULL. It is one of symbols_lookup()'s. */
 const struct symbol *symbols_definition(struct symbol_module *module, const char *linkage_name);
 

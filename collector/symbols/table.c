@@ -193,6 +193,13 @@ const struct table_entry *table_find_address(const struct symbol_table *table, u
     return without_size;
 }
 
+void table_set_part_apart(struct symbol_table *table, uint64_t address)
+{
+    const struct table_entry *entry = table_find_address(table, address);
+    if (entry && entry->kind == ENTRY_PIECE && strstr(entry->name + entry->name_size, ".part."))
+        table->entries[entry - table->entries].is_apart = true;
+}
+
 static int compare_by_name(const void *left, const void *right)
 {
     const struct table_entry *a = *(const struct table_entry *const *)left;

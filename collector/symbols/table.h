@@ -22,6 +22,7 @@ struct table_entry {
     uint8_t binding;      /* STB_* */
     bool has_size;        /* if not, it ends at the next symbol at the latest */
     bool is_exported;     /* in .dynsym */
+    bool is_apart; /* a piece that is shown under its whole name */
     bool is_ifunc;        /* it stands at its resolver */
     uint32_t source_file; /* counts STT_FILE symbols; 0 unless the symbol is static */
 };
@@ -41,6 +42,9 @@ void table_free(struct symbol_table *table);
 const struct table_entry *table_find_address(const struct symbol_table *table, uint64_t address);
 const struct table_entry *table_find_ifunc(const struct symbol_table *table, uint64_t resolver);
 const struct table_entry *table_find_export(struct symbol_table *table, const char *name);
+
+/* Makes a function of the piece at `address`, if it is a .part. */
+void table_set_part_apart(struct symbol_table *table, uint64_t address);
 
 /* The function that `piece` is part of, or NULL. A static one of its source file comes before a global. */
 const struct table_entry *table_find_whole(struct symbol_table *table, const struct table_entry *piece);
