@@ -116,7 +116,8 @@ static void add_thread(struct site_builder *builder, struct thread_reader *reade
             *site = site_of_node(builder, reader, &row, sites[row.parent]);
         if (is_borne)
             *site = site_of_part(builder, node, &row, sites);
-        builder->sites.each[*site].calls += row.calls;
+        if (!builder->profile->paths[node->draft->index].costs.calls_unknown)
+            builder->sites.each[*site].calls += row.calls;
         struct site_weight *weight = weight_of(builder, *site);
         weight->blocked += row.blocked;
         weight->events[EVENT_WALL] += (double)row.preempted;

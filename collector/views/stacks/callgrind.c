@@ -167,6 +167,21 @@ static void write_functions(const struct callgrind_writer *writer)
     sites_free(&sites);
 }
 
+/* The calls of functions that were only counted are on no path, so they come from a caller of their own. */
+static void write_counted_calls(const struct callgrind_writer *writer)
+{
+    if (writer->profile->has_counted_functions)
+        write_placeholder(writer, "[counted calls]");
+    for (uint32_t index = 0; index < writer->profile->function_count; index++) {
+        const struct function *function = &writer->profile->functions[index];
+        if (!(function->flags & FUNCTION_COUNTED) || !function_counts_calls(function))
+            continue;
+        write_names(writer, (const char *[]){"cob", "cfi", "cfn"}, index);
+        fprintf(writer->out, "calls=%" PRIu64 " %u\n", function->costs.calls, function->line);
+        write_costs(writer, 0, (uint64_t[PROFILE_MAX_EVENTS]){0});
+    }
+}
+
 bool callgrind_write(const struct export_request *request, FILE *out)
 {
     const struct profile *profile = request->profile;
@@ -177,6 +192,7 @@ bool callgrind_write(const struct export_request *request, FILE *out)
         shim[event] = totals_shim_to_export(&profile->totals, event);
     write_header(&writer);
     write_functions(&writer);
+    write_counted_calls(&writer);
     write_placeholder(&writer, SHIM_NAME);
     write_costs(&writer, 0, shim);
     write_placeholder(&writer, UNPLACED_NAME);

@@ -198,15 +198,34 @@ static void add_sample(struct pprof_writer *writer, const uint64_t *costs, uint6
     add_message(writer, PROFILE_SAMPLE);
 }
 
-static void add_placeholder(struct pprof_writer *writer, const char *name, const uint64_t *costs)
+static uint64_t bare_location(struct pprof_writer *writer, uint64_t function, const char *module)
 {
-    uint64_t id = ++writer->last_id, mapping = mapping_of(writer, "");
-    add_function(writer, id, name, "", 0);
+    uint64_t id = ++writer->last_id, mapping = mapping_of(writer, module);
     protobuf_uint(&writer->message, LOCATION_ID, id);
     protobuf_uint(&writer->message, LOCATION_MAPPING, mapping);
-    add_line(writer, id, 0);
+    add_line(writer, function, 0);
     add_message(writer, PROFILE_LOCATION);
-    protobuf_packed(&writer->inner, id);
+    return id;
+}
+
+/* Their calls are on no path, so each gets a sample with no caller and no cost. */
+static void add_counted_calls(struct pprof_writer *writer)
+{
+    for (uint32_t index = 0; index < writer->profile->function_count; index++) {
+        const struct function *function = &writer->profile->functions[index];
+        if (!(function->flags & FUNCTION_COUNTED) || !function_counts_calls(function))
+            continue;
+        uint64_t id = function_id(writer, index, NULL, function->file);
+        protobuf_packed(&writer->inner, bare_location(writer, id, function->module_path));
+        add_sample(writer, (uint64_t[PROFILE_MAX_EVENTS]){0}, function->costs.calls);
+    }
+}
+
+static void add_placeholder(struct pprof_writer *writer, const char *name, const uint64_t *costs)
+{
+    uint64_t id = ++writer->last_id;
+    add_function(writer, id, name, "", 0);
+    protobuf_packed(&writer->inner, bare_location(writer, id, ""));
     add_sample(writer, costs, 0);
 }
 
@@ -229,6 +248,7 @@ static void add_sites(struct pprof_writer *writer)
     progress_end();
     free(locations);
     sites_free(&sites);
+    add_counted_calls(writer);
     uint64_t shim[PROFILE_MAX_EVENTS] = {0};
     for (unsigned event = 0; event < profile->event_count; event++)
         shim[event] = totals_shim_to_export(&profile->totals, event);
