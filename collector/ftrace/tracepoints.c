@@ -38,7 +38,9 @@ static struct tracepoint *load(struct tracepoints *tracepoints, const char *syst
     struct tep_event *event = tep_find_event_by_name(tracepoints->tep, system, name);
     if (!event) {
         int size;
-        char *format = tracefs_event_file_read(NULL, system, name, "format", &size);
+        char *path = xasprintf("events/%s/%s/format", system, name);
+        char *format = tracefs_instance_file_read(NULL, path, &size);
+        free(path);
         if (!format)
             return NULL;
         /* One whose print format is beyond libtraceevent still has its fields. */

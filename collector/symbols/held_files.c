@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/tables.h"
+#include "format.h"
 #include "symbols/debug_file.h"
 #include "symbols/identity.h"
 
@@ -262,7 +263,7 @@ void held_files_add_copies(const char *directory)
     DIR *listing = opendir(directory);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         char *path = xasprintf("%s/%s", directory, entry->d_name);
-        if (strcmp(strrchr(entry->d_name, '.') ?: "", ".module") == 0)
+        if (strcmp(strrchr(entry->d_name, '.') ?: "", MODULE_SUFFIX) == 0)
             held_files_add_copy(path);
         free(path);
     }
