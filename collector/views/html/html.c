@@ -41,6 +41,9 @@ static void write_ratios(const struct profile *profile, struct json *json)
         page_text(json, "name", ratio->name);
         json_uint(json, "numerator", ratio->numerator);
         json_uint(json, "denominator", ratio->denominator);
+        json_uint(json, "added", ratio->added);
+        json_uint(json, "subtracted", ratio->subtracted);
+        json_uint(json, "dividedBy", ratio->divided_by);
         json_string(json, "kind", kinds[ratio->kind]);
         json_end_object(json);
     }

@@ -7,6 +7,7 @@
  * @typedef {{name: string, isTime: boolean}} Unit
  * @typedef {Unit & {partial: boolean, runningShare: number, methods: string[]}} CountedEvent
  * @typedef {{name: string, numerator: number, denominator: number,
+ *   added?: number, subtracted?: number, dividedBy?: number,
  *   kind: "plain" | "share" | "perThousand" | "perMillion"}} StoredRatio
  * @typedef {{path: PathRef, cost: number}} InsidePart
  * @typedef {{cost: number, start: number, end: number, thread: number, path: PathRef, costs: Costs,

@@ -7,6 +7,21 @@ import { ABSENT, formatCount, formatPercent } from "pmcb/units.js";
 
 const SCALES = { plain: 1, share: 1, perThousand: 1e3, perMillion: 1e6 };
 
+/**
+ * Null if one of them was not counted.
+ * @param {number} events a bit for each
+ * @param {Costs} costs
+ */
+function sumOf(events, costs) {
+  let sum = 0;
+  for (const [event, cost] of costs.entries()) {
+    if (!((events >>> event) & 1)) continue;
+    if (cost === null) return null;
+    sum += cost;
+  }
+  return sum;
+}
+
 export class Ratio {
   #stored;
 
@@ -14,7 +29,7 @@ export class Ratio {
   constructor(stored) {
     this.#stored = stored;
     this.name = stored.name;
-    this.higherIsBetter = stored.kind === "plain" || stored.numerator === CPU;
+    this.higherIsBetter = stored.kind === "plain" || stored.name.startsWith("retiring") || stored.numerator === CPU;
   }
 
   /**
@@ -24,9 +39,11 @@ export class Ratio {
    */
   of(costs, errors = []) {
     const { numerator, denominator, kind } = this.#stored;
-    const [above, below] = [costs[numerator], costs[denominator]];
-    if (above === null || below === null || below <= 2 * (errors[denominator] ?? 0)) return null;
-    return (SCALES[kind] * above) / below;
+    const { added = 2 ** numerator, subtracted = 0, dividedBy = 2 ** denominator } = this.#stored;
+    const [above, less, below] = [added, subtracted, dividedBy].map((events) => sumOf(events, costs));
+    if (above === null || less === null || below === null) return null;
+    if (below <= 2 * (sumOf(dividedBy, errors) ?? 0)) return null;
+    return (SCALES[kind] * Math.max(above - less, 0)) / below;
   }
 
   /** @param {number | null} value */
