@@ -189,7 +189,7 @@ static bool displace_call(struct displaced *code, const struct instruction *call
     } else {
         uint8_t jump[ZYDIS_MAX_INSTRUCTION_LENGTH];
         memcpy(jump, call->bytes, call->size);
-        jump[raw->modrm.offset] ^= (2 ^ 4) << 3; /* FF /2 calls, and FF /4 jumps */
+        jump[raw->modrm.offset] ^= (0x2 ^ 0x4) << 3; /* FF /2 calls, and FF /4 jumps */
         add_copy(code, call, jump, decoded);
     }
     displaced_add(code, (uint8_t[WORD]){0}, WORD); /* 2: */
