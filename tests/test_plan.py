@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 
 import pytest
 from support import PMCB, PROGRAMS, compile_program, make, must, need, pmcb, run, variant
@@ -112,3 +113,14 @@ def test_the_planner_survives_fuzzing(work):
     assert status == 0, err[-4000:]
     coverage = [int(edges) for edges in re.findall(r"cov: (\d+)", err)]
     assert coverage[-1] > coverage[0] > 500, "the mutations did not reach the planner"
+
+
+def test_pruning_removes_only_plans_that_were_long_unused(work):
+    program = compile_program(COLD_PARTS, hooks=None)
+    for name in "old", "in_use":
+        must([PMCB, "plan", "-o", work / name, program])
+    (work / "notes").write_text("no plan")
+    for name, last_read in ("old", 0), ("notes", 0), ("in_use", time.time()):
+        os.utime(work / name, (last_read, 0))
+    must([PMCB, "plan", "--prune", "-o", work / "new", program])
+    assert sorted(os.listdir(work)) == ["in_use", "new", "notes"]

@@ -4,12 +4,13 @@
 #include "base/table.h"
 #include "base/units.h"
 #include "commands/command.h"
+#include "plan/cache.h"
 #include "plan/planner.h"
 #include "symbols/symbols.h"
 #include <errno.h>
 #include <inttypes.h>
 
-enum { OPTION_OUTPUT, OPTION_ALL };
+enum { OPTION_OUTPUT, OPTION_PRUNE, OPTION_ALL };
 
 static bool write_plan(const char *path, const void *plan, size_t size)
 {
@@ -105,6 +106,8 @@ static int run(const struct arguments *arguments)
         is_done = write_plan(arguments->option[OPTION_OUTPUT], bytes, size);
     else if (plan_open(&plan, bytes, size))
         describe_plan(&plan, path, arguments->option[OPTION_ALL]);
+    if (is_done && arguments->option[OPTION_OUTPUT] && arguments->option[OPTION_PRUNE])
+        plan_cache_prune(arguments->option[OPTION_OUTPUT]);
     free(bytes);
     elf_file_close(&file);
     return is_done ? STATUS_OK : STATUS_ERROR;
@@ -124,6 +127,9 @@ const struct command plan_command = {
                                .letter = 'o',
                                .argument = "FILE",
                                .help = "write the plan in the form that the shim reads, and print nothing"},
+            [OPTION_PRUNE] = {.name = "prune",
+                              .help =
+                                  "also remove the plans beside the output that were not used for 30 days"},
             [OPTION_ALL] = {.name = "all", .help = "list every function, and the code that is no function"},
             {0}},
     .examples =
