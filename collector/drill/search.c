@@ -1,6 +1,7 @@
 #include "drill/search.h"
 
 #include "base/memory.h"
+#include "common/module_names.h"
 #include <math.h>
 #include <string.h>
 
@@ -22,9 +23,12 @@ static const struct function *function_of(const struct profile *profile, uint32_
     return &profile->functions[profile->paths[path].function];
 }
 
+/* To name a function that was only sampled is enough to hook it. */
 static bool has_boundaries(const struct function *function)
 {
-    return (function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY)) && !(function->flags & FUNCTION_UNNAMED);
+    if (function->flags & (FUNCTION_UNNAMED | FUNCTION_PSEUDO | FUNCTION_DECLINED))
+        return false;
+    return function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY) || !module_is_runtime(function->module);
 }
 
 /* The time in these calls is the time of another thread of the run, where the cause is to be found. */
@@ -99,8 +103,11 @@ static void find_suspects(struct round *round, const struct watched_names *watch
         suspect->share = (double)suspect->cost / (double)round->cost;
         suspect->error =
             (double)profile->paths[suspect->path].costs.error[round->event] / (double)round->cost;
+        bool was_asked_for = names_hold(watched, function->name);
+        bool is_measured = costs_count_calls(function, &profile->paths[suspect->path].costs);
         suspect->is_watched =
-            has_boundaries(function) && (profile->every == 1 || names_hold(watched, function->name));
+            is_measured && has_boundaries(function) && (profile->every == 1 || was_asked_for);
+        suspect->cannot_be_watched = !has_boundaries(function) || (was_asked_for && !is_measured);
         suspect->is_exact = suspect->is_watched &&
                             (profile->every == 1 || (function->flags & (FUNCTION_EXACT | FUNCTION_LIBRARY)));
     }
@@ -140,7 +147,7 @@ static bool stands_out(const struct round *round, int doubt)
 static bool is_as_exact_as_can_be(const struct round *round)
 {
     const struct suspect *leader = &round->suspects[0];
-    return leader->is_watched || !has_boundaries(function_of(round->profile, leader->path));
+    return leader->is_watched || leader->cannot_be_watched;
 }
 
 /* The last round must be sure, and those just before it must not contradict it. */
@@ -160,9 +167,22 @@ static enum verdict judge(const struct drill_search *search)
     return is_culprit ? VERDICT_CULPRIT : is_spread ? VERDICT_SPREAD : VERDICT_OPEN;
 }
 
+/* Later rounds may hook functions that the first did not, so only calls that it would have seen count. */
+static double comparable_calls(const struct profile *profile, const struct profile *first)
+{
+    bool had_hooks = false;
+    double calls = 0;
+    for (size_t i = 0; i < first->function_count; i++)
+        had_hooks |= first->functions[i].flags & FUNCTION_HOOKED;
+    for (size_t i = 0; i < profile->function_count; i++)
+        if (had_hooks || !(profile->functions[i].flags & FUNCTION_HOOKED))
+            calls += (double)profile->functions[i].costs.calls;
+    return calls;
+}
+
 static bool differ(const struct round *a, const struct round *b)
 {
-    double x = (double)a->profile->totals.calls, y = (double)b->profile->totals.calls;
+    double x = comparable_calls(a->profile, a->profile), y = comparable_calls(b->profile, a->profile);
     return a->status != b->status || fabs(x - y) > CALLS_TOLERANCE * fmax(x, y);
 }
 
@@ -225,7 +245,8 @@ static bool is_worth_watching(const struct round *round, const struct suspect *s
 {
     const struct function *function = function_of(round->profile, suspect->path);
     double most = suspect->share + SURE_ERRORS * suspect->error;
-    bool is_short = function->costs.total[EVENT_WALL] < function->costs.calls * SHORT_CALL_NS;
+    bool is_short =
+        !function->costs.calls || function->costs.total[EVENT_WALL] < function->costs.calls * SHORT_CALL_NS;
     return has_boundaries(function) && most >= SUSPECT_FRACTION * round->suspects[0].share &&
            (!is_short || most >= LEAST_CULPRIT_SHARE);
 }

@@ -15,7 +15,8 @@ struct suspect {
     uint64_t cost;
     double share, error; /* of the round's cost */
     bool is_watched;     /* each call of it was to be measured */
-    bool is_exact;       /* and was: none was still open at the end */
+    bool cannot_be_watched;
+    bool is_exact; /* and was: none was still open at the end */
 };
 
 struct round {

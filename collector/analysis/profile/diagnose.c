@@ -1,14 +1,9 @@
 /* Notices about what a profile lacks, and about what may mislead in it. */
-#include "analysis/profile/calibration.h"
 #include "analysis/profile/path_set.h"
 #include "base/units.h"
-#include <stdio.h>
 
 /* More than sampling alone explains. */
 #define TELLING_OVERSHOOT 0.2
-
-/* A function this short and this busy is timed worse than it is slowed. */
-enum { TINY_FUNCTION_NS = 20, HOT_FUNCTION_CALLS = 100000, NAMED_TINY_FUNCTIONS = 3 };
 
 /* In threads shorter than this, the shim's share is mostly its start-up. */
 enum { TELLING_CPU_NS = 20 * 1000 * 1000 };
@@ -162,69 +157,12 @@ static void describe_timeline(struct profile *profile)
                                               "collector that fell behind, causes this");
 }
 
-static bool is_tiny_and_hot(const struct function *function)
-{
-    const struct costs *costs = &function->costs;
-    return function->flags & FUNCTION_HOOKED && costs->calls >= HOT_FUNCTION_CALLS &&
-           costs->total[EVENT_CPU] / costs->calls < TINY_FUNCTION_NS;
-}
-
-/* Lists the most called of them, and returns how many there are. */
-static size_t find_tiny_functions(const struct profile *profile, char *names, size_t size, uint64_t *calls)
-{
-    const struct function *top[NAMED_TINY_FUNCTIONS] = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < profile->function_count; i++) {
-        const struct function *function = &profile->functions[i];
-        if (!is_tiny_and_hot(function))
-            continue;
-        count++;
-        *calls += function->costs.calls;
-        for (size_t place = 0; function && place < NAMED_TINY_FUNCTIONS; place++) {
-            const struct function *holder = top[place];
-            if (!holder || function->costs.calls > holder->costs.calls) {
-                top[place] = function;
-                function = holder;
-            }
-        }
-    }
-    for (size_t i = 0; i < NAMED_TINY_FUNCTIONS && top[i]; i++)
-        snprintf(names + strlen(names), size - strlen(names), "%s%.60s", i ? ", " : "", top[i]->short_name);
-    return count;
-}
-
 static bool has_long_thread(const struct profile *profile)
 {
     for (size_t i = 0; i < profile->thread_count; i++)
         if (profile->threads[i].totals.all[EVENT_CPU] >= TELLING_CPU_NS)
             return true;
     return false;
-}
-
-static void describe_distortion(struct profile *profile)
-{
-    const struct totals *totals = &profile->totals;
-    double cpu = (double)totals->all[EVENT_CPU], share = (double)totals->shim[EVENT_CPU] / cpu;
-    if (!has_long_thread(profile) || !calibration_distorts((double)totals->shim[EVENT_CPU], cpu))
-        return;
-    char names[256] = "";
-    uint64_t calls = 0;
-    size_t tiny = find_tiny_functions(profile, names, sizeof names, &calls);
-    if (tiny)
-        profile_add_notice(
-            profile, NOTICE_WARNING,
-            "hooks distort this profile: they took %s of the CPU time, and %s of the calls go "
-            "to %zu tiny function%s (%s%s); `pmcb flags` with this recording prints flags that "
-            "leave those out",
-            format_percent(share).text, format_percent((double)calls / (double)totals->calls).text, tiny,
-            plural(tiny), names, tiny > NAMED_TINY_FUNCTIONS ? ", ..." : "");
-    else
-        profile_add_notice(profile, NOTICE_WARNING,
-                           "recording took %s of the CPU time, which is taken out but may distort short "
-                           "functions; %s",
-                           format_percent(share).text,
-                           profile->least_every == 1 ? "a larger PMCB_EVERY costs less"
-                                                     : "fewer hooks or library calls cost less");
 }
 
 static void describe_overshoot(struct profile *profile)
@@ -250,6 +188,7 @@ void diagnose_profile(struct profile *profile)
     describe_empty_runs(profile);
     describe_threads(profile);
     describe_timeline(profile);
-    describe_distortion(profile);
+    if (has_long_thread(profile))
+        describe_distortion(profile);
     describe_overshoot(profile);
 }

@@ -76,8 +76,10 @@ static bool some_function_matches(const struct profile *profile, const char *glo
     }
     const char *best = suggestion.best ? suggestion.best : containing;
     bool two = containing && containing != best;
-    *similar = best ? xasprintf("; did you mean %s%s%s?", best, two ? " or " : "", two ? containing : "")
-                    : xstrdup("");
+    char *ran = best ? xasprintf("; did you mean %s%s%s?", best, two ? " or " : "", two ? containing : "")
+                     : xstrdup("");
+    *similar = matches ? NULL : explain_absent_name(profile, glob, ran);
+    free(ran);
     free(bare);
     return matches;
 }
@@ -115,6 +117,14 @@ static void check_glob(struct profile *profile, const char *variable, const char
         profile_add_notice(profile, NOTICE_WARNING, "%s: %s matched no function that ran%s", variable, glob,
                            similar);
     free(similar);
+}
+
+static void check_hook(struct profile *profile, const char *variable, const char *item)
+{
+    char *glob = xstrndup(item, strcspn(item, "@"));
+    if (strcmp(glob, "all") != 0)
+        check_glob(profile, variable, glob);
+    free(glob);
 }
 
 static void check_call(struct profile *profile, const char *variable, const char *glob)
@@ -159,6 +169,7 @@ void find_unmatched_settings(struct profile *profile)
     check_setting(profile, "PMCB_ON", check_trigger);
     check_setting(profile, "PMCB_OFF", check_trigger);
     check_setting(profile, "PMCB_EXACT", check_glob);
+    check_setting(profile, "PMCB_HOOKS", check_hook);
     check_setting(profile, "PMCB_SKIP", check_glob);
     check_setting(profile, "PMCB_CALLS", check_call);
 }

@@ -62,6 +62,11 @@ void mark_exact_library_calls(struct profile *profile);
 void find_unmatched_settings(struct profile *profile);
 void describe_folded_functions(struct profile *profile);
 void describe_declined(struct profile *profile);
+void describe_distortion(struct profile *profile);
 void diagnose_profile(struct profile *profile);
+
+/* The end of a notice about a glob that matched nothing: "; ..." or "". `similar` is such an end too. Free
+ * it. */
+char *explain_absent_name(const struct profile *profile, const char *glob, const char *similar);
 
 #endif

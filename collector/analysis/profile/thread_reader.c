@@ -133,6 +133,17 @@ static void locate_node(struct thread_reader *reader, struct thread_node *node, 
                                                                   : node->measured;
 }
 
+/* What leads to the compilers' hooks lies in the program, but is no function of the user's. */
+static void fold_hook_stub(struct thread_node *node, const struct thread_node *parent)
+{
+    const char *name = node->function->name;
+    if (parent->function && (strncmp(name, "__cyg_profile_func_", strlen("__cyg_profile_func_")) == 0 ||
+                             strcmp(name, "__return__") == 0 || strcmp(name, "__fentry__") == 0)) {
+        node->frame = (struct node_frame){.function = node->function = parent->function};
+        node->is_located = false;
+    }
+}
+
 const struct thread_node *thread_reader_next(struct thread_reader *reader, struct stored_node *row)
 {
     if (!node_reader_next(&reader->rows, row))
@@ -160,6 +171,8 @@ const struct thread_node *thread_reader_next(struct thread_reader *reader, struc
         node->region = source_text(source, reader->stored.texts[row->key - 1]);
 
     locate_node(reader, node, row);
+    if (node->is_located)
+        fold_hook_stub(node, &reader->nodes[row->parent]);
     if (node->function && row->kind != NODE_EXACT) {
         struct draft_path *parent = reader->nodes[row->parent].draft;
         if (row->kind == NODE_SAMPLE && parent == &set->root)
