@@ -1,6 +1,7 @@
 /* pmcb collect: runs a command and records it, or merges what the shim left. */
 #include "base/memory.h"
 #include "commands/command.h"
+#include "record/attachment.h"
 #include "record/explain.h"
 #include "record/gather.h"
 #include "record/launch.h"
@@ -12,6 +13,8 @@ enum {
     FIRST_SETTING,
     OPTION_USER = FIRST_SETTING + SETTING_COUNT,
     OPTION_NO_WAIT,
+    OPTION_PID,
+    OPTION_DURATION,
     OPTION_FOLLOW,
     OPTION_KERNEL_EVENTS,
     OPTION_KERNEL_FUNCTIONS,
@@ -37,6 +40,14 @@ static const struct command_option options[OPTION_COUNT + 1] = {
                      .help = "as root, run the command as this user, who then owns the recording"},
     [OPTION_NO_WAIT] = {.name = "no-wait",
                         .help = "finish when the command ends, even if it left processes running"},
+    [OPTION_PID] = {.name = "pid",
+                    .letter = 'p',
+                    .argument = "PID",
+                    .help = "sample a process that is already running"},
+    [OPTION_DURATION] = {.name = "duration",
+                         .argument = "SECONDS",
+                         .help = "with --pid, finish after this long",
+                         .fallback = "until it ends, or Ctrl-C"},
     [OPTION_FOLLOW] = {.name = "follow",
                        .letter = 'f',
                        .help = "follow a run that is still going to its end, rather than take a snapshot"},
@@ -157,11 +168,56 @@ static int merge_inputs(const struct arguments *arguments, const char *output)
     return STATUS_OK;
 }
 
+static bool applies_to_attaching(unsigned option)
+{
+    return option == OPTION_OUTPUT || option == OPTION_PID || option == OPTION_DURATION ||
+           option == OPTION_QUIET || option == OPTION_NO_FTRACE || option == FIRST_SETTING + SETTING_EVENTS;
+}
+
+static bool check_attaching(const struct arguments *arguments)
+{
+    if (arguments->rest || arguments->operand_count)
+        return fail("--pid records a process that is already running; leave out %s",
+                    arguments->rest ? "the command" : arguments->operands[0]);
+    for (unsigned i = 0; i < OPTION_COUNT; i++)
+        if (arguments->option[i] && !applies_to_attaching(i))
+            return fail("--%s does not work with --pid; leave it out, or run the program with 'pmcb-collect "
+                        "-- COMMAND'",
+                        options[i].name);
+    return true;
+}
+
+static int attach(const struct arguments *arguments, const char *output)
+{
+    const char *const *given = arguments->option;
+    struct attached_recording request = {
+        .duration = UINT64_MAX, .output = output, .announces = !given[OPTION_QUIET]};
+    uint64_t pid = 0;
+    if (!check_attaching(arguments) || !option_integer("pid", given[OPTION_PID], 1, INT32_MAX, &pid) ||
+        !option_duration("duration", given[OPTION_DURATION], &request.duration) ||
+        !(request.duration || fail("--duration is 0; give the seconds to record for, such as 10")))
+        return failure_status();
+    request.pid = (pid_t)pid;
+    for (unsigned i = 0; i < SETTING_COUNT; i++)
+        request.settings[i] = given[FIRST_SETTING + i];
+    if (!attachment_record(&request))
+        return STATUS_ERROR;
+    if (request.announces)
+        summary_print(output, stderr);
+    return STATUS_OK;
+}
+
 static int run(const struct arguments *arguments)
 {
     const char *output = arguments->option[OPTION_OUTPUT] ?: DEFAULT_RECORDING;
     if (!check_kernel_options(arguments->option))
         return failure_status();
+    if (arguments->option[OPTION_PID])
+        return attach(arguments, output);
+    if (arguments->option[OPTION_DURATION]) {
+        notice("--duration goes with --pid; to limit a command, put 'timeout SECONDS' before it");
+        return failure_status();
+    }
     return arguments->rest ? run_command(arguments, output) : merge_inputs(arguments, output);
 }
 
@@ -169,6 +225,7 @@ static const struct command_example examples[] = {
     {"pmcb-collect -- ./app input.txt", "run the program and record " DEFAULT_RECORDING},
     {"pmcb-collect --every 1 --events cycles,cache-misses -- ./app", "an exact trace, with two counters"},
     {"sudo pmcb-collect --user $USER -- ./app", "trace the kernel as root, but run the program as yourself"},
+    {"pmcb-collect --pid 1234 --duration 10", "sample a running process for ten seconds"},
     {"LD_PRELOAD=libpmcbshim.so ./app; pmcb-collect", "record with the shim alone, and collect afterwards"},
     {"pmcb-collect -o all.pmcb ranks/ extra.pmcb", "merge a directory and a recording"},
     {NULL, NULL},
@@ -176,14 +233,16 @@ static const struct command_example examples[] = {
 
 const struct command collect_command = {
     .name = "collect",
-    .summary = "run a command and record it, or merge what the shim recorded",
-    .usage =
-        "[-o FILE] [options] -- COMMAND [ARGUMENT...]\n[-o FILE] [--follow] [--ftrace FILE] [DIR|FILE...]",
+    .summary = "record a command or a running process, or merge what the shim recorded",
+    .usage = "[-o FILE] [options] -- COMMAND [ARGUMENT...]\n[-o FILE] --pid PID [--duration SECONDS]\n[-o "
+             "FILE] [--follow] [--ftrace FILE] [DIR|FILE...]",
     .description =
-        "With a command, runs it under the shim, records it and its descendants, and prints a summary on "
+        "With a command, runs it under the shim, samples it and its descendants, and prints a summary on "
         "stderr. It exits with the command's status, 125 for a failure of its own, or 126 or 127 if the "
         "command cannot start. Where ftrace is allowed, markers and scheduling are recorded too.\n"
-        "Without a command, merges recording directories and .pmcb files. If none is named it takes "
+        "With --pid, samples a running process, with the threads and children that it starts, and leaves it "
+        "as it was.\n"
+        "With neither, merges recording directories and .pmcb files. If none is named it takes "
         "PMCB_DIR, "
         "or else pmcb.data or what a killed collector left, whichever is newer. A run that is still going "
         "gives a snapshot.\n"

@@ -139,6 +139,9 @@ static bool merge_into_file(struct merge *merge, char error[MESSAGE_BYTES])
     for (size_t i = 0; i < request->input_count; i++)
         if (!inputs_add(&merge->inputs, request->inputs[i], error))
             return false;
+    if (request->nameless_run)
+        *APPEND(merge->inputs.files, merge->inputs.count) =
+            (struct input){.path = xstrdup(request->nameless_run), .kind = FILE_RUN};
     if (!(merge->writer = chunk_writer_replace(request->output, FILE_RECORDING, error)))
         return false;
     if (request->has_owner)

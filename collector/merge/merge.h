@@ -20,6 +20,7 @@ struct merge_request {
      */
     const char *const *inputs;
     size_t input_count;
+    const char *nameless_run; /* optional: the path of a NAME.run file that lacks the suffix */
 
     uint64_t only_run; /* if not 0, other runs and the files that share their NAME are left out */
 

@@ -204,6 +204,7 @@ bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
         .input_count = collection->input_count,
         .notices = (const char *const *)collection->notices,
         .notice_count = collection->notice_count,
+        .nameless_run = collection->nameless_run,
         .launched_run = collection->launched_run,
         .launched_cpu = collection->launched_cpu,
         .has_owner = collection->owner != NULL,

@@ -13,7 +13,8 @@ struct collection {
     /* The caller sets these. */
     const char *output;
     const struct account *owner;
-    uint64_t launched_run, launched_cpu; /* as in struct merge_request */
+    const char *nameless_run; /* these three are as in struct merge_request */
+    uint64_t launched_run, launched_cpu;
 
     /* Results. */
     size_t going;      /* runs that gave a snapshot because they have not ended */

@@ -45,6 +45,20 @@ void environment_set(struct environment *environment, const char *name, const ch
     append(environment, entry);
 }
 
+bool environment_read_settings(struct environment *environment, const char *const given[SETTING_COUNT],
+                               struct settings *settings, struct event_list *events)
+{
+    for (unsigned i = 0; i < SETTING_COUNT; i++)
+        if (given[i])
+            environment_set(environment, setting_table[i].variable, given[i]);
+    char error[MESSAGE_BYTES];
+    if (settings_find_misspelt(environment->entries, error) ||
+        !settings_read(settings, environment->entries, error) ||
+        !events_parse(events, settings->text[SETTING_EVENTS], error))
+        return fail("%s", error);
+    return true;
+}
+
 static bool copy_file(const char *from, const char *to)
 {
     int in = open(from, O_RDONLY | O_CLOEXEC);

@@ -2,6 +2,7 @@
 #ifndef PMCB_ENVIRONMENT_H
 #define PMCB_ENVIRONMENT_H
 
+#include "common/events.h"
 #include "record/account.h"
 
 struct environment {
@@ -12,6 +13,10 @@ struct environment {
 
 struct environment environment_copy_ours(void);
 void environment_set(struct environment *environment, const char *name, const char *value);
+
+/* Sets the variable of each of `given` that is not NULL, and then checks them all. Prints its errors. */
+bool environment_read_settings(struct environment *environment, const char *const given[SETTING_COUNT],
+                               struct settings *settings, struct event_list *events);
 
 /*
  * Adds the shim to LD_PRELOAD. If the loader could not take its path, or `account` could not read it,

@@ -49,20 +49,6 @@ static int warm_up_perf(void)
     return event_open(&attr, -1);
 }
 
-static bool read_settings(struct session *session)
-{
-    const struct launch *launch = session->launch;
-    for (unsigned i = 0; i < SETTING_COUNT; i++)
-        if (launch->settings[i])
-            environment_set(&session->environment, setting_table[i].variable, launch->settings[i]);
-    char error[MESSAGE_BYTES];
-    if (settings_find_misspelt(session->environment.entries, error) ||
-        !settings_read(&session->settings, session->environment.entries, error) ||
-        !events_parse(&session->events, session->settings.text[SETTING_EVENTS], error))
-        return fail("%s", error);
-    return true;
-}
-
 static bool check_trace_file(const char *file)
 {
     return !file || strcmp(file, "-") == 0 || access(file, R_OK) == 0 ||
@@ -129,9 +115,10 @@ static void start_sampling(struct session *session)
 static bool start(struct session *session)
 {
     const struct launch *launch = session->launch;
-    bool is_ready = read_settings(session) && collection_check_output(launch->output) &&
-                    check_trace_file(launch->kernel.file) && create_run(session) &&
-                    complete_environment(session) &&
+    bool is_ready = environment_read_settings(&session->environment, launch->settings, &session->settings,
+                                              &session->events) &&
+                    collection_check_output(launch->output) && check_trace_file(launch->kernel.file) &&
+                    create_run(session) && complete_environment(session) &&
                     kernel_options_open(&launch->kernel, session->child.run, session->settings.timeline_bytes,
                                         launch->account, &session->child.tracing);
     if (is_ready)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "merge/merge.h"
 #include "record/directory.h"
+#include "record/signals.h"
 #include "symbols/symbols.h"
 #include <errno.h>
 #include <poll.h>
@@ -50,8 +51,8 @@ static bool open_process(struct target *target, pid_t pid)
     if (!target->count && *search.error)
         return fail("%s", search.error);
     if (!target->count)
-        return fail("process %d is not being recorded; start it with LD_PRELOAD=libpmcbshim.so, or with "
-                    "'pmcb-collect -- COMMAND'",
+        return fail("process %d is not being recorded; 'pmcb top --pid' samples it, or start it with "
+                    "LD_PRELOAD=libpmcbshim.so",
                     (int)pid);
     target->pid = is_collector(pid) ? 0 : pid;
     return true;
@@ -97,6 +98,21 @@ bool target_open(struct target *target, const char *name)
                                                     : open_directory(target, name);
 }
 
+bool target_attach(struct target *target, pid_t pid)
+{
+    *target = (struct target){0};
+    return attachment_open(&target->attachment, pid, (const char *[SETTING_COUNT]){0});
+}
+
+bool target_wait(struct target *target, uint64_t ns)
+{
+    if (sampler_is_going(target->attachment.sampler))
+        attachment_sample(&target->attachment, ns);
+    else
+        signals_wait((unsigned)(ns / 1000));
+    return !signals_asked_to_stop();
+}
+
 /* A pidfd is readable once its process has ended, even if nobody has waited for it yet. */
 static bool has_ended(pid_t pid)
 {
@@ -115,7 +131,7 @@ bool target_is_going(const struct target *target)
     for (size_t i = 0; i < target->count; i++)
         if (live_run_is_going(target->runs[i]))
             return true;
-    return false;
+    return sampler_is_going(target->attachment.sampler);
 }
 
 static bool is_wanted(void *context, const struct thread_identity *thread)
@@ -133,11 +149,14 @@ static struct profile *profile_through(struct target *target, const char *scratc
         has_snapshots = live_run_snapshot(target->runs[i], scratch, error);
     }
     inputs[target->count] = scratch;
+    sampler_drain(target->attachment.sampler);
+    sampler_write(target->attachment.sampler);
     char *output = xasprintf("%s/now.pmcb", scratch);
     struct merge_request request = {
         .output = output,
         .inputs = inputs,
         .input_count = target->count + 1,
+        .nameless_run = target->attachment.run ? target->attachment.run_file : NULL,
         .skip_timeline = true,
         .symbols = target->symbols = target->symbols ?: symbols_new(),
     };
@@ -170,6 +189,8 @@ void target_close(struct target *target)
     for (size_t i = 0; i < target->count; i++)
         live_run_close(target->runs[i]);
     free(target->runs);
+    if (target->attachment.run)
+        attachment_close(&target->attachment);
     free(target->family.members);
     if (target->symbols)
         symbols_free(target->symbols);

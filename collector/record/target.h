@@ -4,14 +4,16 @@
 
 #include "analysis/profile/profile.h"
 #include "live/live.h"
+#include "record/attachment.h"
 #include "record/family.h"
 
 struct target {
     struct live_run **runs;
     size_t count;
-    pid_t pid;               /* 0 means every process of the runs */
-    struct family family;    /* its profile includes its descendants */
-    struct symbols *symbols; /* kept from one profile to the next */
+    pid_t pid;                    /* 0 means every process of the runs */
+    struct family family;         /* its profile includes its descendants */
+    struct attachment attachment; /* in place of runs, if it has a sampler */
+    struct symbols *symbols;      /* kept from one profile to the next */
 };
 
 /*
@@ -19,6 +21,12 @@ struct target {
  * stands for its whole run. Prints an error if nothing there is running.
  */
 bool target_open(struct target *target, const char *name);
+
+/* Samples any running process instead. */
+bool target_attach(struct target *target, pid_t pid);
+
+/* Lets time pass. False if a signal asks us to stop. One that is sampled must not go long without this. */
+bool target_wait(struct target *target, uint64_t ns);
 
 bool target_is_going(const struct target *target);
 
