@@ -144,6 +144,12 @@ struct node *lane_next_node(struct arena *arena, const struct lane *lane, struct
     return (struct node *)(cursor->page->bytes + place * size);
 }
 
+uint64_t *node_counter(struct arena *arena, const struct node *node)
+{
+    struct chain_page *page = node->kind == NODE_COUNTED ? arena_page(arena, node->counter_page) : NULL;
+    return page ? (uint64_t *)page->bytes + node->counter_index % COUNTERS_IN_PAGE : NULL;
+}
+
 static struct lane *reuse_lane(struct arena *arena)
 {
     struct lane *lane;

@@ -50,6 +50,9 @@ struct node_cursor {
 };
 struct node *lane_next_node(struct arena *arena, const struct lane *lane, struct node_cursor *cursor);
 
+/* Where a NODE_COUNTED counts, or NULL. */
+uint64_t *node_counter(struct arena *arena, const struct node *node);
+
 /* Returns a lane in LANE_CLAIMED that holds only the empty pages of its last user, or NULL. */
 struct lane *arena_claim_lane(struct arena *arena);
 void arena_free_lane(struct arena *arena, struct lane *lane);

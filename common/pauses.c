@@ -33,10 +33,11 @@ static void note_counted_calls(struct arena *arena, const struct lane *lane, boo
 {
     struct node_cursor cursor = {0};
     for (struct node *node; (node = lane_next_node(arena, lane, &cursor));) {
-        if (node->kind == NODE_COUNTED && paused)
-            node->calls_at_pause = node->calls;
-        else if (node->kind == NODE_COUNTED)
-            node->calls_while_paused += node->calls - node->calls_at_pause;
+        const uint64_t *calls = node_counter(arena, node);
+        if (calls && paused)
+            node->calls_at_pause = *calls;
+        else if (calls)
+            node->calls_while_paused += *calls - node->calls_at_pause;
     }
 }
 

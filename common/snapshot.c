@@ -87,16 +87,21 @@ static uint8_t *put_notes(uint8_t *out, struct arena *arena, const struct lane *
     return out + size;
 }
 
-static uint8_t *put_node(uint8_t *out, const struct lane *lane, const struct node *node,
+static uint64_t counted_calls(struct arena *arena, const struct lane *lane, const struct node *node)
+{
+    const uint64_t *calls = lane_is_paused(lane) ? &node->calls_at_pause : node_counter(arena, node);
+    return calls ? excess(*calls, node->calls_while_paused) : 0;
+}
+
+static uint8_t *put_node(uint8_t *out, struct arena *arena, const struct lane *lane, const struct node *node,
                          struct open_segment open)
 {
     bool is_counted = node->kind == NODE_COUNTED;
-    uint64_t calls = is_counted && lane_is_paused(lane) ? node->calls_at_pause : node->calls;
     const uint64_t row[] = {node->kind,
                             node->parent,
                             node->module,
                             node->key,
-                            is_counted ? excess(calls, node->calls_while_paused) : calls,
+                            is_counted ? counted_calls(arena, lane, node) : node->calls,
                             is_counted ? 0 : node->waited[WAIT_BLOCKED] + open.blocked,
                             is_counted ? 0 : node->waited[WAIT_PREEMPTED]};
     for (unsigned i = 0; i < COUNT_OF(row); i++)
@@ -120,7 +125,7 @@ static uint8_t *put_tree(uint8_t *out, struct arena *arena, const struct lane *l
     for (const struct node *node; (node = lane_next_node(arena, lane, &cursor)); index++) {
         if (node->module > modules || (node_has_text(node->kind) && node->key > texts))
             break;
-        out = put_node(out, lane, node,
+        out = put_node(out, arena, lane, node,
                        index == lane->current || node->is_open ? open : (struct open_segment){0});
     }
     *whole = index == least(lane->nodes, MAX_NODES);

@@ -52,6 +52,8 @@ struct chain_page {
     uint8_t bytes[PAGE_BYTES - 8];
 };
 
+enum { COUNTERS_IN_PAGE = sizeof(struct chain_page) / sizeof(uint64_t) - 1 };
+
 struct packet_page {
     _Atomic page_t next;
     uint32_t unused;
@@ -73,7 +75,13 @@ struct estimate {
 
 /* A row of THREAD_NODES. Nodes are packed into a chain of pages and never straddle two. */
 struct node {
-    uint64_t calls;
+    union {
+        uint64_t calls;
+        struct { /* a NODE_COUNTED's lie apart, so that hot counters share cache lines */
+            page_t counter_page;
+            uint32_t counter_index;
+        };
+    };
     uint64_t key;
     uint32_t parent;
     uint16_t module;
@@ -133,7 +141,7 @@ struct lane {
     _Atomic uint32_t state, attention;
     page_t next_lane;
     uint32_t is_private; /* it is not in shared memory, nor in the list */
-    _Atomic page_t first_nodes, first_notes;
+    _Atomic page_t first_nodes, first_notes, first_counters;
     uint32_t pid, tid;
     uint64_t id, process, pid_namespace;
     struct pause_window window, earlier[MAX_EARLIER_WINDOWS]; /* those that it has slept through */

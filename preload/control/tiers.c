@@ -117,6 +117,26 @@ static void map_tables(struct thread *thread, void *unused)
     }
 }
 
+static void add_counter(struct thread *thread, void *argument)
+{
+    struct arena *arena = &process.run.arena;
+    struct tiers *tiers = &thread->tiers;
+    struct node *node = argument;
+    if (node->counter_page) /* a signal handler was quicker */
+        return;
+    if (tiers->counters % COUNTERS_IN_PAGE == 0) {
+        struct chain_page *last = arena_page(arena, tiers->counter_page);
+        _Atomic page_t *link = last ? &last->next : &thread->lane->first_counters;
+        if (!arena_follow(arena, link)) {
+            thread->lane->flags |= THREAD_NODES_MISSING;
+            return;
+        }
+        tiers->counter_page = *link;
+    }
+    node->counter_index = tiers->counters++ % COUNTERS_IN_PAGE;
+    node->counter_page = tiers->counter_page;
+}
+
 uint64_t *tiers_counter(struct thread *thread, const struct module *module, uintptr_t address)
 {
     if (!thread->tiers.tables) {
@@ -126,5 +146,8 @@ uint64_t *tiers_counter(struct thread *thread, const struct module *module, uint
     thread->lane->has_counted = true;
     uint32_t node = tree_child(thread, ROOT,
                                &(struct target){.kind = NODE_COUNTED, .module = module, .address = address});
-    return node != ROOT ? &thread->tree.branches[node].node->calls : NULL;
+    struct node *counted = thread->tree.branches[node].node;
+    if (node != ROOT && !counted->counter_page)
+        run_aside(thread, add_counter, counted);
+    return node_counter(&process.run.arena, counted);
 }

@@ -2,8 +2,7 @@
 #ifndef PMCB_STATE_TIERS_H
 #define PMCB_STATE_TIERS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "arena.h"
 
 enum { MAX_PATCHED = 1 << 20, COUNTED_SLOTS = 1 << 16 };
 
@@ -22,6 +21,8 @@ struct counted_tables {
 struct tiers {
     const struct counted_slot *_Atomic in_use; /* empty while the thread is toggled off */
     struct counted_tables *tables;
+    page_t counter_page; /* the last */
+    uint32_t counters;
     uint64_t window_start;                /* CPU time */
     uint64_t spent, on_new;               /* ns in hooks since then, and the part for paths not seen before */
     uint64_t spent_before, on_new_before; /* per mille of the window before */
