@@ -145,7 +145,9 @@ def test_any_symbol_on_arm64(work):
     for linking in ("lazy", "no_plt"):
         with_library(work, ARGUMENTS, ARGUMENTS, *LINKING[linking], name=linking, guest=True)
     shutil.copy(plain(CANCELLED, "-fexceptions", name="cancelled", guest=True), work)
+    shutil.copy(plain(HOT_LOCKS, KNOWN, name="locks", guest=True), work)
     script = """./lazy >out/plain
+    ./pmcb-collect -q --no-ftrace -o out/locks.pmcb -- ./locks >out/locks
     for name in lazy no_plt cancelled; do
         ./pmcb-collect -q --no-ftrace --calls 't_*,pthread_testcancel' -o out/$name.pmcb -- ./$name >out/$name
     done"""
@@ -154,6 +156,7 @@ def test_any_symbol_on_arm64(work):
     for linking in ("lazy", "no_plt"):
         assert (work / "out" / linking).read_text() == (work / "out" / "plain").read_text()
         check_argument_calls(report(work / "out" / f"{linking}.pmcb"))
+    check_hot_locks((work / "out" / "locks").read_text(), report(work / "out" / "locks.pmcb"))
     assert (work / "out" / "cancelled").read_text() == "unwound 5\n"
     assert report(work / "out" / "cancelled.pmcb").paths("pthread_testcancel") == {
         "waiter;pthread_testcancel"
@@ -223,6 +226,7 @@ int main(int argc, char **argv)
         (None, {"open": 1, "read": 1, "pread": 2}),
         ("none", {}),
         ("alloc", {"malloc": 1, "free": 1}),
+        ("+alloc, strdup", {"open": 1, "read": 1, "pread": 2, "malloc": 1, "free": 1, "strdup": 1}),
         ("p*d, strdup", {"pread": 2, "strdup": 1}),
     ],
 )
@@ -326,3 +330,72 @@ def test_the_unwinder_leaves_reused_descriptors_alone(work):
     recording = record(work, plain(source, KNOWN))
     assert recording.out == "3 4 0 0\n"
     assert recording.profile.paths("usleep") == {"main;deep;usleep"}
+
+
+HOT_LOCKS = """
+#include "known.h"
+#include <errno.h>
+#include <pmcb.h>
+#include <semaphore.h>
+#include <sys/wait.h>
+#include <threads.h>
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER, robust;
+static pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static pthread_rwlock_t shared = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_spinlock_t spin_lock;
+static sem_t semaphore;
+static mtx_t c11;
+static long sums[5];
+FUNCTION static void *hammer(void *count)
+{
+    for (long i = 0; i < (long)count; i++) {
+        pthread_mutex_lock(&mutex), sums[0]++, pthread_mutex_unlock(&mutex);
+        pthread_rwlock_wrlock(&shared), sums[1]++, pthread_rwlock_unlock(&shared);
+        pthread_rwlock_rdlock(&shared), pthread_rwlock_unlock(&shared);
+        mtx_lock(&c11), sums[2]++, mtx_unlock(&c11);
+        sem_wait(&semaphore), sums[3]++, sem_post(&semaphore);
+        pthread_spin_lock(&spin_lock), sums[4]++, pthread_spin_unlock(&spin_lock);
+    }
+    return NULL;
+}
+static void *abandon(void *unused) { return pthread_mutex_lock(&robust), unused; }
+int main(void)
+{
+    pthread_t thread;
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind), pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&robust, &kind), pthread_spin_init(&spin_lock, 0), sem_init(&semaphore, 0, 1);
+    mtx_init(&c11, mtx_plain);
+    hammer((void *)50000);
+    pmcb_pause(), hammer((void *)7), pmcb_resume();
+    if (!fork())
+        return hammer((void *)20000), 0;
+    wait(NULL);
+    pthread_create(&thread, NULL, hammer, (void *)30000), hammer((void *)30000), pthread_join(thread, NULL);
+    pthread_create(&thread, NULL, abandon, NULL), pthread_join(thread, NULL);
+    int first = pthread_mutex_lock(&checked), again = pthread_mutex_lock(&checked);
+    printf("%d %d %d", first, again == EDEADLK, pthread_mutex_lock(&robust) == EOWNERDEAD);
+    for (int i = 0; i < 5; i++)
+        printf(" %ld", sums[i]);
+}"""
+
+
+def check_hot_locks(out, profile):
+    assert out == "0 1 1" + " 110007" * 5
+    others = "pthread_rwlock_wrlock pthread_rwlock_rdlock mtx_lock sem_wait pthread_spin_lock".split()
+    assert {name: profile.calls(name) for name in others} == dict.fromkeys(others, 130_000)
+    assert (profile.calls("pthread_mutex_lock"), profile.calls("pthread_mutex_unlock")) == (130_004, 0)
+
+
+@pytest.mark.parametrize("how", [{}, {"standalone": True}, {"no_perf": True}], ids=lambda how: "".join(how))
+def test_hot_locks_are_counted_exactly_and_keep_their_meaning(work, how):
+    recording = record(work, plain(HOT_LOCKS, KNOWN), **how)
+    check_hot_locks(recording.out, recording.profile)
+
+
+@pytest.mark.parametrize("how", [{"calls": "+pthread_mutex_l*"}, {"every": 1}], ids=lambda how: "".join(how))
+def test_hot_locks_keep_their_paths_on_request(work, how):
+    recording = record(work, plain(HOT_LOCKS, KNOWN), **how)
+    check_hot_locks(recording.out, recording.profile)
+    stacks = recording.profile["stacks"]
+    assert sum(s["calls"] for s in stacks if s["frames"][-2:] == ["hammer", "pthread_mutex_lock"]) == 130_000

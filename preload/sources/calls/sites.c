@@ -5,6 +5,7 @@
 #include "image/imports.h"
 #include "image/stubs.h"
 #include "sources/calls/calls.h"
+#include "sources/calls/locks.h"
 #include "state/map.h"
 #include "state/process.h"
 #include <string.h>
@@ -29,6 +30,14 @@ static unsigned site_count;
 static unsigned groups;
 static struct patterns wanted;
 
+static void add_default_groups(void)
+{
+    struct patterns defaults;
+    patterns_read(&defaults, setting_table[SETTING_CALLS].fallback);
+    for (unsigned i = 0; i < defaults.count; i++)
+        groups |= call_group(defaults.items[i]);
+}
+
 void calls_start(escape_handler *handler)
 {
     const char *given = process.settings.text[SETTING_CALLS];
@@ -38,6 +47,10 @@ void calls_start(escape_handler *handler)
     unsigned kept = 0;
     for (unsigned i = 0; i < wanted.count; i++) {
         const char *item = wanted.items[i];
+        if (*item == '+') {
+            add_default_groups();
+            item++;
+        }
         groups |= call_group(item);
         if (call_is_declined(item))
             notice("PMCB_CALLS: %.100s cannot be wrapped safely, so it is not counted; name its caller or "
@@ -160,6 +173,27 @@ static bool may_replace_pointer(const struct import *import, const struct module
     return false;
 }
 
+/* Some calls that are not counted still matter: they escape, write markers or let go of a lock. */
+static bool must_be_heard(const struct site *site)
+{
+    return site->escape || site->traits & (WRITES | WRITES_VECTOR) ||
+           (site->subject == RELEASE && (groups & GROUP_LOCK || wanted.count));
+}
+
+/* `is_chosen` if the user asked for this very function, and so for the path of its every call. */
+static void choose_entry(struct site *site, bool takes_registers, bool is_chosen)
+{
+    bool is_tried =
+        site->subject && site->subject <= LAST_TRIED_LOCK && site->definer->is_libc && locks_find_tries();
+    site->traits |= is_tried ? TRIED_FIRST : 0;
+    if (!takes_registers)
+        site->entry = wrap_any;
+    else if (is_tried && !is_chosen && process.settings.every != 1)
+        site->entry = wrap_lock;
+    else
+        site->entry = site->subject == RELEASE && !site->is_counted ? wrap_release : wrap_registers;
+}
+
 static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
 {
     char buffer[LONGEST_TWIN];
@@ -167,7 +201,7 @@ static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
     if (is_shim_code(*import->slot) || (is_cxx && !wanted.count && !rules.any))
         return 0;
     const char *plain = plain_name(import->name, buffer);
-    const struct known_call *known = known_call(plain);
+    const struct known_call *known = known_call(import->name) ?: known_call(plain);
     if (!known && !wanted.count && !rules.any)
         return 0;
     const struct module *definer = import->is_lazy ? module_defining(import->name) : module_at(*import->slot);
@@ -183,15 +217,17 @@ static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
     if (known && definer && (definer->is_runtime || known->escape)) {
         site.traits = known->traits;
         site.escape = known->escape;
+        site.subject = known->subject;
     }
-    if ((!site.is_counted && !site.escape && !(site.traits & (WRITES | WRITES_VECTOR))) ||
+    if ((!site.is_counted && !must_be_heard(&site)) ||
         (!import->is_call &&
          !may_replace_pointer(import, definer, site.rule.is_named || known ? MATCHES_NAME : match)))
         return 0;
 
     bool takes_registers = known && known->group && definer && definer->is_runtime &&
                            strcmp(import->name, "__recvfrom_chk") != 0;
-    site.entry = takes_registers ? wrap_registers : wrap_any;
+    choose_entry(&site, takes_registers,
+                 match || site.rule.is_named || site.rule.exact || site.rule.triggers);
     site.slot = import->is_lazy ? import->slot : NULL;
     site.name_hash = hash_text(plain, strlen(plain));
     site.rule.exact |= site.traits & ALWAYS_READ;

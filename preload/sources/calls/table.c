@@ -5,42 +5,58 @@
 #include <strings.h>
 
 /* clang-format off */
-#define IO(name)              {#name, GROUP_IO, ALWAYS_READ, 0}
-#define WRITER(name, how)     {#name, GROUP_IO, ALWAYS_READ | (how), 0}
-#define BUFFERED_IO(name)     {#name, GROUP_IO, 0, 0}
-#define LOCK(name)            {#name, GROUP_LOCK, 0, 0}
-#define LOCK_WAIT(name)       {#name, GROUP_LOCK, ALWAYS_READ, 0}
-#define SLEEP(name)           {#name, GROUP_SLEEP, ALWAYS_READ, 0}
-#define ALLOC(name)           {#name, GROUP_ALLOC, 0, 0}
-#define NAMED(name)           {#name, GROUP_NAMED, 0, 0}
-#define NOTE(name, escape)    {#name, 0, 0, ESCAPE_##escape}
-#define DECLINE(name, escape) {#name, 0, DECLINED, ESCAPE_##escape}
-#define LOADER(name, escape)  {#name, 0, DECLINED | SEES_CALLER, ESCAPE_##escape}
+#define CALL(function, ...)         {.name = #function, __VA_ARGS__}
+#define IO(name, what)              CALL(name, .group = GROUP_IO, .traits = ALWAYS_READ, .subject = (what))
+#define WRITER(name, how)           CALL(name, .group = GROUP_IO, .traits = ALWAYS_READ | (how), .subject = DESCRIPTOR)
+#define FD_IO(name)                 IO(name, DESCRIPTOR)
+#define BUFFERED_IO(name, what)     CALL(name, .group = GROUP_IO, .subject = (what))
+#define LOCK(name, what)            CALL(name, .group = GROUP_LOCK, .subject = (what))
+#define LOCK_WAIT(name, what)       CALL(name, .group = GROUP_LOCK, .traits = ALWAYS_READ, .subject = (what))
+#define UNLOCK(name)                CALL(name, .group = GROUP_NAMED, .subject = RELEASE)
+#define SLEEP(name)                 CALL(name, .group = GROUP_SLEEP, .traits = ALWAYS_READ)
+#define ALLOC(name)                 CALL(name, .group = GROUP_ALLOC)
+#define NAMED(name)                 CALL(name, .group = GROUP_NAMED)
+#define NOTE(name, how)             CALL(name, .escape = ESCAPE_##how)
+#define DECLINE(name, how)          CALL(name, .traits = DECLINED, .escape = ESCAPE_##how)
+#define LOADER(name, how)           CALL(name, .traits = DECLINED | SEES_CALLER, .escape = ESCAPE_##how)
 
-/* Those in a group take at most six integers and return one. Twins such as pread64 are implied. */
+/*
+ * Those in a group take at most six integers and return one. Twins such as pread64 are implied, unless
+ * their arguments are in other places.
+ */
 static const struct known_call table[] = {
-    IO(read), IO(pread), IO(readv), IO(preadv), IO(preadv2),
+    FD_IO(read), FD_IO(pread), FD_IO(readv), FD_IO(preadv), FD_IO(preadv2),
     WRITER(write, WRITES), WRITER(pwrite, WRITES),
     WRITER(writev, WRITES_VECTOR), WRITER(pwritev, WRITES_VECTOR), WRITER(pwritev2, WRITES_VECTOR),
-    IO(open), IO(openat), IO(creat), IO(close), IO(fsync), IO(fdatasync), IO(sync_file_range), IO(msync),
-    IO(sendfile), IO(splice), IO(copy_file_range),
-    IO(accept), IO(accept4), IO(connect), IO(getaddrinfo),
-    IO(send), IO(sendto), IO(sendmsg), IO(sendmmsg), IO(recv), IO(recvfrom), IO(recvmsg), IO(recvmmsg),
-    IO(poll), IO(ppoll), IO(select), IO(pselect), IO(epoll_wait), IO(epoll_pwait), IO(epoll_pwait2),
-    IO(msgsnd), IO(msgrcv), IO(mq_send), IO(mq_receive), IO(mq_timedsend), IO(mq_timedreceive),
-    BUFFERED_IO(fopen), BUFFERED_IO(fclose), BUFFERED_IO(fread), BUFFERED_IO(fwrite), BUFFERED_IO(fflush),
-    BUFFERED_IO(fgets), BUFFERED_IO(getline), BUFFERED_IO(getdelim),
+    IO(open, OPENED), IO(openat, OPENED), IO(creat, OPENED), IO(close, NO_SUBJECT), IO(msync, NO_SUBJECT),
+    FD_IO(fsync), FD_IO(fdatasync), FD_IO(sync_file_range),
+    IO(sendfile, NO_SUBJECT), IO(splice, NO_SUBJECT), IO(copy_file_range, NO_SUBJECT), /* either of two */
+    FD_IO(accept), FD_IO(accept4), FD_IO(connect), IO(getaddrinfo, NO_SUBJECT),
+    FD_IO(send), FD_IO(sendto), FD_IO(sendmsg), FD_IO(sendmmsg),
+    FD_IO(recv), FD_IO(recvfrom), FD_IO(recvmsg), FD_IO(recvmmsg),
+    IO(poll, POLLED), IO(ppoll, POLLED), IO(select, SELECTED), IO(pselect, SELECTED),
+    IO(epoll_wait, NO_SUBJECT), IO(epoll_pwait, NO_SUBJECT), IO(epoll_pwait2, NO_SUBJECT),
+    IO(msgsnd, NO_SUBJECT), IO(msgrcv, NO_SUBJECT),
+    FD_IO(mq_send), FD_IO(mq_receive), FD_IO(mq_timedsend), FD_IO(mq_timedreceive),
+    BUFFERED_IO(fopen, NO_SUBJECT), BUFFERED_IO(fclose, NO_SUBJECT), BUFFERED_IO(fflush, STREAM_1),
+    BUFFERED_IO(fread, STREAM_4), BUFFERED_IO(__fread_chk, STREAM_5), BUFFERED_IO(fwrite, STREAM_4),
+    BUFFERED_IO(fgets, STREAM_3), BUFFERED_IO(__fgets_chk, STREAM_4),
+    BUFFERED_IO(getline, STREAM_3), BUFFERED_IO(getdelim, STREAM_4),
 
-    LOCK(pthread_mutex_lock), LOCK(pthread_mutex_timedlock), LOCK(pthread_mutex_clocklock), LOCK(pthread_spin_lock),
-    LOCK(pthread_rwlock_rdlock), LOCK(pthread_rwlock_timedrdlock), LOCK(pthread_rwlock_clockrdlock),
-    LOCK(pthread_rwlock_wrlock), LOCK(pthread_rwlock_timedwrlock), LOCK(pthread_rwlock_clockwrlock),
-    LOCK(sem_wait), LOCK(sem_timedwait), LOCK(sem_clockwait), LOCK(mtx_lock), LOCK(mtx_timedlock),
-    LOCK_WAIT(pthread_cond_wait), LOCK_WAIT(pthread_cond_timedwait), LOCK_WAIT(pthread_cond_clockwait),
-    LOCK_WAIT(cnd_wait), LOCK_WAIT(cnd_timedwait), LOCK_WAIT(pthread_barrier_wait),
-    LOCK_WAIT(pthread_join), LOCK_WAIT(pthread_timedjoin_np), LOCK_WAIT(pthread_clockjoin_np), LOCK_WAIT(thrd_join),
-    LOCK_WAIT(flock), LOCK_WAIT(lockf), LOCK_WAIT(semop), LOCK_WAIT(semtimedop),
-    NAMED(pthread_mutex_trylock), NAMED(pthread_mutex_unlock), NAMED(pthread_spin_trylock), NAMED(pthread_spin_unlock),
-    NAMED(pthread_rwlock_tryrdlock), NAMED(pthread_rwlock_trywrlock), NAMED(pthread_rwlock_unlock),
+    LOCK(pthread_mutex_lock, MUTEX), LOCK(mtx_lock, C11_MUTEX), LOCK(pthread_spin_lock, SPIN_LOCK),
+    LOCK(pthread_rwlock_rdlock, READ_LOCK), LOCK(pthread_rwlock_wrlock, WRITE_LOCK), LOCK(sem_wait, SEMAPHORE),
+    LOCK(pthread_mutex_timedlock, TIMED_LOCK), LOCK(pthread_mutex_clocklock, TIMED_LOCK), LOCK(mtx_timedlock, TIMED_LOCK),
+    LOCK(pthread_rwlock_timedrdlock, TIMED_LOCK), LOCK(pthread_rwlock_clockrdlock, TIMED_LOCK),
+    LOCK(pthread_rwlock_timedwrlock, TIMED_LOCK), LOCK(pthread_rwlock_clockwrlock, TIMED_LOCK),
+    LOCK(sem_timedwait, MEETING), LOCK(sem_clockwait, MEETING), LOCK_WAIT(pthread_barrier_wait, MEETING),
+    LOCK_WAIT(pthread_cond_wait, CONDITION), LOCK_WAIT(pthread_cond_timedwait, CONDITION),
+    LOCK_WAIT(pthread_cond_clockwait, CONDITION), LOCK_WAIT(cnd_wait, CONDITION), LOCK_WAIT(cnd_timedwait, CONDITION),
+    LOCK_WAIT(pthread_join, NO_SUBJECT), LOCK_WAIT(pthread_timedjoin_np, NO_SUBJECT),
+    LOCK_WAIT(pthread_clockjoin_np, NO_SUBJECT), LOCK_WAIT(thrd_join, NO_SUBJECT),
+    LOCK_WAIT(flock, DESCRIPTOR), LOCK_WAIT(lockf, DESCRIPTOR), LOCK_WAIT(semop, NO_SUBJECT), LOCK_WAIT(semtimedop, NO_SUBJECT),
+    UNLOCK(pthread_mutex_unlock), UNLOCK(pthread_rwlock_unlock), UNLOCK(mtx_unlock),
+    NAMED(pthread_mutex_trylock), NAMED(pthread_spin_trylock), NAMED(pthread_spin_unlock),
+    NAMED(pthread_rwlock_tryrdlock), NAMED(pthread_rwlock_trywrlock),
     NAMED(pthread_cond_signal), NAMED(pthread_cond_broadcast), NAMED(sem_trywait), NAMED(sem_post),
 
     SLEEP(sleep), SLEEP(usleep), SLEEP(nanosleep), SLEEP(clock_nanosleep), SLEEP(thrd_sleep), SLEEP(pause),

@@ -15,6 +15,34 @@ enum call_trait {
     WRITES_VECTOR = 4,
     DECLINED = 8,     /* it returns twice, never, or on another stack, or looks at its caller */
     SEES_CALLER = 16, /* what it does depends on the module that it returns to */
+    TRIED_FIRST = 32, /* of a site: the C library's own lock, which is taken at once if it is free */
+};
+
+/* What a call may wait for, and where to find it. */
+enum call_subject {
+    NO_SUBJECT,
+    /* The first argument is a lock. The functions up to LAST_TRIED_LOCK take nothing else. */
+    MUTEX,
+    C11_MUTEX,
+    READ_LOCK,
+    WRITE_LOCK,
+    SPIN_LOCK,
+    SEMAPHORE,
+    TIMED_LOCK,
+    CONDITION, /* and the second is a mutex, which it lets go of */
+    MEETING,   /* it has no holder */
+    RELEASE,
+    LAST_TRIED_LOCK = SEMAPHORE,
+    LAST_LOCK = RELEASE,
+
+    DESCRIPTOR, /* the first argument */
+    OPENED,     /* the result */
+    POLLED,
+    SELECTED,
+    STREAM_1, /* the argument of that number is a FILE */
+    STREAM_3 = STREAM_1 + 2,
+    STREAM_4,
+    STREAM_5,
 };
 
 /* Calls that the shim must hear of, whether or not they are counted (escapes.c). */
@@ -45,7 +73,7 @@ enum escape {
 
 struct known_call {
     const char *name;
-    uint8_t group, traits, escape;
+    uint8_t group, traits, escape, subject;
 };
 
 void known_calls_index(void);

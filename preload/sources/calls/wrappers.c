@@ -3,6 +3,9 @@
 #include "boundary/ladder.h"
 #include "boundary/thunks.h"
 #include "sources/calls/calls.h"
+#include "sources/calls/holders.h"
+#include "sources/calls/locks.h"
+#include "sources/calls/subjects.h"
 
 static OUT_OF_LINE void call_enter_slowly(const struct site *site, uintptr_t ip, uintptr_t cfa)
 {
@@ -40,35 +43,133 @@ static ALWAYS_INLINE long call_target(long a, long b, long c, long d, long e, lo
 long call_target(long a, long b, long c, long d, long e, long f, const struct site *site);
 #endif
 
-/* A write to trace_marker is a boundary even where writes are not counted. */
-static OUT_OF_LINE long call_writer(long a, long b, long c, long d, long e, const struct site *site,
-                                    uintptr_t ip, uintptr_t cfa)
+/* Says what the call on top of the stack may wait for. A signal handler's own calls undo that. */
+static void await(struct awaited awaited)
 {
-    if (!site->is_counted && !(this_thread->alive && is_marker_file(this_thread, (int)a)))
-        return call_target(a, b, c, d, e, 0, site);
-    call_enter(site, ip, cfa);
-    long result = call_target(a, b, c, d, e, 0, site);
+    struct thread *thread = this_thread;
+    awaited.node = thread->top->node;
+    if (thread->alive)
+        thread->waiting.awaited = awaited;
+}
+
+static ALWAYS_INLINE void note_taking(struct thread *thread, uintptr_t lock)
+{
+    if (thread->alive)
+        *taken_lock(thread, lock) = (struct taken_lock){lock, thread->top->node};
+}
+
+static void note_release(uintptr_t lock, uintptr_t ip, uintptr_t cfa)
+{
+    struct thread *thread = this_thread;
+    if (!thread->alive || thread->busy)
+        return;
+    struct range stack = active_range(thread);
+    holders_note_release(thread, lock,
+                         range_has(stack, cfa) ? remembered_chain_node(thread, ip, cfa, saved_fp(cfa), stack)
+                                               : ROOT);
+}
+
+static void leave_writer(const long arguments[], long result, const struct site *site, uintptr_t cfa)
+{
     struct thread *thread = boundary_begin(ON_RETURN, cfa);
-    if (thread) {
-        if (result > 0 && is_marker_file(thread, (int)a))
-            markers_written(thread, (const void *)b, (size_t)result, site->traits & WRITES_VECTOR);
-        intercepted_exit(thread, cfa);
-        boundary_end(thread);
-    }
+    if (!thread)
+        return;
+    if (result > 0 && is_marker_file(thread, (int)arguments[0]))
+        markers_written(thread, (const void *)arguments[1], (size_t)result, site->traits & WRITES_VECTOR);
+    intercepted_exit(thread, cfa);
+    boundary_end(thread);
+}
+
+static bool has_holder(enum call_subject subject)
+{
+    return subject <= WRITE_LOCK || subject == TIMED_LOCK;
+}
+
+/* Between the boundaries of a call with a subject. Its waits are read at the second. */
+static long call_and_await(const long in[CALL_ARGUMENTS], const struct site *site)
+{
+    struct awaited awaited = subject_before(site->subject, in);
+    uint64_t since =
+        has_holder(site->subject) && this_thread->alive ? holders_begin_wait(this_thread, awaited.which) : 0;
+    await(awaited);
+    if (since)
+        note_taking(this_thread, awaited.which);
+    long result = call_target(in[0], in[1], in[2], in[3], in[4], in[5], site);
+    if (since)
+        awaited.holder = holders_end_wait(awaited.which, since);
+    await(subject_after(site->subject, in, result, awaited));
+    return result;
+}
+
+/* A write to trace_marker is a boundary even where writes are not counted. */
+static OUT_OF_LINE long call_with_subject(const long in[CALL_ARGUMENTS], const struct site *site,
+                                          uintptr_t ip, uintptr_t cfa)
+{
+    bool is_writer = site->traits & (WRITES | WRITES_VECTOR);
+    if (site->subject == CONDITION && lock_has_waiters((uintptr_t)in[1]))
+        note_release((uintptr_t)in[1], ip, cfa);
+    if (!site->is_counted && !(is_writer && this_thread->alive && is_marker_file(this_thread, (int)in[0])))
+        return call_target(in[0], in[1], in[2], in[3], in[4], in[5], site);
+    call_enter(site, ip, cfa);
+    long result = call_and_await(in, site);
+    if (is_writer)
+        leave_writer(in, result, site, cfa);
+    else
+        call_leave(cfa);
+    await((struct awaited){0});
+    return result;
+}
+
+static OUT_OF_LINE long wait_for_lock(long lock, const struct site *site, uintptr_t cfa)
+{
+    long result = call_and_await((const long[CALL_ARGUMENTS]){lock}, site);
+    call_leave(cfa);
+    await((struct awaited){0});
+    return result;
+}
+
+static ALWAYS_INLINE long take_lock(long lock, const struct site *site, uintptr_t ip, uintptr_t cfa)
+{
+    call_enter(site, ip, cfa);
+    enum lock_state state = lock_try(site->subject, (void *)lock);
+    if (unlikely(state == LOCK_IS_HELD))
+        return wait_for_lock(lock, site, cfa);
+    note_taking(this_thread, (uintptr_t)lock);
+    long result = state == LOCK_IS_FREE ? call_target(lock, 0, 0, 0, 0, 0, site) : 0;
+    call_leave(cfa);
+    if (site->entry == wrap_lock && this_thread->alive)
+        locks_weigh(this_thread, site);
+    return result;
+}
+
+static ALWAYS_INLINE long release_lock(long lock, const struct site *site, uintptr_t ip, uintptr_t cfa)
+{
+    if (unlikely(lock_has_waiters((uintptr_t)lock)))
+        note_release((uintptr_t)lock, ip, cfa);
+    if (!site->is_counted)
+        return call_target(lock, 0, 0, 0, 0, 0, site);
+    call_enter(site, ip, cfa);
+    long result = call_target(lock, 0, 0, 0, 0, 0, site);
+    call_leave(cfa);
     return result;
 }
 
 long call_wrapped(long a, long b, long c, long d, long e, long f, const struct site *site, uintptr_t ip)
 {
     uintptr_t cfa = CALLER_SP() + WRAP_REGISTERS_FRAME;
-    if (unlikely(site->traits & (WRITES | WRITES_VECTOR))) {
-        long result = call_writer(a, b, c, d, e, site, ip, cfa);
-        compiler_barrier(); /* no tail call: the call's frame address lies in ours */
-        return result;
+    long result;
+    if (site->traits & TRIED_FIRST) {
+        result = take_lock(a, site, ip, cfa);
+    } else if (site->subject == RELEASE) {
+        result = release_lock(a, site, ip, cfa);
+    } else if (site->subject) {
+        result = call_with_subject((const long[]){a, b, c, d, e, f}, site, ip, cfa);
+    } else {
+        call_enter(site, ip, cfa);
+        result = call_target(a, b, c, d, e, f, site);
+        call_leave(cfa);
     }
-    call_enter(site, ip, cfa);
-    long result = call_target(a, b, c, d, e, f, site);
-    call_leave(cfa);
+    compiler_barrier(); /* no tail call: the call's frame address lies in ours */
     return result;
 }
 
