@@ -1,5 +1,6 @@
 #include "measure/timeline.h"
 #include "base/aside.h"
+#include "measure/awaited.h"
 #include <string.h>
 
 /* With a collector the ring rides out its pauses; without one it only gathers enough for a write. */
@@ -152,8 +153,11 @@ void timeline_flush(struct thread *thread)
 
 void timeline_wait(struct thread *thread, uint32_t node, enum wait_kind kind, uint64_t start, uint64_t length)
 {
-    uint8_t contents[4 * VARINT_MAX_BYTES], *out = put_varint(put_varint(contents, node), kind);
+    uint8_t contents[4 * VARINT_MAX_BYTES + AWAITED_MAX_BYTES],
+        *out = put_varint(put_varint(contents, node), kind);
     out = put_varint(put_varint(out, zigzag((int64_t)(start - thread->timeline.time))), length);
+    if (kind == WAIT_BLOCKED)
+        out = put_awaited(out, thread, node);
     write_detail(thread, DETAIL_WAIT, contents, (size_t)(out - contents));
 }
 
