@@ -13,6 +13,7 @@ enum sampled_thread_flag {
     THREAD_SAMPLED = 1 << 8,
     THREAD_WITHOUT_SHIM = 1 << 9,   /* all that is known of it was seen from outside */
     THREAD_KERNEL_HIDDEN = 1 << 10, /* ticks in kernel mode were not allowed */
+    THREAD_IN_KERNEL = 1 << 11,     /* some of its samples have kernel frames */
 };
 
 /* An enum read_method: the count is the sum of its samples' periods. */
@@ -20,6 +21,8 @@ enum sampled_thread_flag {
 
 /* The key of a NODE_MERGED. */
 enum stand_in { STANDS_FOR_MERGED, STANDS_FOR_UNKNOWN, STANDS_FOR_KERNEL };
+
+#define KERNEL_MODULE "[kernel]"
 
 enum sample_kind { SAMPLE_CPU, SAMPLE_BLOCKED, SAMPLE_PREEMPTED, SAMPLE_FIRST_EVENT };
 enum { SAMPLE_KINDS = SAMPLE_FIRST_EVENT + MAX_EVENTS };

@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { FIRST_LOOK_NS = 50 * 1000 * 1000 };
+
 struct search {
     struct target *target;
     char error[MESSAGE_BYTES];
@@ -101,7 +103,8 @@ bool target_open(struct target *target, const char *name)
 bool target_attach(struct target *target, pid_t pid)
 {
     *target = (struct target){0};
-    return attachment_open(&target->attachment, pid, (const char *[SETTING_COUNT]){0});
+    return attachment_open(&target->attachment, pid, (const char *[SETTING_COUNT]){0}) &&
+           target_wait(target, FIRST_LOOK_NS);
 }
 
 bool target_wait(struct target *target, uint64_t ns)

@@ -117,7 +117,7 @@ static uint32_t add_kernel_path(const struct joined_run *run, struct frame_tree 
     enum { MAX_KERNEL_DEPTH = 256 };
     const struct sample_log *log = run->log;
     uint32_t names[MAX_KERNEL_DEPTH], count = 0, path = 0;
-    for (; frame && count < MAX_KERNEL_DEPTH; frame = log->frames[frame].parent)
+    for (; run->kernel_names.count && frame && count < MAX_KERNEL_DEPTH; frame = log->frames[frame].parent)
         names[count++] = map_get(&run->kernel_names, 0, 0, log->frames[frame].address);
     while (count-- && paths->count < MAX_NODES) {
         const struct logged_name *name = names[count] ? &log->names[names[count] - 1] : NULL;
@@ -126,7 +126,7 @@ static uint32_t add_kernel_path(const struct joined_run *run, struct frame_tree 
             (path = frame_tree_find(paths, wanted)))
             continue;
         struct byte_buffer row = {0};
-        const char *text = name ? name->name : "[kernel]";
+        const char *text = name ? name->name : KERNEL_MODULE;
         buffer_add_varint(&row, wanted.parent);
         buffer_add(&row, text, strlen(text));
         buffer_add_bytes(chunk, THREAD_KERNEL_FRAME, row.bytes, row.size);
@@ -136,7 +136,8 @@ static uint32_t add_kernel_path(const struct joined_run *run, struct frame_tree 
     return path;
 }
 
-static void write_samples(const struct joined_thread *thread, struct byte_buffer *chunk)
+/* Returns true if any has kernel frames. */
+static bool write_samples(const struct joined_thread *thread, struct byte_buffer *chunk)
 {
     struct frame_tree kernel_paths = frame_tree_new();
     struct byte_buffer rows = {0};
@@ -151,8 +152,10 @@ static void write_samples(const struct joined_thread *thread, struct byte_buffer
         time = sample.time;
     }
     buffer_add_bytes(chunk, THREAD_SAMPLES, rows.bytes, rows.size);
+    bool is_in_kernel = kernel_paths.count > 1;
     frame_tree_free(&kernel_paths);
     free(rows.bytes);
+    return is_in_kernel;
 }
 
 static void write_events(const struct stored_thread *stored, struct byte_buffer *chunk)
@@ -170,8 +173,9 @@ static void write_events(const struct stored_thread *stored, struct byte_buffer 
 
 static struct byte_buffer write_thread(const struct joined_thread *thread, struct slice original)
 {
-    const struct stored_thread *stored = thread->stored;
+    struct stored_thread *stored = thread->stored;
     struct byte_buffer chunk = {0}, rows = {0};
+    stored->number[THREAD_FLAGS] |= write_samples(thread, &chunk) ? THREAD_IN_KERNEL : 0;
     struct wire_reader in = wire_reader(original.bytes, original.size);
     const uint8_t *from = in.next;
     for (struct field field; get_field(&in, &field); from = in.next)
@@ -186,7 +190,6 @@ static struct byte_buffer write_thread(const struct joined_thread *thread, struc
     joined_tree_write(&thread->tree, &rows);
     buffer_add_bytes(&chunk, THREAD_NODES, rows.bytes, rows.size);
     free(rows.bytes);
-    write_samples(thread, &chunk);
     return chunk;
 }
 
