@@ -3,7 +3,7 @@
 # Distributions keep these headers in a folder of their own, or not, and tracefs.h expects libtraceevent's on the path.
 HEADER_PATH := $(addprefix -idirafter $(SYSROOT)/usr/include/,libiberty traceevent tracefs libtracefs)
 
-$(BUILD)/features.mk: scripts/check-libraries
+$(BUILD)/features.mk: scripts/check-libraries scripts/packaging/libraries.mk
 	@mkdir -p $(@D)
 	@$< $(CC) $(CPPFLAGS) $(CFLAGS) $(HEADER_PATH) $(LDFLAGS) >$@
 
@@ -11,6 +11,12 @@ ifneq ($(filter-out clean dist uninstall arm64 asan,$(or $(MAKECMDGOALS),all)),)
 -include $(BUILD)/features.mk
 endif
 
-PROJECT_CFLAGS += $(HEADER_PATH) $(FEATURES)
-TOOL_LIBS += $(FEATURE_LIBS)
+# Before 2.34, glibc came as several libraries.
+GLIBC_PARTS := -Wl,--push-state,--as-needed -lpthread -ldl -lrt -Wl,--pop-state
+
+PROJECT_CFLAGS += $(HEADER_PATH) $(FEATURES) -include common/old_glibc.h
+TOOL_LIBS += $(FEATURE_LIBS) $(GLIBC_PARTS)
+SHIM_LIBS += $(GLIBC_PARTS)
+# Without floating-point registers, gcc 8 refuses glibc's inline atof() even where it is not used.
+SHIM_CFLAGS += -D__NO_INLINE__
 $(SHIM_OBJECTS) $(TOOL_OBJECTS): $(BUILD)/features.mk
