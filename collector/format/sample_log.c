@@ -141,6 +141,14 @@ static bool take_field(struct sample_log *log, const struct field *field)
         return take_thread(log, in);
     case LOG_SAMPLES:
         return take_samples(log, in);
+    case LOG_PATCHED:
+        if (field->number < log->module_count)
+            *APPEND(log->patched, log->patched_count) = (uint32_t)field->number;
+        return true;
+    case LOG_SHARES:
+        for (unsigned i = 0; i < log->event_count; i++)
+            log->shares[i] = get_varint(&in);
+        return true;
     case LOG_NOTICE:
         *APPEND(log->notices, log->notice_count) = rest_as_text(&in);
         return true;
@@ -199,4 +207,5 @@ void sample_log_free(struct sample_log *log)
     free(log->threads);
     free(log->samples);
     free(log->notices);
+    free(log->patched);
 }

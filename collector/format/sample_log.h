@@ -21,6 +21,8 @@ enum log_field {
     LOG_THREAD, /* repeated: put_logged_thread(); a later one of the same number replaces it */
     LOG_SAMPLES, /* put_logged_sample() */
     LOG_NOTICE,  /* repeated: a sentence for the report */
+    LOG_PATCHED, /* repeated: the number of a module that is hooked at run time */
+    LOG_SHARES,  /* a varint for each event: the millionths of the time for which it was on the PMU */
 };
 
 enum log_flag { LOG_KERNEL_HIDDEN = 1 << 0 };
@@ -34,7 +36,7 @@ enum logged_module {
 
 #define GENERATED_MODULE "[generated code]"
 
-enum { LOGGED_NAME_BYTES = 16 };
+enum { LOGGED_NAME_BYTES = 16, WHOLE_SHARE = 1000000 };
 
 enum logged_thread_flag {
     LOGGED_HAS_ENDED = 1 << 0,
@@ -73,14 +75,16 @@ void put_logged_name(struct byte_buffer *chunk, const struct logged_name *name);
 struct sample_log {
     uint64_t run, chunk_count, flags;
     char *events[MAX_EVENTS];
+    uint64_t shares[MAX_EVENTS]; /* 0 if not known */
     unsigned event_count;
+    uint32_t *patched;
     struct slice *modules; /* by number */
     struct tree_frame *frames;
     struct logged_name *names;
     struct logged_thread *threads;
     struct logged_sample *samples;
     char **notices;
-    size_t module_count, frame_count, name_count, thread_count, sample_count, notice_count;
+    size_t module_count, frame_count, name_count, thread_count, sample_count, notice_count, patched_count;
 };
 
 uint64_t sample_log_run(const struct chunk *chunk);

@@ -73,7 +73,7 @@ static void check_completeness(struct merge *merge)
 {
     const struct merge_request *request = merge->request;
     const struct merged_run *run = merge_find_run(merge, request->launched_run);
-    uint64_t found = 0, perhaps_off = 0;
+    uint64_t found = run ? run->own_cpu : 0, perhaps_off = 0;
     for (const struct merged_thread *thread = merge->threads; run && thread; thread = thread->hh.next) {
         found += thread->run == run->id ? thread->cpu : 0;
         perhaps_off += thread->run == run->id ? excess(thread->end - thread->start, thread->wall) : 0;

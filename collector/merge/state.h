@@ -14,6 +14,7 @@ struct merged_run {
     bool trimmed; /* its timeline reached the size limit */
     bool has_shim;
     uint64_t every;
+    uint64_t own_cpu; /* of our own helpers among its processes */
     char *host;
     struct sample_log *log;
     struct merged_thread **partners; /* of the log's threads, during the join */

@@ -10,10 +10,7 @@
 enum { FEED_OF_NEWS, FEED_OF_TICKS, REQUIRED_FEEDS };
 
 /* A thread's greatest rates. The kernel lengthens an event's period to keep to them. */
-enum { SOFTWARE_HZ = 2000, HARDWARE_HZ = 1000, SWITCH_HZ = 500 };
-
-/* The shim counts the same events, and a PMU has few counters. The rest are shared out by time. */
-enum { MAX_HARDWARE_FEEDS = 2 };
+enum { SOFTWARE_HZ = 2000, SWITCH_HZ = 500, ALL_HARDWARE_HZ = 2000, LEAST_HARDWARE_EVENTS = 2 };
 
 enum { SAMPLES_IN_RING = 128, SMALLEST_COPY = 8 << 10, LARGEST_COPY = 48 << 10 };
 
@@ -52,7 +49,7 @@ static void add_feed(struct feeds *feeds, struct perf_event_attr attr, unsigned 
         attr.exclude_callchain_kernel = sample_is_wait(kind);
     }
     attr.inherit = 1;
-    attr.read_format = 0;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
     rings_prepare(&attr);
     feeds->all[feeds->count++] = (struct feed){attr, (uint8_t)kind, weight};
 }
@@ -81,24 +78,23 @@ static bool is_clock(const struct event *event)
 
 void feeds_choose_events(struct event_list *events)
 {
-    for (unsigned i = 0, hardware = 0; i < events->count;) {
-        struct event *event = &events->events[i];
-        if (is_clock(event) || event_try(event) != 0 ||
-            (event_is_hardware(event->type) && hardware++ >= MAX_HARDWARE_FEEDS))
+    for (unsigned i = events->count; i--;)
+        if (is_clock(&events->events[i]) || event_try(&events->events[i]) != 0)
             events_remove(events, i);
-        else
-            i++;
-    }
 }
 
 static void add_event_feeds(struct feeds *feeds, const struct event_list *events)
 {
+    uint64_t hardware = 0;
+    for (unsigned i = 0; i < events->count; i++)
+        hardware += event_is_hardware(events->events[i].type);
+    uint64_t hardware_hz = ALL_HARDWARE_HZ / most(hardware, LEAST_HARDWARE_EVENTS);
     for (unsigned i = 0; i < events->count; i++) {
         const struct event *event = &events->events[i];
         struct perf_event_attr attrs[MAX_CORE_KINDS];
         bool is_hardware = event_is_hardware(event->type);
         for (unsigned part = 0, parts = event_attrs(event, attrs); part < parts; part++)
-            add_paced_feed(feeds, attrs[part], is_hardware ? HARDWARE_HZ : SOFTWARE_HZ,
+            add_paced_feed(feeds, attrs[part], is_hardware ? hardware_hz : SOFTWARE_HZ,
                            SAMPLE_FIRST_EVENT + i, event->weight);
     }
 }
@@ -167,6 +163,22 @@ void feeds_set_ticking(const struct feeds *feeds, bool is_ticking)
     for (const struct open_feed *open = feeds->open; open; open = open->hh.next)
         if (open->feed == FEED_OF_TICKS)
             ioctl(open->fd, is_ticking ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* The news is never kept waiting for a counter, so it ran for all the time that the threads did. */
+double feeds_running_share(const struct feeds *feeds, unsigned kind)
+{
+    uint64_t running = 0, all = 0;
+    for (const struct open_feed *open = feeds->open; open; open = open->hh.next) {
+        struct {
+            uint64_t count, running;
+        } reading;
+        bool is_news = open->feed == FEED_OF_NEWS;
+        if ((is_news || feeds->all[open->feed].kind == kind) &&
+            read(open->fd, &reading, sizeof reading) == sizeof reading)
+            *(is_news ? &all : &running) += reading.running;
+    }
+    return all ? (double)running / (double)all : 0;
 }
 
 void feeds_close(struct feeds *feeds)

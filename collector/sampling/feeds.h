@@ -32,6 +32,10 @@ int feeds_prepare(struct feeds *feeds, const struct event_list *events);
 int feeds_open(struct feeds *feeds, pid_t thread);
 
 void feeds_set_ticking(const struct feeds *feeds, bool is_ticking);
+
+/* The share of the threads' time for which an event had a counter. */
+double feeds_running_share(const struct feeds *feeds, unsigned kind);
+
 void feeds_close(struct feeds *feeds);
 
 /* True if the event that a record names writes to a ring of news. */

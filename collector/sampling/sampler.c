@@ -28,6 +28,7 @@ struct sampler *sampler_new(const struct sampler_options *options)
         errno = error;
         return NULL;
     }
+    sampler->event_count = events.count;
     for (unsigned i = 0; i < events.count; i++)
         buffer_add_text(&journal->fields, LOG_EVENT, events.events[i].name);
     buffer_add_number(&journal->fields, LOG_FLAGS, sampler->feeds.sees_kernel ? 0 : LOG_KERNEL_HIDDEN);
@@ -110,12 +111,25 @@ bool sampler_is_going(const struct sampler *sampler)
     return sampler && sampler->tasks.threads;
 }
 
+static void log_shares(struct sampler *sampler)
+{
+    const double as_good_as_whole = 0.98;
+    struct byte_buffer row = {0};
+    for (unsigned i = 0; i < sampler->event_count; i++) {
+        double share = feeds_running_share(&sampler->feeds, SAMPLE_FIRST_EVENT + i);
+        buffer_add_varint(&row, share > as_good_as_whole ? WHOLE_SHARE : (uint64_t)(share * WHOLE_SHARE));
+    }
+    buffer_add_bytes(&sampler->journal.fields, LOG_SHARES, row.bytes, row.size);
+    free(row.bytes);
+}
+
 void sampler_finish(struct sampler *sampler)
 {
     if (!sampler)
         return;
     struct journal *journal = &sampler->journal;
     take_records(sampler);
+    log_shares(sampler);
     feeds_close(&sampler->feeds);
     tasks_finish(&sampler->tasks, sampler->drained);
     if (sampler->kernel_samples >= TELLING_KERNEL_SAMPLES)

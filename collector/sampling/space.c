@@ -2,6 +2,7 @@
 
 #include "base/tables.h"
 #include "common/system.h"
+#include "stubs.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
@@ -13,12 +14,14 @@ struct image {
     struct rule_table *rules;               /* these two wait until a sample needs them */
     uint32_t module;
     bool is_shim;
+    const struct stub_map *stubs; /* if some process has hooked it at run time */
     UT_hash_handle hh;
 };
 
 struct mapping {
     uint64_t start, end, offset;
-    struct image *image; /* NULL for code that was made at run time */
+    struct image *image;          /* NULL for code that was made at run time */
+    const struct stub_map *stubs; /* if it is the stubs of a module, whose bias follows */
     bool has_bias;
     uint64_t bias;
 };
@@ -36,6 +39,7 @@ static struct image *image_of(struct images *images, const struct mapped_file *f
     image = xcalloc(1, sizeof *image);
     image->identity = identity;
     image->is_shim = strncmp(basename(identity->path), SHIM_PREFIX, strlen(SHIM_PREFIX)) == 0;
+    images->shim = image->is_shim ? image : images->shim;
     HASH_ADD_PTR(images->all, identity, image);
     return image;
 }
@@ -45,6 +49,7 @@ void images_free(struct images *images)
     for (struct image *image = images->all; image; image = image->hh.next)
         rule_table_close(image->rules);
     FREE_HASH(images->all);
+    stub_maps_free(images->stub_maps);
 }
 
 /* The first that ends above the address. */
@@ -61,10 +66,51 @@ static size_t first_above(const struct space *space, uint64_t address)
     return low;
 }
 
+static struct mapping *mapping_at(struct space *space, uint64_t address)
+{
+    const struct mapping *last =
+        space->last_found < space->count ? &space->mappings[space->last_found] : NULL;
+    if (!last || address < last->start || address >= last->end)
+        space->last_found = first_above(space, address);
+    struct mapping *found = space->last_found < space->count ? &space->mappings[space->last_found] : NULL;
+    return found && found->start <= address ? found : NULL;
+}
+
+static void open_image(struct images *images, struct image *image)
+{
+    if (image->module)
+        return;
+    image->module = journal_add_module(images->journal, image->identity);
+    image->rules = rule_table_open(image->identity);
+}
+
+static void note_stubs(struct space *space, const struct mapping *stubs)
+{
+    struct stub_origin first;
+    const struct mapping *hooked = stub_map_origin(stubs->stubs, STUBS_HEAD_BYTES, &first)
+                                       ? mapping_at(space, first.address + stubs->bias)
+                                       : NULL;
+    if (!hooked || !hooked->image || hooked->image->stubs)
+        return;
+    hooked->image->stubs = stubs->stubs;
+    open_image(space->images, hooked->image);
+    buffer_add_number(&space->images->journal->fields, LOG_PATCHED, hooked->image->module);
+}
+
+static struct mapping describe(struct space *space, const struct mapped_file *file, uint64_t offset)
+{
+    struct mapping mapping = {.start = file->start, .end = file->end, .offset = offset};
+    mapping.stubs = stub_map_find(&space->images->stub_maps, file->pid, file->path, &mapping.bias);
+    if (mapping.stubs)
+        note_stubs(space, &mapping);
+    else
+        mapping.image = image_of(space->images, file);
+    return mapping;
+}
+
 void space_map(struct space *space, const struct mapped_file *file, uint64_t offset)
 {
-    struct mapping added = {file->start, file->end, offset, .image = image_of(space->images, file)},
-                   pieces[3];
+    struct mapping added = describe(space, file, offset), pieces[3];
     size_t first = first_above(space, added.start), end = first, count = 0;
     while (end < space->count && space->mappings[end].start < added.end)
         end++;
@@ -128,19 +174,6 @@ void space_free(struct space *space)
     constant_forget(&space->constants);
 }
 
-static void prepare(struct space *space, struct mapping *mapping)
-{
-    struct image *image = mapping->image;
-    if (!image->module) {
-        image->module = journal_add_module(space->images->journal, image->identity);
-        image->rules = rule_table_open(image->identity);
-    }
-    uint64_t size = mapping->end - mapping->start;
-    mapping->bias = mapping->start - (image->rules ? rule_table_address(image->rules, mapping->offset, size)
-                                                   : mapping->offset);
-    mapping->has_bias = true;
-}
-
 /* Two processes have different code at one address, so each gets a module of its own. */
 static uint32_t generated_module(struct space *space)
 {
@@ -150,23 +183,53 @@ static uint32_t generated_module(struct space *space)
     return space->generated_module;
 }
 
-static bool holds(const struct space *space, size_t index, uint64_t address)
+static void locate_in_image(struct space *space, struct mapping *mapping, uint64_t address,
+                            struct code_place *place)
 {
-    return index < space->count && space->mappings[index].start <= address &&
-           address < space->mappings[index].end;
+    struct image *image = mapping->image;
+    if (!mapping->has_bias) {
+        open_image(space->images, image);
+        uint64_t size = mapping->end - mapping->start;
+        mapping->bias =
+            mapping->start -
+            (image->rules ? rule_table_address(image->rules, mapping->offset, size) : mapping->offset);
+        mapping->has_bias = true;
+    }
+    address -= mapping->bias;
+    *place = (struct code_place){image->module,
+                                 image->stubs ? stub_map_leave_island(image->stubs, address) : address,
+                                 image->rules, .has_thunks = image->is_shim};
+}
+
+static bool locate_in_stubs(struct space *space, const struct mapping *stubs, uint64_t address,
+                            struct code_place *place)
+{
+    struct stub_origin origin;
+    struct image *shim = space->images->shim;
+    if (!stub_map_origin(stubs->stubs, address - stubs->start + stubs->offset, &origin)) {
+        if (shim) {
+            open_image(space->images, shim);
+            *place = (struct code_place){.module = shim->module};
+        }
+        return shim;
+    }
+    struct mapping *hooked = mapping_at(space, origin.address + stubs->bias);
+    if (!hooked || !hooked->image)
+        return false;
+    locate_in_image(space, hooked, origin.address + stubs->bias, place);
+    place->pushed = origin.pushed;
+    return true;
 }
 
 bool space_locate(void *context, uint64_t address, struct code_place *place)
 {
     struct space *space = context;
-    if (!holds(space, space->last_found, address) &&
-        !holds(space, space->last_found = first_above(space, address), address))
-        return false;
-    struct mapping *mapping = &space->mappings[space->last_found];
-    const struct image *image = mapping->image;
-    if (image && !mapping->has_bias)
-        prepare(space, mapping);
-    *place = image ? (struct code_place){image->module, address - mapping->bias, image->rules, image->is_shim}
-                   : (struct code_place){.module = generated_module(space), .address = address};
-    return true;
+    struct mapping *mapping = mapping_at(space, address);
+    if (mapping && mapping->stubs)
+        return locate_in_stubs(space, mapping, address, place);
+    if (mapping && mapping->image)
+        locate_in_image(space, mapping, address, place);
+    else if (mapping)
+        *place = (struct code_place){.module = generated_module(space), .address = address};
+    return mapping;
 }

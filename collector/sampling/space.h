@@ -3,12 +3,14 @@
 #define PMCB_SAMPLING_SPACE_H
 
 #include "sampling/journal.h"
+#include "sampling/stub_map.h"
 #include "symbols/held_files.h"
 
 /* The files of all processes, each of which is read once. Start with {journal}. */
 struct images {
     struct journal *journal;
-    struct image *all;
+    struct image *all, *shim;
+    struct stub_map *stub_maps;
 };
 
 void images_free(struct images *images);

@@ -12,6 +12,7 @@ struct sampler {
     struct tasks tasks;
     struct pace pace;
     pid_t own_pid;
+    unsigned event_count;
     bool starts_off, has_lost_news;
     uint64_t kernel_samples;
     uint64_t drained, next_write, next_live_read;

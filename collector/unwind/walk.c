@@ -81,10 +81,12 @@ enum walk_ending walk_stack(struct walker *walker)
         struct walked_frame *frame = &walker->frames[walker->count++];
         *frame = (struct walked_frame){.module = place.module, .address = place.address};
         walker->stack.fell_short = false;
+        cursor->registers.value[REGISTER_SP] += place.pushed;
         enum step outcome = step(walker, &place, frame, &caller);
         if (outcome == STEP_AT_ROOT)
             return WALK_WHOLE;
         if (outcome == STEP_FAILED) {
+            cursor->registers.value[REGISTER_SP] -= place.pushed;
             ending = walker->stack.fell_short && !walker->stack.live_thread ? WALK_SHORT_OF_STACK : WALK_LOST;
             break;
         }

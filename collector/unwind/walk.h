@@ -12,6 +12,7 @@ struct code_place {
     uint32_t module;
     uint64_t address;         /* in the module */
     struct rule_table *rules; /* NULL for generated code */
+    uint32_t pushed;          /* bytes on the stack that the rule for that address does not know of */
     bool has_thunks;          /* its rules may read its own code and data, which do not change */
 };
 

@@ -123,6 +123,21 @@ static void complete_leaf(struct joined_thread *thread, uint32_t leaf, unsigned 
     }
 }
 
+/* A tick in the measured function itself, or in one that it was inlined into, has no frames to add. */
+static bool is_in_own_frame(const struct joined_thread *thread, uint32_t leaf)
+{
+    const struct tree_frame *nodes = thread->tree.nodes.frames;
+    uint32_t node = leaf;
+    for (int distance = 0; distance <= MAX_INLINED_NODES && (node = measured_above(&thread->tree, node));
+         distance++) {
+        if (nodes[node].module == nodes[leaf].module && thread->functions[node] == thread->functions[leaf])
+            return true;
+        if (map_get(&thread->seen, 0, nodes[node].module, thread->functions[node]))
+            return false;
+    }
+    return false;
+}
+
 void complete_leaves(struct joined_thread *thread)
 {
     struct joined_tree *tree = &thread->tree;
@@ -131,7 +146,7 @@ void complete_leaves(struct joined_thread *thread)
         struct leaf_sources own = gather_sources(thread, kind);
         for (uint32_t leaf = 1; leaf < tree->stored_count; leaf++)
             if (kind_of(tree, leaf) == NODE_SAMPLE && tree->nodes.frames[leaf].parent &&
-                cost_of(tree, leaf, kind)->sum > 0)
+                cost_of(tree, leaf, kind)->sum > 0 && !is_in_own_frame(thread, leaf))
                 complete_leaf(thread, leaf, kind, group_for(&own, leaf) ?: group_for(&ticks, leaf));
         free_sources(&own);
     }

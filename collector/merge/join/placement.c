@@ -4,13 +4,13 @@
  */
 #include "merge/join/state.h"
 
-enum { MAX_INLINED_NODES = 6, OFF_TREE = UINT32_MAX };
+enum { MAX_INLINED_NODES = 6, OFF_TREE = UINT32_MAX, SEVERAL_NODES = UINT32_MAX };
 
 /* A wrapper that only passes a call on has at most this many frames. More mean that the shim is at work. */
 enum { PASSING_FRAMES = 2 };
 
 /* The keys of `traits`. */
-enum { WRAPPED_FUNCTION, LEAF_FUNCTION, HOOKED_MODULE, CALL_FROM_FRAME };
+enum { WRAPPED_FUNCTION, LEAF_FUNCTION, COUNTED_FUNCTION, EXACT_FUNCTION, HOOKED_MODULE, CALL_FROM_FRAME };
 
 static bool is_measured(const struct joined_tree *tree, uint32_t node)
 {
@@ -60,10 +60,29 @@ static void index_node(struct joined_thread *thread, uint32_t number)
         *function = function_at(thread, node);
         map_add(&thread->traits, HOOKED_MODULE, node->module, 0, 1);
         thread->has_hooks = true;
-    } else if (node->kind == NODE_COUNTED || (node->kind == NODE_SAMPLE && node->parent)) {
+    } else if (node->kind == NODE_COUNTED || node->kind == NODE_EXACT ||
+               (node->kind == NODE_SAMPLE && node->parent)) {
         *function = function_at(thread, node);
-        map_add(&thread->traits, LEAF_FUNCTION, node->module, *function, 1);
+        map_add(&thread->traits,
+                node->kind == NODE_COUNTED ? COUNTED_FUNCTION
+                : node->kind == NODE_EXACT ? EXACT_FUNCTION
+                                           : LEAF_FUNCTION,
+                node->module, *function, 1);
+        thread->has_hooks |= node->kind == NODE_COUNTED;
+        thread->has_counted |= node->kind == NODE_COUNTED;
     }
+    if (node->kind == NODE_FUNCTION && kind_of(&thread->tree, node->parent) == NODE_FRAME)
+        map_add(&thread->measured, node->parent, node->module, *function, number);
+}
+
+/* Of several nodes for one callee, that with no frames between is meant unless a chain of frames matches. */
+static void add_callee(struct joined_thread *thread, uint32_t caller, uint32_t node, bool is_nearest)
+{
+    const struct tree_frame *nodes = thread->tree.nodes.frames;
+    uint32_t known = map_get(&thread->measured, caller, nodes[node].module, thread->functions[node]);
+    if (!known || (is_nearest && (known == SEVERAL_NODES || nodes[known].parent != caller)))
+        map_replace(&thread->measured, caller, nodes[node].module, thread->functions[node],
+                    !known || nodes[node].parent == caller ? node : SEVERAL_NODES);
 }
 
 void index_tree(struct joined_thread *thread)
@@ -80,8 +99,7 @@ void index_tree(struct joined_thread *thread)
             if (!callers[node] || (distance && kind_of(tree, callers[node]) != NODE_FUNCTION))
                 continue;
             callers[node] = measured_above(tree, callers[node]);
-            map_add(&thread->measured, callers[node], tree->nodes.frames[node].module,
-                    thread->functions[node], node);
+            add_callee(thread, callers[node], node, distance == 0);
         }
     }
     free(callers);
@@ -163,7 +181,34 @@ struct descent {
     uint32_t cursor;      /* among the shim's own nodes, or OFF_TREE */
     unsigned shim_frames; /* just passed */
     bool is_shims, is_in_unknown_call;
+    bool is_patched; /* the measured node was hooked at run time */
 };
+
+static bool is_behind_wrapper(const struct descent *descent)
+{
+    return descent->shim_frames && descent->shim_frames <= PASSING_FRAMES + 1;
+}
+
+/* The measured node that the next frame is, or 0, or SEVERAL_NODES. */
+static uint32_t node_of_frame(const struct joined_thread *thread, const struct descent *descent,
+                              uint32_t place, uint32_t module, uint64_t function)
+{
+    const struct tree_frame *nodes = thread->tree.nodes.frames;
+    bool is_called = is_behind_wrapper(descent);
+    uint32_t found = is_called ? map_get(&thread->traits, CALL_FROM_FRAME, module, descent->cursor) : 0;
+    /* A function that is only counted by now has nodes from before that, and no more cost comes to them. */
+    if (found || !function || map_get(&thread->traits, COUNTED_FUNCTION, module, function))
+        return found;
+    if (descent->measured && place == descent->first + 1 &&
+        function == thread->functions[descent->measured] && module == nodes[descent->measured].module)
+        return descent->measured; /* it called itself */
+    found = map_get(&thread->measured, descent->cursor, module, function)
+                ?: map_get(&thread->measured, descent->measured, module, function);
+    /* A call is known by its site, unless that is in a measured function. */
+    bool is_call = found != SEVERAL_NODES ? nodes[found].kind == NODE_CALL
+                                          : map_get(&thread->traits, WRAPPED_FUNCTION, module, function);
+    return is_call && (!is_called || !descent->measured) ? 0 : found;
+}
 
 static void descend(struct joined_thread *thread, struct descent *descent, const struct tree_frame *frame,
                     uint32_t place)
@@ -173,29 +218,19 @@ static void descend(struct joined_thread *thread, struct descent *descent, const
         descent->shim_frames++;
         return;
     }
-    uint32_t module = thread_module(thread, frame->module), found = 0;
-    bool is_called = descent->shim_frames && descent->shim_frames <= PASSING_FRAMES + 1;
+    uint32_t module = thread_module(thread, frame->module);
+    bool is_called = is_behind_wrapper(descent);
     uint64_t function = is_called || map_get(&thread->traits, HOOKED_MODULE, module, 0)
                             ? function_of_frame(thread, frame)
                             : 0;
-    if (is_called)
-        found = map_get(&thread->traits, CALL_FROM_FRAME, module, descent->cursor);
-    if (function && descent->measured && place == descent->first + 1 &&
-        function == thread->functions[descent->measured] &&
-        module == thread->tree.nodes.frames[descent->measured].module)
-        found = descent->measured; /* it called itself */
-    if (!found && function) {
-        found = map_get(&thread->measured, descent->measured, module, function);
-        /* A call is known by its site, unless that is in a measured function. */
-        if (kind_of(&thread->tree, found) == NODE_CALL && (!is_called || !descent->measured))
-            found = 0;
-    }
-    if (found) {
+    uint32_t found = node_of_frame(thread, descent, place, module, function);
+    if (found && found != SEVERAL_NODES) {
         map_add(&thread->seen, 0, module, function, 1);
-        *descent = (struct descent){found, place, found, .shim_frames = 0};
+        *descent = (struct descent){found, place, found, .is_patched = facts->is_patched};
         return;
     }
-    descent->is_in_unknown_call |= is_called && map_get(&thread->traits, WRAPPED_FUNCTION, module, function);
+    descent->is_in_unknown_call |=
+        found || (is_called && map_get(&thread->traits, WRAPPED_FUNCTION, module, function));
     descent->is_shims =
         facts->is_runtime &&
         (descent->is_shims || descent->shim_frames > (descent->measured ? 0 : PASSING_FRAMES));
@@ -217,12 +252,18 @@ static enum sample_home home_of(const struct joined_thread *thread, const struct
         return HOME_ROOT;
     if (measured->kind == NODE_CALL)
         return leaf->is_runtime || placement->module == measured->module ? HOME_PART : HOME_CALLEE;
-    bool is_own_code =
-        placement->module == measured->module && placement->function == thread->functions[descent->measured];
-    bool is_set_apart = map_get(&thread->traits, LEAF_FUNCTION, placement->module, placement->function) ||
-                        !(leaf->is_runtime || leaf->is_generated ||
+    uint64_t function = thread->functions[descent->measured];
+    if (placement->module == measured->module && placement->function == function)
+        return HOME_PART;
+    /* This follows the shim's choice of the ticks that get leaves. */
+    bool is_set_apart = thread->has_counted ||
+                        map_get(&thread->traits, LEAF_FUNCTION, placement->module, placement->function) ||
+                        !(leaf->is_runtime || leaf->is_generated || leaf->is_patched ||
                           map_get(&thread->traits, HOOKED_MODULE, placement->module, 0));
-    return is_set_apart && !is_own_code ? HOME_LEAF : HOME_PART;
+    if (is_set_apart && !leaf->is_generated &&
+        !map_get(&thread->traits, EXACT_FUNCTION, measured->module, function))
+        return HOME_LEAF;
+    return descent->is_patched || thread->has_counted ? HOME_CALLEE : HOME_PART;
 }
 
 uint32_t place_frame(struct joined_thread *thread, uint32_t frame)

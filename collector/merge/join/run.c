@@ -71,6 +71,8 @@ static struct joined_run open_run(struct merge *merge, const struct sample_log *
         run.modules[i] = describe_module(log->modules[i]);
     for (size_t i = 0; i < log->sample_count; i++)
         run.has_samples_of[log->samples[i].kind] = true;
+    for (size_t i = 0; i < log->patched_count; i++)
+        run.modules[log->patched[i]].is_patched = true;
     take_names(&run);
     for (size_t i = 0; i < log->notice_count; i++)
         merge_add_sentence(merge, END_NOTICE, log->notices[i]);
@@ -127,15 +129,23 @@ static uint64_t made_id(uint64_t run, uint64_t number)
     return (run + number + 1) * UINT64_C(0x9e3779b97f4a7c15) | 1;
 }
 
+/* The shim runs `pmcb plan` for modules that it is to hook. That may be gone before its words are read. */
+static bool is_our_planner(const struct logged_thread *first)
+{
+    return first->number && strcmp(first->name, "pmcb") == 0 &&
+           (!*first->command || strstr(first->command, " plan -o "));
+}
+
 static void make_thread(struct joined_run *run, struct thread_samples samples, const struct kin *kin)
 {
     const struct sample_log *log = run->log;
     const struct logged_thread *logged = samples.logged, *first = &log->threads[logged->process];
-    const struct merged_run *merged = merge_find_run(run->merge, log->run);
+    struct merged_run *merged = merge_find_run(run->merge, log->run);
     uint64_t cpu = logged->times[SAMPLE_CPU],
              wall = cpu + logged->times[SAMPLE_BLOCKED] + logged->times[SAMPLE_PREEMPTED];
     bool may_be_missed = logged->flags & LOGGED_HAS_SHIM && merged->has_shim;
-    if (!wall ||
+    merged->own_cpu += is_our_planner(first) ? cpu : 0;
+    if (!wall || is_our_planner(first) ||
         ((may_be_missed || logged->flags & LOGGED_IS_FORK) && cpu < TELLING_CPU && wall < TELLING_WALL))
         return;
     struct stored_thread stored = {.number = {
@@ -157,7 +167,10 @@ static void make_thread(struct joined_run *run, struct thread_samples samples, c
     for (unsigned i = 0; i < log->event_count; i++)
         if (run->has_samples_of[SAMPLE_FIRST_EVENT + i] || strstr(log->events[i], "fault"))
             stored.events[stored.event_count++] = (struct stored_event){
-                .name = {(const uint8_t *)log->events[i], strlen(log->events[i])}, .method = READ_SAMPLED};
+                .name = {(const uint8_t *)log->events[i], strlen(log->events[i])},
+                .method = READ_SAMPLED,
+                .enabled = cpu,
+                .running = scale(cpu, least(log->shares[i] ?: WHOLE_SHARE, WHOLE_SHARE), WHOLE_SHARE)};
     struct byte_buffer texts = {0};
     buffer_add_bytes(&texts, THREAD_NAME, logged->name, strlen(logged->name));
     buffer_add_text(&texts, THREAD_COMMAND, kin->command ?: *first->command ? first->command : first->name);

@@ -4,7 +4,8 @@
 #include <math.h>
 
 /* What the samples may be scaled up by before the rest is taken to be something that they did not see. */
-static const double TICK_STRETCH = 1.3, HIDDEN_KERNEL_STRETCH = 1.03, OTHER_STRETCH = 2;
+static const double TICK_STRETCH = 1.3, HIDDEN_KERNEL_STRETCH = 1.03, WAIT_STRETCH = 2;
+static const double EVENT_STRETCH = 8; /* ours may have had a counter for less of the time than the shim's */
 static const double SPARE_TICKS_NS = 3e6, SPARE_EVENTS = 200;
 
 static enum sample_home home_of(const struct joined_thread *thread, const struct placed_sample *sample)
@@ -16,7 +17,7 @@ static enum sample_home home_of(const struct joined_thread *thread, const struct
 static double reach_of(const struct joined_thread *thread, unsigned kind, double weight)
 {
     if (kind != SAMPLE_CPU)
-        return OTHER_STRETCH * weight + SPARE_EVENTS;
+        return (sample_is_wait(kind) ? WAIT_STRETCH : EVENT_STRETCH) * weight + SPARE_EVENTS;
     if (thread->run->log->flags & LOG_KERNEL_HIDDEN)
         return HIDDEN_KERNEL_STRETCH * weight + SPARE_TICKS_NS / 3;
     return TICK_STRETCH * weight + SPARE_TICKS_NS;
@@ -91,6 +92,45 @@ void share_out_root(struct joined_thread *thread, unsigned kind)
         add_cost(tree, stored->node, kind, (double)stored->amount);
         cost_of(tree, 0, kind)->sum -= (int64_t)least(stored->amount, (uint64_t)cost_of(tree, 0, kind)->sum);
     }
+}
+
+/*
+ * The shim's ring of ticks fills in a long stretch with no boundary, and the rest of that cost stays on the
+ * measured node. Where its leaves hold clearly less than the samples found, these place the difference.
+ */
+void share_out_overflow(struct joined_thread *thread, unsigned kind)
+{
+    const double standard_errors = 4;
+    struct joined_tree *tree = &thread->tree;
+    struct placed_sample *end = thread->samples + thread->sample_count;
+    struct node_cost *found = xcalloc(tree->stored_count, sizeof *found);
+    double *factors = xcalloc(tree->stored_count, sizeof *factors);
+    for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
+        if (sample->stored.kind == kind && home_of(thread, sample) == HOME_LEAF) {
+            struct node_cost *cost = &found[thread->placements[sample->placement].measured];
+            cost->sum += (int64_t)sample->stored.amount;
+            cost->variance += pow((double)sample->stored.amount, 2);
+        }
+    }
+    for (uint32_t node = 1; node < tree->stored_count; node++)
+        if (kind_of(tree, node) == NODE_SAMPLE)
+            factors[measured_above(tree, node)] += (double)cost_of(tree, node, kind)->sum;
+    for (uint32_t node = 1; node < tree->stored_count; node++) {
+        double lacking =
+            fmin((double)found[node].sum - factors[node], (double)cost_of(tree, node, kind)->sum);
+        bool is_clear = sample_is_wait(kind) || lacking > standard_errors * sqrt(found[node].variance);
+        factors[node] = lacking > 0 && is_clear ? lacking / (double)found[node].sum : 0;
+    }
+    for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
+        struct placement *placement = &thread->placements[sample->placement];
+        if (sample->stored.kind != kind || placement->home != HOME_LEAF || factors[placement->measured] <= 0)
+            continue;
+        double amount = floor((double)sample->stored.amount * factors[placement->measured]);
+        add_cost(tree, placement_node(thread, placement), kind, amount);
+        cost_of(tree, placement->measured, kind)->sum -= (int64_t)amount;
+    }
+    free(factors);
+    free(found);
 }
 
 void share_out_measured(struct joined_thread *thread, unsigned kind)

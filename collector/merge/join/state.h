@@ -16,12 +16,13 @@ struct number_map {
 uint32_t map_get(const struct number_map *map, uint32_t first, uint32_t module, uint64_t address);
 void map_add(struct number_map *map, uint32_t first, uint32_t module, uint64_t address,
              uint32_t value); /* if new */
+void map_replace(struct number_map *map, uint32_t first, uint32_t module, uint64_t address, uint32_t value);
 void map_free(struct number_map *map);
 
 struct module_facts {
     struct module_identity identity;
     struct symbol_module *file;
-    bool is_shim, is_runtime, is_generated;
+    bool is_shim, is_runtime, is_generated, is_patched;
     uint32_t number, numbered_for; /* among the modules of that thread, counted from 1 */
 };
 
@@ -41,7 +42,7 @@ enum sample_home {
     HOME_SHIM,
     HOME_ROOT,   /* outside all that the shim measures */
     HOME_PART,   /* in what counts as the self cost of a measured node */
-    HOME_CALLEE, /* in other code that a library call ran */
+    HOME_CALLEE, /* in other code that a library call ran, or a function that was hooked at run time */
     HOME_LEAF,   /* in code that the shim's own ticks set apart from a hooked function */
 };
 
@@ -69,7 +70,7 @@ struct joined_thread {
     size_t stored_modules;
 
     /* placement.c */
-    bool has_hooks;
+    bool has_hooks, has_counted;
     struct number_map seen;     /* the hooked functions that were a frame of some sample */
     uint64_t *functions;        /* by stored node: the start of its function */
     struct number_map measured; /* by a measured node and a function: where a call from there leads */
@@ -95,6 +96,7 @@ uint32_t placement_callers(struct joined_thread *thread, const struct placement 
 
 /* shares.c: gives the samples their nodes and final amounts, and moves costs to match. */
 void share_out_root(struct joined_thread *thread, unsigned kind);
+void share_out_overflow(struct joined_thread *thread, unsigned kind); /* before complete_leaves() */
 void share_out_measured(struct joined_thread *thread, unsigned kind);
 
 /* leaves.c: puts unwound frames above the leaves of the shim's own ticks and faults. */

@@ -166,6 +166,8 @@ static void write_events(const struct stored_thread *stored, struct byte_buffer 
         buffer_add_bytes(&list, EVENT_NAME, event->name.bytes, event->name.size);
         buffer_add_number(&list, EVENT_METHOD, event->method);
         buffer_add_number(&list, EVENT_TOTAL, event->total);
+        buffer_add_number(&list, EVENT_ENABLED, event->enabled);
+        buffer_add_number(&list, EVENT_RUNNING, event->running);
         buffer_add_bytes(chunk, THREAD_EVENT, list.bytes, list.size);
         free(list.bytes);
     }
@@ -227,6 +229,8 @@ struct byte_buffer join_thread(struct joined_run *run, const struct logged_threa
     if (!merged)
         count_from_log(&thread);
 
+    for (unsigned kind = 0; thread.has_counted && kind < thread.tree.kinds; kind++)
+        share_out_overflow(&thread, kind);
     complete_leaves(&thread);
     for (unsigned kind = 0; kind < thread.tree.kinds; kind++) {
         share_out_root(&thread, kind);
