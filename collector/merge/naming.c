@@ -95,6 +95,19 @@ static void name_address(struct naming *naming, const struct stored_node *node)
     name_table_add(naming->names, named_module(naming, module), address, &function);
 }
 
+/* A lock that has no symbol stays out of the table, where it would pass for a function without a name. */
+static void name_lock(struct naming *naming, size_t module, uint64_t address)
+{
+    const struct named_module *named = named_module(naming, module);
+    if (name_table_find(naming->names, named, address))
+        return;
+    char *name = symbols_variable(module_file(naming, module), address);
+    if (name)
+        name_table_add(naming->names, named, address,
+                       &(struct named_function){.module = named, .start = address, .name = name});
+    free(name);
+}
+
 void name_thread_addresses(struct name_table *names, struct symbols *symbols,
                            const struct stored_thread *thread)
 {
@@ -104,6 +117,8 @@ void name_thread_addresses(struct name_table *names, struct symbols *symbols,
     for (struct stored_node node; node_reader_next(&nodes, &node);)
         if (node_has_address(&node))
             name_address(&naming, &node);
+        else if (node.kind == NODE_LOCK && node.module)
+            name_lock(&naming, node.module, node.key);
     free(naming.modules);
 }
 
