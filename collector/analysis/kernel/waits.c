@@ -23,6 +23,7 @@ struct wait_tally {
     const struct kernel_trace *kernel;
     bool is_by_thread;
     struct wait_entry *entries;
+    struct object_tally *objects;
     uint64_t (*left)[KINDS]; /* of each path's exact sums, once what was seen is taken out */
 };
 
@@ -55,8 +56,8 @@ static enum wait_kind kind_of(const struct kernel_wait *wait)
 }
 
 /* `seen` is NULL if ftrace did not see it. */
-static void add_wait(struct wait_tally *tally, struct wait_sum like, uint64_t time,
-                     const struct kernel_wait *seen)
+static struct wait_sum *add_wait(struct wait_tally *tally, struct wait_sum like, uint64_t time,
+                                 const struct kernel_wait *seen)
 {
     if (seen && HASH_COUNT(tally->entries) < MAX_SUMS) {
         like.state = seen->state;
@@ -74,6 +75,7 @@ static void add_wait(struct wait_tally *tally, struct wait_sum like, uint64_t ti
         uint64_t queued = seen->end - seen->ready;
         sum->queued += like.kind == WAIT_PREEMPTED || queued > time ? time : queued;
     }
+    return sum;
 }
 
 static void add_timeline_wait(void *context, const struct timeline_wait *wait)
@@ -85,13 +87,14 @@ static void add_timeline_wait(void *context, const struct timeline_wait *wait)
         return;
     *left -= time;
     const struct kernel_wait *seen = kernel_find_wait(tally->kernel, wait->thread, wait->start, wait->end);
-    add_wait(tally,
-             (struct wait_sum){.path = wait->path,
-                               .task = NO_INDEX,
-                               .thread = wait->thread,
-                               .kind = wait->kind,
-                               .longest_start = wait->start},
-             time, seen && kind_of(seen) == wait->kind ? seen : NULL);
+    struct wait_sum *sum = add_wait(tally,
+                                    (struct wait_sum){.path = wait->path,
+                                                      .task = NO_INDEX,
+                                                      .thread = wait->thread,
+                                                      .kind = wait->kind,
+                                                      .longest_start = wait->start},
+                                    time, seen && kind_of(seen) == wait->kind ? seen : NULL);
+    object_tally_add(&tally->objects, &sum->objects, wait, time);
 }
 
 static void add_profile_waits(struct wait_tally *tally, const struct profile *profile)
@@ -108,6 +111,7 @@ static void add_profile_waits(struct wait_tally *tally, const struct profile *pr
     }
     if (profile->totals.blocked || profile->totals.preempted)
         timeline_walk(profile, &(struct timeline_visitor){.context = tally, .wait = add_timeline_wait});
+    object_tally_finish(tally->objects, profile);
 
     for (uint32_t path = 0; path < profile->path_count; path++) {
         for (enum wait_kind kind = WAIT_BLOCKED; kind <= WAIT_PREEMPTED; kind++) {
@@ -186,6 +190,8 @@ struct wall_split waits_split(const struct totals *totals)
 
 void waits_free(struct waits *waits)
 {
+    for (size_t i = 0; waits && i < waits->count; i++)
+        wait_objects_free(&waits->sums[i].objects);
     if (waits)
         free(waits->sums);
     free(waits);

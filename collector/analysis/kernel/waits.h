@@ -3,6 +3,7 @@
 #define PMCB_ANALYSIS_WAITS_H
 
 #include "analysis/kernel/kernel.h"
+#include "analysis/kernel/wait_objects.h"
 #include "record.h"
 
 /* The waits of one kind on one path that ended in the same way. */
@@ -20,6 +21,8 @@ struct wait_sum {
     const char *by; /* the waker of a blocked thread, or who ran in place of a preempted one; or NULL */
     bool has_queued;
     uint64_t queued; /* the part of `time` spent waiting for a CPU */
+
+    struct wait_objects objects;
 };
 
 /* Longest first. For each path and kind, the times add up to the path's `blocked` or `preempted`. */

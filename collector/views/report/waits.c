@@ -2,6 +2,7 @@
 #include "analysis/kernel/waits.h"
 #include "base/memory.h"
 #include "views/report/timeline.h"
+#include "views/report/wait_objects.h"
 
 enum { USUAL_ROWS = 30 };
 
@@ -14,6 +15,8 @@ static struct waits *load_wanted(const struct report *report)
     for (size_t i = 0; i < waits->count; i++)
         if ((double)waits->sums[i].time >= least && report_wants_path(report, waits->sums[i].path))
             waits->sums[kept++] = waits->sums[i];
+        else
+            wait_objects_free(&waits->sums[i].objects);
     waits->count = kept;
     return waits;
 }
@@ -100,6 +103,8 @@ bool waits_print(const struct report *report, FILE *out)
                 ? "'By' is who ended a wait, or who took the CPU from a preempted thread. 'Run queue' is the "
                   "part of the time spent waiting for a CPU."
                 : "To see who ended each wait, record as root with tracefs mounted.");
+    if (!report->csv)
+        wait_objects_print(report, waits, out);
     fflush(out);
     if (!shown)
         notice("there are no waits to show");
@@ -128,6 +133,7 @@ static void write_sum(const struct report *report, const struct wait_sum *sum, s
     json_string(json, "waker", sum->kind == WAIT_BLOCKED ? sum->by : NULL);
     if (sum->kind == WAIT_PREEMPTED && sum->by)
         json_string(json, "preempted_by", sum->by);
+    wait_objects_write_json(&sum->objects, json);
     json_end_object(json);
 }
 
