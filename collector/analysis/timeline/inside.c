@@ -54,7 +54,9 @@ static void add_charge(void *threads, const struct charge *charge)
         if (!share)
             continue;
         struct inner_path *path = inner_path(&watched->paths, charge->path);
-        path->cost += charge->costs[watched->inside->event] * share;
+        path->cost += (charge->costs[watched->inside->event] -
+                       (watched->inside->event == EVENT_WALL ? charge->preempted : 0)) *
+                      share;
         path->blocked += charge->blocked * share;
         watched->preempted += charge->preempted * share;
     }
@@ -91,9 +93,10 @@ static void find_main_path(const struct profile *profile, struct watched_call *w
             profile->paths[path->path].depth > profile->paths[main->path].depth)
             main = path;
     /* The call's own cost is exact, and its parts are estimates. */
-    double share = main->path != watched->inside->call.path ? fmin(main->cost / all, 1) : 1;
-    watched->inside->main =
-        (struct inside_part){main->path, whole_cost_of(share * (double)watched->inside->call.cost)};
+    struct inside *inside = watched->inside;
+    double share = main->path != inside->call.path ? fmin(main->cost / all, 1) : 1;
+    double cost = (double)inside->call.cost - (inside->event == EVENT_WALL ? watched->preempted : 0);
+    inside->main = (struct inside_part){main->path, whole_cost_of(share * cost)};
     FREE_HASH(totals);
 }
 

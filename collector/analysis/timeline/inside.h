@@ -15,7 +15,7 @@ struct inside {
     struct worst_call call;
     unsigned event;
 
-    /* From the call's own path down, for as long as one callee holds most of the event's cost there. */
+    /* The deepest path that holds most of the call's cost, with callees but without preemption. */
     struct inside_part main;
     uint64_t blocked, preempted;
     struct inside_part waits[INSIDE_WAITS]; /* where it was blocked, longest first */
