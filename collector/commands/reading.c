@@ -47,6 +47,8 @@ bool reading_selection(const char *const *given, struct selection *selection)
         if (given[i])
             selection->scope = (struct profile_scope){.keep = is_selected, .context = (void *)given};
     selection->scope.with_inlined = given[SELECT_INLINE];
+    selection->scope.with_runtime = given[SELECT_RUNTIME];
+    selection->scope.with_kernel = given[SELECT_KERNEL_FRAMES];
     selection->windows = given[SELECT_WINDOW];
     selection->inside = given[SELECT_INSIDE];
     selection->has_slower_than = given[SELECT_SLOWER] || given[SELECT_INSIDE];

@@ -16,11 +16,15 @@ enum {
     SELECT_SLOWER,
     SELECT_INSIDE,
     SELECT_INLINE,
+    SELECT_RUNTIME,
+    SELECT_KERNEL_FRAMES,
     SELECTION_COUNT
 };
 // clang-format off
 #define SELECTION_OPTIONS(first) \
-    PART_OPTIONS(first), {.name = "inline", .help = "show inlined functions as frames of their own"}
+    PART_OPTIONS(first), {.name = "inline", .help = "show inlined functions as frames of their own"}, \
+    {.name = "runtime", .help = "set time in libc and other code without hooks apart from its hooked caller"}, \
+    {.name = "kernel-frames", .help = "go on with each call path into the kernel"}
 #define PART_OPTIONS(first) \
     [first] = {.name = "thread", .argument = "LIST", .help = "only threads with these ids or names (globs)"}, \
     {.name = "pid", .argument = "LIST", .help = "only these processes"}, \

@@ -66,7 +66,8 @@ static const struct command_option options[OPTION_COUNT + 1] = {
     [WINDOWS] = {.name = "windows", .help = "list the windows between resume and pause"},
     [DECLINED] = {.name = "declined", .help = "list the functions that could not be hooked, and why"},
     [MARKERS] = {.name = "markers", .help = "list the markers, each with its call stack"},
-    [KERNEL] = {.name = "kernel", .help = "show tracepoints and kernel functions under each call path"},
+    [KERNEL] = {.name = "kernel",
+                .help = "show time in the kernel, and its tracepoints, under each call path"},
     [EVENT] = {.name = "event",
                .letter = 'e',
                .argument = "NAME",
@@ -221,6 +222,8 @@ static int run(const struct arguments *arguments)
     if (choose_view(given, &report) == flat_print && !report.csv && !given[EVENT] && !given[FILTER] &&
         !given[MODULE])
         idle_lead_with_cpu(&report);
+    if (given[KERNEL] && !given[EVENT])
+        report.event = EVENT_CPU;
     report_prepare(&report);
     if (given[LINES] || given[FILES] || given[SELECTION + SELECT_INLINE])
         lines_explain_missing(report.profile, report.event);

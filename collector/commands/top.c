@@ -12,11 +12,11 @@
 
 #define KEYS " q quit  </> sort  s self/total  t tree  a all time  space hold  up/down scroll"
 
-enum { OPTION_SORT, OPTION_TREE, OPTION_INTERVAL, OPTION_BATCH, OPTION_COUNT, OPTION_LIMIT };
+enum { OPTION_SORT, OPTION_TREE, OPTION_INTERVAL, OPTION_BATCH, OPTION_COUNT, OPTION_LIMIT, OPTION_PID };
 
 enum {
     BATCH_ROWS = 20,
-    POLL_MS = 100,
+    POLL_NS = 30 * 1000 * 1000,
     REST_PER_WORK = 4, /* however large the profile, we leave the CPU alone four fifths of the time */
 };
 
@@ -44,6 +44,10 @@ static const struct command_option options[] = {
                       .argument = "N",
                       .help = "rows in each update of plain text; 0 for all",
                       .fallback = "20"},
+    [OPTION_PID] = {.name = "pid",
+                    .letter = 'p',
+                    .argument = "PID",
+                    .help = "sample a process that is not being recorded"},
     {0},
 };
 
@@ -91,7 +95,7 @@ static bool run_batch(struct watch *watch)
     watch->page.width = terminal_width(stdout);
     while (watch->updates_left && !watch->page.has_ended) {
         for (uint64_t now; (now = monotonic_ns()) < watch->next_time;)
-            if (signal_asks_to_stop(signals_wait((unsigned)((watch->next_time - now) / 1000 + 1)).si_signo))
+            if (!target_wait(&watch->target, watch->next_time - now))
                 return true;
         if (!look(watch))
             return false;
@@ -167,7 +171,7 @@ static bool interact(struct watch *watch)
     draw(watch);
     while (watch->updates_left) {
         int key = getch(); /* a change of size counts as one */
-        if (key == 'q' || signal_asks_to_stop(signals_wait(0).si_signo) || !isatty(STDIN_FILENO))
+        if (key == 'q' || !target_wait(&watch->target, key == ERR ? POLL_NS : 0) || !isatty(STDIN_FILENO))
             break;
         obey(watch, key);
         bool is_due = !watch->is_held && !watch->page.has_ended && monotonic_ns() >= watch->next_time;
@@ -200,10 +204,21 @@ static bool show(struct watch *watch, const struct arguments *arguments)
         return run_batch(watch) || fail("%s", watch->error);
     if (!screen_open())
         return false;
-    timeout(POLL_MS);
+    timeout(0);
     bool worked = interact(watch);
     endwin();
     return worked || fail("%s", watch->error);
+}
+
+static bool open_target(struct target *target, const struct arguments *arguments)
+{
+    uint64_t pid = 0;
+    if (!arguments->option[OPTION_PID])
+        return target_open(target, arguments->operands[0]);
+    if (arguments->operand_count)
+        return fail("both --pid and '%s' say what to watch; leave out one", arguments->operands[0]);
+    return option_integer("pid", arguments->option[OPTION_PID], 1, INT32_MAX, &pid) &&
+           target_attach(target, (pid_t)pid);
 }
 
 static int run(const struct arguments *arguments)
@@ -215,7 +230,7 @@ static int run(const struct arguments *arguments)
     if (!option_number("interval", given[OPTION_INTERVAL], 0.1, 3600, &seconds) ||
         !option_integer("count", given[OPTION_COUNT], 1, UINT32_MAX, &watch.updates_left) ||
         !option_integer("limit", given[OPTION_LIMIT], 0, UINT32_MAX, &rows) ||
-        !target_open(&watch.target, arguments->operands[0]))
+        !open_target(&watch.target, arguments))
         return STATUS_ERROR;
     watch.interval = (uint64_t)(seconds * NS_PER_SECOND);
     watch.page.row_limit = rows ?: SIZE_MAX;
@@ -231,6 +246,7 @@ static int run(const struct arguments *arguments)
 
 static const struct command_example examples[] = {
     {"LD_PRELOAD=libpmcbshim.so ./server & pmcb top $!", "start a server and watch it"},
+    {"pmcb top --pid 1234", "sample any running process"},
     {"pmcb top --sort wall --tree", "see where the run in this directory waits"},
     {"pmcb top --count 1 --interval 10 1234 > rates.txt", "save the rates over ten seconds"},
     {NULL, NULL},
@@ -246,6 +262,7 @@ const struct command top_command = {
         "A PID means that process and its descendants. A directory, or the pid of pmcb-collect, means every "
         "process of its "
         "runs. With neither, it takes the run that is recording in the current directory.\n"
+        "With --pid, the process needs no shim: it is sampled from outside, and calls are not counted.\n"
         "Keys: q quits; < and >, or left and right, choose the event to sort by; s sorts by self or total; t "
         "shows the tree; a shows totals since the start; space holds the display; up and down scroll.",
     .options = options,

@@ -1,6 +1,8 @@
 /* Notices about what a profile lacks, and about what may mislead in it. */
 #include "analysis/profile/path_set.h"
+#include "analysis/profile/unplaced.h"
 #include "base/units.h"
+#include "format/samples.h"
 
 /* More than sampling alone explains. */
 #define TELLING_OVERSHOOT 0.2
@@ -10,7 +12,7 @@ enum { TELLING_CPU_NS = 20 * 1000 * 1000 };
 
 enum { TELLING_COST = 10 };
 
-static size_t count_flagged(const struct profile *profile, enum thread_flag flag)
+static size_t count_flagged(const struct profile *profile, unsigned flag)
 {
     size_t count = 0;
     for (size_t i = 0; i < profile->thread_count; i++)
@@ -53,10 +55,11 @@ static void explain_emptiness(struct profile *profile)
         profile_add_notice(profile, NOTICE_WARNING,
                            "the profile is empty: recording started switched off (PMCB_ON or PMCB_PAUSED), "
                            "and nothing ran while it was on");
-    else if (!count_flagged(profile, THREAD_HAS_HOOKS))
+    else if (!count_flagged(profile, THREAD_HAS_HOOKS) &&
+             count_flagged(profile, THREAD_WITHOUT_SHIM) < profile->thread_count)
         profile_add_notice(profile, profile->function_count ? NOTICE_INFO : NOTICE_WARNING,
-                           "the program has no hooks, so %s; for every function, build it with the flags "
-                           "that `pmcb flags` prints",
+                           "the program has no hooks, so %s; to count every function's calls, use `--hooks "
+                           "all`, or build it with the flags that `pmcb flags` prints",
                            profile->function_count ? "only library calls are counted and the rest is sampled"
                                                    : "the profile is empty");
 }
@@ -187,6 +190,7 @@ void diagnose_profile(struct profile *profile)
     describe_runs(profile);
     describe_empty_runs(profile);
     describe_threads(profile);
+    describe_unplaced(profile);
     describe_timeline(profile);
     if (has_long_thread(profile))
         describe_distortion(profile);

@@ -234,6 +234,8 @@ struct profile_scope {
     thread_filter *keep; /* NULL keeps every thread */
     void *context;
     bool with_inlined;       /* inlined functions are frames like any other */
+    bool with_runtime;       /* what a measured function spent in code without hooks is set apart */
+    bool with_kernel;        /* paths go on into the kernel */
     struct excerpt *excerpt; /* from analysis/selection; the profile takes it over */
 };
 

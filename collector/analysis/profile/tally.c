@@ -307,7 +307,8 @@ void tally_add(struct tally *tally, struct thread_reader *reader)
 
     struct stored_node row;
     for (const struct thread_node *node; (node = thread_reader_next(reader, &row));) {
-        const struct node_doubt *doubt = doubts ? &doubts[reader->node_count - 1] : &(struct node_doubt){0};
+        const struct node_doubt *doubt =
+            doubts && row.kind != NODE_PART ? &doubts[reader->node_count - 1] : &(struct node_doubt){0};
         row.sum[0] -= (int64_t)doubt->excess;
         if (doubt->taken_out && node->draft->used)
             tally->calibrations[node->draft->index] += calibration_error(doubt->taken_out);

@@ -1,4 +1,5 @@
 #include "analysis/profile/thread_reader.h"
+#include "analysis/profile/kernel_parts.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -25,6 +26,7 @@ void thread_reader_free(struct thread_reader *reader)
     stored_thread_free(&reader->stored);
     free(reader->nodes);
     free(reader->modules);
+    free(reader->kernel_parts);
     *reader = (struct thread_reader){.profile = reader->profile};
 }
 
@@ -144,10 +146,19 @@ static void fold_hook_stub(struct thread_node *node, const struct thread_node *p
     }
 }
 
+static const struct thread_node *next_kernel_part(struct thread_reader *reader, struct stored_node *row)
+{
+    size_t done = reader->node_count - reader->rows.count;
+    if (!reader->kernel_parts && !reader->rows.in.failed)
+        reader->kernel_parts = kernel_parts_of(reader, &reader->kernel_part_count);
+    return done < reader->kernel_part_count ? kernel_part_add(reader, &reader->kernel_parts[done], row)
+                                            : NULL;
+}
+
 const struct thread_node *thread_reader_next(struct thread_reader *reader, struct stored_node *row)
 {
     if (!node_reader_next(&reader->rows, row))
-        return NULL;
+        return reader->profile->source->scope.with_kernel ? next_kernel_part(reader, row) : NULL;
     if (reader->excerpt)
         take_from_excerpt(reader, row);
     struct profile_source *source = reader->profile->source;
@@ -166,7 +177,9 @@ const struct thread_node *thread_reader_next(struct thread_reader *reader, struc
     else if (row->kind == NODE_CALL)
         node->function = library_call(reader, row);
     else if (row->kind == NODE_MERGED)
-        node->function = set->merged_paths;
+        node->function = row->key == STANDS_FOR_UNKNOWN  ? set->unknown_callers
+                         : row->key == STANDS_FOR_KERNEL ? set->kernel
+                                                         : set->merged_paths;
     else if (row->kind == NODE_REGION)
         node->region = source_text(source, reader->stored.texts[row->key - 1]);
 
@@ -181,7 +194,7 @@ const struct thread_node *thread_reader_next(struct thread_reader *reader, struc
         for (unsigned count = thread_node_frames(reader, node, frames); count-- > 0;)
             node->draft = parent = path_set_child(set, parent, frames[count].function);
     }
-    if (row->kind == NODE_PART)
+    if (row->kind == NODE_PART && !source->scope.with_runtime)
         node->draft = node->measured ? reader->nodes[node->bearer].draft : &set->root;
     return node;
 }

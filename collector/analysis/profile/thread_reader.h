@@ -35,6 +35,8 @@ struct thread_reader {
     struct thread_node *nodes; /* those read so far */
     size_t node_count;
     const struct named_module **modules;
+    struct kernel_part *kernel_parts; /* follow the stored nodes, if the scope has kernel frames */
+    size_t kernel_part_count;
 };
 
 /* The chunk must last while the nodes are read. Returns false if it is malformed. */

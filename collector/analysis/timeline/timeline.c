@@ -2,6 +2,7 @@
 #include "analysis/timeline/timeline.h"
 #include "analysis/profile/thread_reader.h"
 #include "analysis/timeline/clip.h"
+#include "analysis/timeline/sampled_spans.h"
 #include "analysis/timeline/spans.h"
 
 /* Deeper recursion is shown as part of the innermost call that fitted. */
@@ -403,10 +404,12 @@ static bool walk_whole(const struct profile *profile, const struct timeline_visi
 
 bool timeline_walk(const struct profile *profile, const struct timeline_visitor *visitor)
 {
-    if (!profile->source->scope.excerpt || profile->source->is_unclipped)
+    if (profile->source->is_unclipped)
         return walk_whole(profile, visitor);
+    if (!profile->source->scope.excerpt)
+        return walk_with_samples(profile, visitor, walk_whole);
     struct timeline_visitor clipping = clip_begin(profile, profile->source->scope.excerpt, visitor);
-    bool is_done = walk_whole(profile, &clipping);
+    bool is_done = walk_with_samples(profile, &clipping, walk_whole);
     clip_end(&clipping);
     return is_done;
 }

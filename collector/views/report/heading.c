@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "format/samples.h"
 #include "views/report/report.h"
 #include <math.h>
 #include <string.h>
@@ -48,7 +49,7 @@ static void add_reading(struct table *table, const struct profile_event *event)
 {
     char text[128] = "";
     size_t used = 0;
-    for (enum read_method method = READ_RDPMC; method <= READ_RUSAGE; method++)
+    for (enum read_method method = READ_RDPMC; method <= READ_SAMPLED; method++)
         if (event->methods >> method & 1)
             used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", used ? ", " : "",
                                      read_method_name(method));

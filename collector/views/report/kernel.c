@@ -1,6 +1,7 @@
 /* `pmcb report --kernel` */
 #include "analysis/kernel/calls.h"
 #include "base/memory.h"
+#include "views/report/kernel_samples.h"
 #include "views/report/timeline.h"
 
 enum { USUAL_ROWS = 60 };
@@ -62,6 +63,14 @@ static struct table *new_table(const struct report *report, FILE *out)
 bool kernel_print(const struct report *report, FILE *out)
 {
     struct kernel_calls *calls = kernel_calls_load(report->profile, report->kernel);
+    bool has_samples = kernel_samples_exist(report->profile);
+    bool shows_samples = has_samples && !(report->csv && calls->count) && kernel_samples_print(report, out);
+    if (shows_samples && !calls->count) {
+        kernel_calls_free(calls);
+        return true;
+    }
+    if (shows_samples)
+        fputc('\n', out);
     struct table *table = new_table(report, out);
     const struct kernel_call *previous = NULL;
     size_t count = 0, limit = report_limit(report, USUAL_ROWS);
@@ -74,10 +83,11 @@ bool kernel_print(const struct report *report, FILE *out)
     table_finish_if_rows(table, out);
     report_say_left_out(report, limit, count, out);
     fflush(out);
-    if (!calls->count)
-        notice("there are no tracepoints or kernel functions; record as root with --kernel-events or "
+    if (!calls->count && !has_samples)
+        notice("there are no tracepoints or kernel functions, and few or no samples in the kernel; record as "
+               "root, perhaps with --kernel-events or "
                "--kernel-functions");
-    else if (!count)
+    else if (!count && !shows_samples)
         notice("no kernel event matches; leave out --filter and --module to list them");
     kernel_calls_free(calls);
     return true;
@@ -105,7 +115,7 @@ static void write_call(const struct report *report, const struct kernel_call *ca
 void kernel_write_json(const struct report *report, struct json *json)
 {
     const struct kernel_trace *kernel = report->kernel;
-    if (!kernel->source_count)
+    if (!kernel->source_count && !kernel_samples_exist(report->profile))
         return;
     json_begin_object(json, "kernel");
     json_uint(json, "switches", kernel->switches);
@@ -120,6 +130,7 @@ void kernel_write_json(const struct report *report, struct json *json)
         if (is_wanted(report, calls->calls[i]))
             write_call(report, calls->calls[i], json);
     json_end_array(json);
+    kernel_samples_write_json(report, json);
     json_end_object(json);
     kernel_calls_free(calls);
 }
