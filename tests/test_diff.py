@@ -1,4 +1,4 @@
-"""pmcb diff, on recordings whose every number is known. test_diff_trials.py uses real ones."""
+"""pmcb diff, on recordings whose every number is known. scripts/bench uses real ones."""
 
 import json
 import random
