@@ -49,7 +49,9 @@ const char *diff_verdict(const struct diff_row *row, bool is_time)
 {
     if (row->is_regression)
         return "REGRESSION";
-    if (row->present[OLD] != row->present[NEW])
+    /* Samples may miss a function that is on both sides. */
+    if (row->present[OLD] != row->present[NEW] &&
+        (row->function->counts_calls || row->change->verdict != VERDICT_SAME))
         return row->present[NEW] ? "added" : "removed";
     if (row->change->verdict == VERDICT_SAME)
         return row->change->calls_changed ? "calls" : "";
@@ -81,7 +83,7 @@ static bool is_coarse(const struct comparison *comparison)
         const struct change *change = &comparison->functions[i].change;
         if (change->cost[OLD] > LARGE_SHARE * comparison->whole.cost[OLD] &&
             change->verdict == VERDICT_SAME && change->sampling_error > COARSE_ERROR * change->cost[OLD])
-            return comparison->request.profiles[0]->every > 1;
+            return comparison->request.profiles[0]->every != 1;
     }
     return false;
 }
@@ -97,7 +99,8 @@ static void say_caveats(const struct comparison *comparison, const struct listen
             format_percent(fabs(drift->shift)).text, drift->shift > 0 ? "more" : "less");
     if (!comparison->request.per_call && is_coarse(comparison))
         say(out, STYLE_YELLOW,
-            "Sampling error would hide a change of 20%% here. Record for longer, or with a lower --every.");
+            "Sampling error would hide a change of 20%% here. Record for longer or more often; with hooks, "
+            "lower --every.");
     if (comparison->was_recorded_apart)
         say(out, STYLE_DIM,
             "One side was recorded after the other, so more is put down to noise. Record them in turn.");
@@ -113,19 +116,20 @@ static void say_conclusion(const struct diff *diff, const struct diff_row *rows,
 {
     const struct comparison *comparison = diff->comparison;
     const char *noun = diff->by_path ? "path" : "function";
-    size_t verdicts[VERDICT_LESS + 1] = {0}, recounted = 0;
+    size_t verdicts[VERDICT_LESS + 1] = {0}, counted = 0, recounted = 0;
     for (size_t i = 0; i < count; i++) {
         verdicts[rows[i].change->verdict]++;
+        counted += rows[i].function->counts_calls;
         recounted += rows[i].change->calls_changed;
     }
+    char calls[80] = "";
+    if (counted)
+        snprintf(calls, sizeof calls, "; call counts differ in %zu of %zu", recounted, counted);
     if (verdicts[VERDICT_SAME] == count)
-        say(out, STYLE_BOLD, "No %s's cost changed beyond noise; call counts differ in %zu of %zu.", noun,
-            recounted, count);
+        say(out, STYLE_BOLD, "No %s's cost changed beyond noise%s.", noun, calls);
     else
-        say(out, STYLE_BOLD,
-            "Beyond noise, cost rose in %zu %s%s and fell in %zu; call counts differ in %zu of %zu.",
-            verdicts[VERDICT_MORE], noun, plural(verdicts[VERDICT_MORE]), verdicts[VERDICT_LESS], recounted,
-            count);
+        say(out, STYLE_BOLD, "Beyond noise, cost rose in %zu %s%s and fell in %zu%s.", verdicts[VERDICT_MORE],
+            noun, plural(verdicts[VERDICT_MORE]), verdicts[VERDICT_LESS], calls);
     if (comparison->request.fail_above < 0)
         return;
     size_t functions = comparison->regression_count - comparison->whole_is_regression;
