@@ -9,8 +9,8 @@
 
 enum { LINE_BYTES = 8192 };
 
-static unsigned holders;
-static char held[LINE_BYTES];
+static _Thread_local unsigned holders;
+static _Thread_local char held[LINE_BYTES];
 static int status_on_failure = STATUS_ERROR;
 
 /* Allocates nothing, so that it can report a lack of memory. */
