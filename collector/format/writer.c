@@ -12,7 +12,8 @@
 #include <zstd.h>
 
 /* Timelines are mostly noise in their low bits, which higher levels spend time on for little gain. */
-enum { ZSTD_LEVEL = 1 };
+/* Timelines are large and must not slow the merge. Trees and names repay more effort. */
+enum { QUICK_LEVEL = 1, THOROUGH_LEVEL = 6 };
 
 struct chunk_writer {
     int fd;
@@ -121,7 +122,8 @@ static void pack(struct chunk_writer *writer, struct chunk_header *header, const
     if (!writer->zstd && !(writer->zstd = ZSTD_createCCtx()))
         out_of_memory();
     uint8_t *stored = writer->buffer + sizeof *header;
-    size_t size = ZSTD_compressCCtx(writer->zstd, stored, header->size, bytes, header->size, ZSTD_LEVEL);
+    int level = header->type == CHUNK_THREAD || header->type == CHUNK_SYMBOLS ? THOROUGH_LEVEL : QUICK_LEVEL;
+    size_t size = ZSTD_compressCCtx(writer->zstd, stored, header->size, bytes, header->size, level);
     header->flags = ZSTD_isError(size) ? 0 : CHUNK_ZSTD;
     header->stored_size = header->flags ? pad_frame(stored, size, header->size) : header->size;
     if (!header->flags && header->size)

@@ -21,6 +21,8 @@ struct session {
     struct event_list events;
     char *directory;
     bool is_named; /* the directory is the user's */
+    bool allows_perf;
+    int sampling_error;
     struct child child;
 };
 
@@ -96,7 +98,6 @@ static bool complete_environment(struct session *session)
     return preloads;
 }
 
-/* Where perf is not allowed, the shim says so. */
 static void start_sampling(struct session *session)
 {
     char path[PATH_MAX];
@@ -109,6 +110,7 @@ static void start_sampling(struct session *session)
     struct sampler_options options = {session->child.run, &events,
                                       session->settings.text[SETTING_ON] != NULL};
     session->child.sampler = sampler_for_children(&options);
+    session->sampling_error = session->child.sampler ? 0 : errno;
     live_run_set_sampled(session->child.run, session->child.sampler);
 }
 
@@ -168,6 +170,18 @@ static bool merge(const struct session *session, struct collection *collection)
     return stored;
 }
 
+/* Where perf is not allowed at all, the shim says so. */
+static void explain_unsampled(const struct session *session, struct collection *collection)
+{
+    if (!session->sampling_error || !session->allows_perf)
+        return;
+    char reason[MESSAGE_BYTES];
+    event_explain_failure(session->sampling_error, false, reason);
+    char *sentence = xasprintf("call paths were not sampled: %s", reason);
+    collection_add_notice(collection, sentence);
+    free(sentence);
+}
+
 static struct launch_result store(struct session *session)
 {
     const struct launch *launch = session->launch;
@@ -179,6 +193,7 @@ static struct launch_result store(struct session *session)
     }
     if (explanation)
         collection_add_notice(&collection, explanation);
+    explain_unsampled(session, &collection);
     tracing_stop(session->child.tracing);
     sampler_finish(session->child.sampler);
     live_run_set_sampled(session->child.run, false);
@@ -216,6 +231,7 @@ struct launch_result launch_record(const struct launch *launch)
         .child.status = STATUS_OWN_FAILURE,
     };
     int warm_event = warm_up_perf();
+    session.allows_perf = warm_event >= 0;
     struct launch_result result;
     if (start(&session)) {
         tracing_start(session.child.tracing);

@@ -46,7 +46,7 @@ static void add_feed(struct feeds *feeds, struct perf_event_attr attr, unsigned 
         attr.sample_stack_user =
             (uint32_t)least(most(feeds->rings.sample_bytes / SAMPLES_IN_RING, SMALLEST_COPY), LARGEST_COPY);
         attr.exclude_callchain_user = 1;
-        attr.exclude_callchain_kernel = sample_is_wait(kind);
+        attr.exclude_callchain_kernel = sample_is_wait(kind) || !feeds->sees_kernel;
     }
     attr.inherit = 1;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;

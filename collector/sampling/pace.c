@@ -8,6 +8,9 @@
 #define CALM_TIME (100 * MILLISECOND)
 enum { MAX_HALVINGS = 4, SAMPLES_BEFORE_HALVING = 2 << 20, TELLING_SAMPLES = 100 };
 
+/* A thread whose every sample is a new path, as a compiler's is, would fill the file. */
+enum { FRAMES_BEFORE_HALVING = 1 << 16 };
+
 /* Stopping and starting the timer makes a switch several times dearer, so among many it rests. */
 #define RESTLESS_RUN (30 * MICROSECOND)
 #define REVIEW_TIME (4 * MILLISECOND)
@@ -41,13 +44,14 @@ void pace_review(struct pace *pace, double fullness, uint64_t logged, uint64_t n
     pace->age_halvings = (unsigned)least(logged / SAMPLES_BEFORE_HALVING, 16);
 }
 
-bool pace_admit(struct pace *pace, struct raw_sample *sample)
+bool pace_admit(struct pace *pace, struct raw_sample *sample, size_t new_frames)
 {
-    unsigned halvings = pace->halvings + pace->age_halvings;
+    unsigned lowered = pace->halvings + pace->age_halvings;
+    unsigned halvings = lowered + (unsigned)least(new_frames / FRAMES_BEFORE_HALVING, MAX_HALVINGS);
     pace->seen++;
     /* Not every other one, which could always pick the same of two threads. */
     if (halvings && (pace->seen * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - halvings)) {
-        pace->skipped++;
+        pace->skipped += lowered != 0;
         return false;
     }
     sample->amount <<= halvings;

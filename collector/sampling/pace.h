@@ -23,8 +23,9 @@ void pace_review(struct pace *pace, double fullness, uint64_t logged, uint64_t n
 /* Call after each batch. */
 void pace_rest_timer(struct pace *pace, const struct feeds *feeds, uint64_t now);
 
-/* False if the sample is to be skipped. Otherwise it stands for those too. */
-bool pace_admit(struct pace *pace, struct raw_sample *sample);
+/* False if the sample is to be skipped. Otherwise it stands for those too. Its thread has added `new_frames`.
+ */
+bool pace_admit(struct pace *pace, struct raw_sample *sample, size_t new_frames);
 
 /* A sentence if many samples went unused, or NULL. The caller frees it. */
 char *pace_explain(const struct pace *pace);

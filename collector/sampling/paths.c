@@ -75,9 +75,11 @@ void take_sample(struct sampler *sampler, struct sampled_thread *thread, const s
         deep_stack_hold(&thread->deep, journal, &walker, &sample);
         return;
     }
+    size_t known_frames = journal->tree.count;
     /* During an exec there is no program to be in. */
     sample.frame = !walker.count && sample.kernel_frame ? journal_stand_in(journal, STANDS_FOR_KERNEL)
                                                         : path_of(journal, &walker, ending);
+    thread->new_frames += journal->tree.count - known_frames;
     journal_add_sample(journal, &sample);
     log_preemption(journal, thread, sample);
 }

@@ -84,7 +84,8 @@ static void take_threads_record(struct sampler *sampler, struct sampled_thread *
         tasks_fork(&sampler->tasks, thread, (pid_t)task->pid, (pid_t)task->tid, time);
     else if (record->type == PERF_RECORD_EXIT)
         tasks_exit(&sampler->tasks, thread, time);
-    else if (feeds_decode(&sampler->feeds, record, &sample) && pace_admit(&sampler->pace, &sample))
+    else if (feeds_decode(&sampler->feeds, record, &sample) &&
+             pace_admit(&sampler->pace, &sample, thread->new_frames))
         take_sample(sampler, thread, &sample, time);
 }
 

@@ -35,6 +35,7 @@ struct sampled_thread {
     enum sample_kind state; /* since logged.end */
     struct wait_path wait;
     uint64_t preempted, preempted_at; /* not yet given to a sample */
+    size_t new_frames;                /* that its samples have added to the journal */
     uint64_t written_at;
     bool has_run; /* since it was written */
     struct deep_stack deep;

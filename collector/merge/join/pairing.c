@@ -4,7 +4,7 @@
 static bool began_in(const struct merged_thread *thread, const struct logged_thread *logged)
 {
     return thread->start >= logged->start &&
-           (thread->start <= logged->end || !(logged->flags & LOGGED_HAS_ENDED));
+           (thread->start < logged->end || !(logged->flags & LOGGED_HAS_ENDED));
 }
 
 static int compare_threads(const void *left, const void *right)

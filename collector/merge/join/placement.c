@@ -278,7 +278,10 @@ uint32_t place_frame(struct joined_thread *thread, uint32_t frame)
         descend(thread, &descent, &chain[place], place);
 
     struct placement *placement = APPEND(thread->placements, thread->placement_count);
-    *placement = (struct placement){.frame = frame, .measured = descent.measured, .first = descent.first};
+    *placement = (struct placement){.frame = frame,
+                                    .measured = descent.measured,
+                                    .first = descent.first,
+                                    .is_patched = descent.is_patched};
     if (count) {
         const struct tree_frame *leaf = &chain[count - 1];
         bool is_shim = facts_of(thread, leaf)->is_shim;

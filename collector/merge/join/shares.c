@@ -8,11 +8,6 @@ static const double TICK_STRETCH = 1.3, HIDDEN_KERNEL_STRETCH = 1.03, WAIT_STRET
 static const double EVENT_STRETCH = 8; /* ours may have had a counter for less of the time than the shim's */
 static const double SPARE_TICKS_NS = 3e6, SPARE_EVENTS = 200;
 
-static enum sample_home home_of(const struct joined_thread *thread, const struct placed_sample *sample)
-{
-    return thread->placements[sample->placement].home;
-}
-
 /* The most that samples of this weight can account for. */
 static double reach_of(const struct joined_thread *thread, unsigned kind, double weight)
 {
@@ -69,7 +64,7 @@ void share_out_root(struct joined_thread *thread, unsigned kind)
     struct placed_sample *end = thread->samples + thread->sample_count;
     double exact = 0, estimated = 0; /* a wait's own length is known */
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
-        if (sample->stored.kind == kind && home_of(thread, sample) == HOME_ROOT) {
+        if (sample->stored.kind == kind && sample->home == HOME_ROOT) {
             exact += (double)sample->stored.length;
             estimated += (double)(sample->stored.amount - sample->stored.length);
         }
@@ -83,7 +78,7 @@ void share_out_root(struct joined_thread *thread, unsigned kind)
     double factor = fmin(fmax(unplaced - exact, 0), reach) / fmax(estimated, 1), owed = 0;
     for (struct placed_sample *sample = thread->samples; sample < end; sample++) {
         struct stored_sample *stored = &sample->stored;
-        if (stored->kind != kind || home_of(thread, sample) != HOME_ROOT)
+        if (stored->kind != kind || sample->home != HOME_ROOT)
             continue;
         owed += (double)stored->length * exact_factor + (double)(stored->amount - stored->length) * factor;
         stored->amount = (uint64_t)owed;
@@ -106,7 +101,7 @@ void share_out_overflow(struct joined_thread *thread, unsigned kind)
     struct node_cost *found = xcalloc(tree->stored_count, sizeof *found);
     double *factors = xcalloc(tree->stored_count, sizeof *factors);
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
-        if (sample->stored.kind == kind && home_of(thread, sample) == HOME_LEAF) {
+        if (sample->stored.kind == kind && sample->home == HOME_LEAF) {
             struct node_cost *cost = &found[thread->placements[sample->placement].measured];
             cost->sum += (int64_t)sample->stored.amount;
             cost->variance += pow((double)sample->stored.amount, 2);
@@ -123,7 +118,7 @@ void share_out_overflow(struct joined_thread *thread, unsigned kind)
     }
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
         struct placement *placement = &thread->placements[sample->placement];
-        if (sample->stored.kind != kind || placement->home != HOME_LEAF || factors[placement->measured] <= 0)
+        if (sample->stored.kind != kind || sample->home != HOME_LEAF || factors[placement->measured] <= 0)
             continue;
         double amount = floor((double)sample->stored.amount * factors[placement->measured]);
         add_cost(tree, placement_node(thread, placement), kind, amount);
@@ -133,14 +128,40 @@ void share_out_overflow(struct joined_thread *thread, unsigned kind)
     free(found);
 }
 
+/*
+ * Under a function that was hooked at run time, the shim ticks no faster than we do, and knows no callers.
+ * So where there are samples, its leaves give their time back and the samples place it.
+ */
+void prefer_samples_to_leaves(struct joined_thread *thread)
+{
+    struct joined_tree *tree = &thread->tree;
+    bool *is_sampled = xcalloc(tree->stored_count, sizeof *is_sampled);
+    for (struct placed_sample *sample = thread->samples; sample < thread->samples + thread->sample_count;
+         sample++) {
+        const struct placement *placement = &thread->placements[sample->placement];
+        if (sample->stored.kind != SAMPLE_CPU || !placement->is_patched || sample->home < HOME_PART)
+            continue;
+        is_sampled[placement->measured] = true;
+        sample->home = sample->home == HOME_LEAF ? HOME_CALLEE : sample->home;
+    }
+    for (uint32_t leaf = 1; leaf < tree->stored_count; leaf++) {
+        uint32_t node = tree->nodes.frames[leaf].parent;
+        if (kind_of(tree, leaf) != NODE_SAMPLE || !is_sampled[node])
+            continue;
+        struct node_cost *from = cost_of(tree, leaf, SAMPLE_CPU), *to = cost_of(tree, node, SAMPLE_CPU);
+        *to = (struct node_cost){to->sum + from->sum, fmax(to->variance - from->variance, 0)};
+        *from = (struct node_cost){0};
+    }
+    free(is_sampled);
+}
+
 void share_out_measured(struct joined_thread *thread, unsigned kind)
 {
     struct joined_tree *tree = &thread->tree;
     struct placed_sample *end = thread->samples + thread->sample_count;
     double *factors = xcalloc(tree->stored_count, sizeof *factors);
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++)
-        if (sample->stored.kind == kind &&
-            (home_of(thread, sample) == HOME_PART || home_of(thread, sample) == HOME_CALLEE))
+        if (sample->stored.kind == kind && (sample->home == HOME_PART || sample->home == HOME_CALLEE))
             factors[thread->placements[sample->placement].measured] += (double)sample->stored.amount;
     for (uint32_t node = 1; node < tree->stored_count; node++) {
         double sum = fmax((double)cost_of(tree, node, kind)->sum, 0), weight = factors[node];
@@ -149,16 +170,16 @@ void share_out_measured(struct joined_thread *thread, unsigned kind)
     for (struct placed_sample *sample = thread->samples; sample < end; sample++) {
         struct stored_sample *stored = &sample->stored;
         struct placement *placement = &thread->placements[sample->placement];
-        if (stored->kind != kind || placement->home < HOME_PART ||
-            (sample_is_wait(kind) && placement->home != HOME_CALLEE))
+        if (stored->kind != kind || sample->home < HOME_PART ||
+            (sample_is_wait(kind) && sample->home != HOME_CALLEE))
             continue;
-        if (placement->home != HOME_LEAF)
+        if (sample->home != HOME_LEAF)
             stored->amount = (uint64_t)((double)stored->amount * factors[placement->measured]);
         if (!stored->amount)
             continue;
         stored->node = placement_node(thread, placement);
         stored->measured_node = placement->measured;
-        if (placement->home == HOME_CALLEE) {
+        if (sample->home == HOME_CALLEE) {
             add_cost(tree, stored->node, kind, (double)stored->amount);
             cost_of(tree, placement->measured, kind)->sum -= (int64_t)stored->amount;
         } else if (kind_of(tree, stored->node) == NODE_PART) {

@@ -52,6 +52,7 @@ struct placement {
     uint32_t frame;
     uint32_t measured; /* the innermost NODE_FUNCTION or NODE_CALL on its path, or 0 */
     uint32_t first;    /* the place of that node's own frame in the chain */
+    bool is_patched;   /* that node was hooked at run time */
     uint32_t node;     /* 0 until it is made */
     uint32_t module;   /* of the leaf, by the thread's numbers */
     uint64_t function; /* its start, if the thread has hooks */
@@ -60,6 +61,7 @@ struct placement {
 struct placed_sample {
     struct stored_sample stored; /* its kind is by the thread's events */
     uint32_t placement, logged_kernel_frame;
+    enum sample_home home; /* at first its placement's */
 };
 
 struct joined_thread {
@@ -96,7 +98,8 @@ uint32_t placement_callers(struct joined_thread *thread, const struct placement 
 
 /* shares.c: gives the samples their nodes and final amounts, and moves costs to match. */
 void share_out_root(struct joined_thread *thread, unsigned kind);
-void share_out_overflow(struct joined_thread *thread, unsigned kind); /* before complete_leaves() */
+void prefer_samples_to_leaves(struct joined_thread *thread); /* these two come before complete_leaves() */
+void share_out_overflow(struct joined_thread *thread, unsigned kind);
 void share_out_measured(struct joined_thread *thread, unsigned kind);
 
 /* leaves.c: puts unwound frames above the leaves of the shim's own ticks and faults. */

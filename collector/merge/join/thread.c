@@ -66,7 +66,8 @@ static uint64_t take_samples(struct joined_thread *thread, const struct logged_s
                     (struct placed_sample){{sample->time, kind, .amount = sample->amount,
                                             .length = least(sample->length, sample->amount)},
                                            placement,
-                                           sample->kernel_frame};
+                                           sample->kernel_frame,
+                                           thread->placements[placement].home};
     }
     return shim;
 }
@@ -229,6 +230,7 @@ struct byte_buffer join_thread(struct joined_run *run, const struct logged_threa
     if (!merged)
         count_from_log(&thread);
 
+    prefer_samples_to_leaves(&thread);
     for (unsigned kind = 0; thread.has_counted && kind < thread.tree.kinds; kind++)
         share_out_overflow(&thread, kind);
     complete_leaves(&thread);

@@ -1,0 +1,283 @@
+"""Samples give whole call paths for programs as they are shipped, and never false ones."""
+
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from support import COLLECT, PMCB, as_user, compile_program, must, need, record, report, run, wait_until
+from support.programs import HOOKS, PROGRAMS
+from support.puppet import Background
+
+pytestmark = pytest.mark.collector
+
+MS = 10**6
+PLAIN = ["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]
+
+
+def program(*flags, hooks=None, **options):
+    return compile_program(PROGRAMS / "sampled.c", *PLAIN, *flags, hooks=hooks, **options)
+
+
+def holds(frames, path):
+    remaining = iter(frames)
+    return all(name in remaining for name in path.split(";"))
+
+
+def under(profile, path, event="cpu"):
+    """The cost of the stacks that hold these names, in order."""
+    return sum(stack["self"].get(event, 0) for stack in profile["stacks"] if holds(stack["frames"], path))
+
+
+def notices(profile):
+    return " ".join(notice["text"] for notice in profile["notices"])
+
+
+def assert_paths_are_whole(profile):
+    for path in (
+        "sorter;compare",
+        "main;paths;interrupted;handler",
+        "main;paths;forked",
+        "main;paths;realigned",
+    ):
+        assert under(profile, f"{path};burn") > 0, path
+    assert not [path for path in profile.paths("burn") if path.startswith("[")]
+
+
+@pytest.mark.parametrize("user", [False, True])
+def test_paths_lead_through_threads_libc_signal_handlers_and_forks(work, user):
+    assert_paths_are_whole(record(work, [shutil.copy(program(), work), "paths"], user=user).profile)
+
+
+@pytest.mark.parametrize(
+    "flags", [["-static"], ["-fno-asynchronous-unwind-tables"], ["-O0", "-no-pie", "-fno-omit-frame-pointer"]]
+)
+def test_paths_are_whole_however_the_program_was_built(work, flags):
+    assert_paths_are_whole(record(work, [program(*flags), "paths"]).profile)
+
+
+def test_a_late_library_is_unwound_through(work):
+    source = "void plugin(void (*burn)(long)) { burn(60); }"
+    library = compile_program(source, "-shared", "-fPIC", *PLAIN, hooks=None, name="late.so")
+    assert record(work, [program(), "late", library]).profile.paths("burn") == {"main;late;plugin;burn"}
+
+
+def test_paths_lead_through_the_wrappers_and_thunks_of_library_calls(work):
+    profile = record(work, [program(), "paths"], calls="qsort,raise").profile
+    assert (profile.calls("qsort"), profile.calls("raise")) == (1, 1)
+    assert under(profile, "sorter;qsort;compare;burn") > 0
+    assert not [function for function in profile["functions"] if "pmcbshim" in function["module"]]
+
+
+def test_a_path_is_finished_beyond_the_copy_of_the_stack(work):
+    paths = record(work, [program(), "deep"]).profile.paths("burn")
+    assert "main;from_left;wide;long_left;burn" in paths
+    assert paths <= {"main;from_left;wide;long_left;burn", "[unknown callers];wide;long_left;burn"}
+
+
+def test_callers_that_keep_changing_out_of_sight_are_unknown_rather_than_wrong(work):
+    profile = record(work, [program(), "fickle"]).profile
+    assert under(profile, "[unknown callers];wide;short_left") > 0
+    wrong = under(profile, "from_left;short_right") + under(profile, "from_right;short_left")
+    assert wrong <= 0.02 * profile["totals"]["cpu"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_page_faults_have_paths(work, flags):
+    assert under(record(work, [program(*flags), "faults"]).profile, "main;touch", "page-faults") > 15000
+
+
+@pytest.mark.parametrize("user", [False, True])
+@pytest.mark.parametrize("flags", [[], ["-fno-omit-frame-pointer"], ["-static"]])
+def test_a_wait_that_no_wrapper_sees_has_its_path(work, flags, user):
+    profile = record(work, [shutil.copy(program(*flags), work), "park"], user=user).profile
+    assert under(profile, "main;park;syscall", "wall") > 300 * MS
+    waits = [wait for wait in profile["waits"] if wait["kind"] == "blocked" and "park" in wait["frames"]]
+    assert sum(wait["time"] for wait in waits) > 300 * MS
+
+
+def test_a_child_with_a_cleared_environment_is_sampled(work):
+    profile = record(work, ["sh", "-c", 'env -i "$0" burn; true', program()]).profile
+    assert under(profile, "main;burn") > 0
+    assert any(process["command"].endswith("sampled burn") for process in profile["processes"])
+
+
+@pytest.mark.slow
+def test_go_is_unwound_by_its_debug_frame(work):
+    need("go")
+    (work / "prog.go").write_text(
+        "package main\n//go:noinline\nfunc mix(x uint64) uint64 { for i := 0; i < 1e8; i++ { x = x*7 + 1 }; return x }\n"
+        "func main() { println(mix(1)) }\n"
+    )
+    must(["go", "build", "prog.go"], cwd=work, env={"GOCACHE": work / "cache", "CGO_ENABLED": 0}, timeout=300)
+    assert record(work, "./prog").profile.paths("main.mix") == {
+        "runtime.goexit;runtime.main;main.main;main.mix"
+    }
+
+
+def test_generated_code_is_named_by_the_last_line_of_its_perf_map(work):
+    recording = record(work, [program(), "generated"])
+    os.unlink(recording.out.strip())
+    assert "main;generated;JS:*spin wheel" in recording.profile.paths("JS:*spin wheel")
+
+
+def test_a_hooked_function_keeps_its_self_cost_unless_the_runtime_is_set_apart(work):
+    recording = record(work, [program(hooks=HOOKS), "copy"])
+    usual, apart = recording.profile, report(recording.path, "--runtime")
+    assert usual.self_cost("copy", "cpu") == usual.total_cost("copy", "cpu") > 0
+    assert apart.total_cost("copy", "cpu") == pytest.approx(usual.total_cost("copy", "cpu"), rel=0.001)
+    assert any("memmove" in path or "memcpy" in path for s in apart["stacks"] for path in s["frames"][2:])
+    assert apart.self_cost("copy", "cpu") < usual.self_cost("copy", "cpu")
+
+
+@pytest.mark.parametrize("settings", [{"hooks": "all"}, {"exact": "compare"}])
+def test_sampled_frames_join_those_hooked_at_run_time(work, settings):
+    profile = record(work, [program(), "paths"], env={"XDG_CACHE_HOME": work}, **settings).profile
+    assert profile.calls("compare") == 1
+    assert under(profile, "sorter;compare;burn") > 0
+    assert not [process for process in profile["processes"] if " plan " in process["command"]]
+
+
+@pytest.mark.root
+def test_time_in_the_kernel_is_shown_under_the_path_that_caused_it(work):
+    recording = record(work, [program(), "kernel"])
+    samples = [sample for sample in recording.profile["kernel"]["samples"] if "make_keys" in sample["frames"]]
+    assert any("getrandom" in name for sample in samples for name in sample["kernel_frames"])
+    assert (
+        0 < sum(sample["self"]["cpu"] for sample in samples) <= 1.01 * under(recording.profile, "make_keys")
+    )
+    assert "make_keys" in must([PMCB, "report", "--kernel", recording.path])
+    folded = must([PMCB, "export", "--format", "folded", "--kernel-frames", recording.path])
+    assert any("make_keys" in line and "sys_getrandom" in line for line in folded.splitlines())
+
+
+def test_time_in_a_kernel_that_may_not_be_sampled_is_unplaced_and_explained(work):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
+        pytest.skip("anyone may sample the kernel here")
+    profile = record(work, [shutil.copy(program(), work), "kernel"], user=True).profile
+    assert "of cpu time" in notices(profile) and "perf_event_paranoid=1" in notices(profile)
+
+
+def test_the_shim_alone_says_what_a_collector_would_add(work):
+    assert "`pmcb-collect -- COMMAND` samples" in notices(
+        record(work, [program(), "park"], standalone=True).profile
+    )
+
+
+def test_cpu_time_that_the_profile_lacks_is_reported(work):
+    command = ["sh", "-c", '"$0" burn burn; true', program("-static")]
+    assert "its children used is not in the profile" in notices(record(work, command, no_perf=True).profile)
+    assert "its children used" not in notices(record(work, command).profile)
+
+
+def test_a_collector_that_falls_behind_says_so_and_the_totals_are_whole(work):
+    profile = record(work, [program(), "stop", *["burn"] * 8, "continue", "burn"]).profile
+    assert "the collector fell behind" in notices(profile)
+    assert profile["totals"]["cpu"] > 890 * MS
+
+
+def test_samples_while_recording_is_off_do_not_count(work):
+    options = {"env": {"XDG_CACHE_HOME": work}, "on": "copy", "off": "copy%return"}
+    profile = record(work, [program(), "burn", "copy", "burn"], **options).profile
+    assert under(profile, "copy") > 0 and under(profile, "burn") == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_samples_make_a_flame_chart(work, flags):
+    recording = record(work, [program(*flags), "burn", "copy"])
+    stack, nested = [], set()
+    for event in json.loads(must([PMCB, "export", "--format", "chrome", "-o", "-", recording.path]))[
+        "traceEvents"
+    ]:
+        if event.get("cat") == "call" and event["ph"] == "B":
+            nested.add((*stack[-1:], event["name"]))
+            stack.append(event["name"])
+        elif event.get("cat") == "call" and event["ph"] == "E":
+            assert stack.pop() == event["name"]
+    assert not stack and {("main", "burn"), ("main", "copy")} <= nested
+
+
+def test_merging_a_sampled_run_twice_counts_it_once(work):
+    recording = record(work, ["sh", "-c", '"$0" burn; "$1" burn', program(), program("-static")], dir="raw")
+    must([COLLECT, "-o", "again.pmcb", recording.path, "raw", "raw"], cwd=work)
+    assert report(work / "again.pmcb")["stacks"] == recording.profile["stacks"]
+
+
+def test_a_running_process_is_sampled_with_its_waits_and_new_threads(work):
+    with Background([program(), "serve"], work) as server:
+        server.process.stdout.readline()
+        with Background([COLLECT, "--pid", server.process.pid], work) as collector:
+            collector.says("recording process")
+            server.process.stdin.write(b"work\n")
+            server.process.stdout.readline()
+            collector.process.send_signal(signal.SIGINT)
+            assert collector.wait() == 0
+        server.process.stdin.close()
+        assert server.wait() == 0, "no call was interrupted"
+    profile = report(work / "profile.pmcb")
+    assert under(profile, "worker;burn") > 0 and under(profile, "main;serve", "wall") > 0
+    assert sorted(os.listdir(work)) == ["profile.pmcb"]
+
+
+@pytest.mark.root
+def test_a_process_in_other_namespaces_keeps_its_names_and_numbers(work):
+    (work / "box").mkdir()
+    script = 'mount -t tmpfs none box && cp "$0" box/hidden && exec box/hidden serve'
+    with Background(["unshare", "--mount", "--pid", "--fork", "sh", "-c", script, program()], work) as server:
+        if not server.process.stdout.readline():
+            pytest.skip("namespaces cannot be made here")
+        pid = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().strip()
+        must([COLLECT, "--pid", pid, "--duration", "0.2"], cwd=work)
+        assert "await_line" in must([PMCB, "top", "--pid", pid, "-c", "1", "-d", "0.2", "--sort", "wall"])
+    profile = report(work / "profile.pmcb")
+    assert under(profile, "main;serve;await_line", "wall") >= 150 * MS
+    assert [process["pid"] for process in profile["processes"]] == [1]
+
+
+def test_a_killed_collector_leaves_nothing_of_an_attachment(work):
+    with Background([program(), "serve"], work) as server:
+        server.process.stdout.readline()
+        with Background([COLLECT, "--pid", server.process.pid], work, {"TMPDIR": work}) as collector:
+            collector.says("recording process")
+            maps = Path(f"/proc/{collector.process.pid}/maps").read_text().splitlines()
+            assert all(line.endswith("(deleted)") for line in maps if "/dev/shm/" in line)
+            collector.process.kill()
+        assert os.listdir(work) == []
+        server.process.stdin.close()
+        assert server.wait() == 0
+
+
+def test_an_attachment_ends_with_its_process(work):
+    with Background([program(), "serve"], work) as server:
+        server.process.stdout.readline()
+        with Background([COLLECT, "--pid", server.process.pid], work) as collector:
+            collector.says("recording process")
+            server.process.stdin.close()
+            wait_until(lambda: collector.process.poll() is not None)
+            assert collector.wait() == 0
+
+
+@pytest.mark.root
+def test_a_refusal_names_the_missing_permission(work):
+    with Background([program(), "serve"], work) as server:
+        status, _, err = run(as_user([COLLECT, "--pid", server.process.pid]), cwd=work)
+    assert status == 2 and "another user" in err and "CAP_SYS_PTRACE" in err
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        (["--pid", "2147483647"], "no process"),
+        (["--pid", "abc"], "--pid"),
+        (["--pid", "2147483647", "--duration", "0"], "--duration"),
+        (["--pid", "2147483647", "--calls", "write"], "--calls"),
+        (["--pid", "2147483647", "--", "true"], "leave out the command"),
+        (["--duration", "1", "--", "true"], "--pid"),
+    ],
+)
+def test_bad_attachments_are_refused_in_one_line(work, options, words):
+    status, _, err = run([COLLECT, *options], cwd=work)
+    assert status in (2, 125) and words in err and err.count("\n") == 1
+    assert os.listdir(work) == []
