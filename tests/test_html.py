@@ -315,5 +315,5 @@ def test_a_kernel_trace_alone(browser, work):
     assert span == "fetch · at 0 · lasted 60.0 ms"
     assert counter.endswith("at 1.000 ms · value 7.25")
     assert page.press("2").texts("#view tbody tr") == [
-        ["–", "reader", "blocked", "40.0 ms", "1", "40.0 ms", "10.0 ms", "disk", "writer"]
+        ["–", "reader", "disk", "40.0 ms", "1", "40.0 ms", "10.0 ms", "writer"]
     ]

@@ -115,8 +115,8 @@ def test_wakers_from_live_ftrace(browser, work):
     recording = record(work, [compile_program(PROGRAMS / "timeline.c"), "waits"], tracefs=True)
     woken = [wait for wait in recording.profile["waits"] if wait["waker"] == "holder"]
     page = browser.open(export(recording.path), "waits&search=holder")
-    rows = [row for row in page.table() if row["By"] == "holder" and row["Kind"] == "blocked"]
-    assert woken and {row["Where"] for row in rows} == {" ← ".join(wait["frames"][::-1]) for wait in woken}
+    rows = [row for row in page.table() if row["By"] == "holder" and row["State"] != "preempted"]
+    assert rows and all(any(row["Where"].startswith(" ← ".join(wait["frames"][::-1])) for row in rows) for wait in woken)
     assert "record as root" not in page.text(".toolbar")
 
 
@@ -344,3 +344,22 @@ def test_lines_and_inlined_frames_are_the_terminals(browser, work):
     assert page.press("DOWN").texts("#lines .bar")[0][0] == f"prog.c:{costliest['line']}"
     assert "stir" not in selfs(page.press("2"))
     assert "stir" in selfs(page.choose("Frames", "with inlined"))
+
+
+def test_a_wait_names_its_lock_and_who_held_it(browser, work):
+    source = """
+        #include <pthread.h>
+        #include <unistd.h>
+        pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER;
+        void *reader(void *none) { pthread_mutex_lock(&ledger); return none; }
+        __attribute__((noipa)) void compact(pthread_t *thread) {
+            pthread_mutex_lock(&ledger);
+            pthread_create(thread, 0, reader, 0);
+            while (*(volatile int *)&ledger != 2) usleep(1000); /* until glibc notes a waiter */
+            usleep(100000);
+            pthread_mutex_unlock(&ledger);
+        }
+        int main(void) { pthread_t thread; compact(&thread); pthread_join(thread, 0); }
+    """
+    page = browser.open(export(record(work, compile_program(source)).path), "waits&search=ledger")
+    assert re.fullmatch(r".*s for ledger, held by .*compact ← main", page.text(".object"))

@@ -4,7 +4,7 @@
 #include "views/html/page.h"
 #include "views/html/sources.h"
 
-enum { MAX_PAGE_WAITS = 20000 };
+enum { MAX_PAGE_WAITS = 20000, MAX_PAGE_OBJECTS = 10 };
 
 void html_write_costs(const struct profile *profile, struct json *json, const char *key,
                       const uint64_t *costs, event_set counted)
@@ -95,6 +95,24 @@ static uint32_t run_of(const struct sources *sources, const struct wait_sum *sum
     return sum->thread == NO_INDEX ? NO_INDEX : sources->profile->threads[sum->thread].run;
 }
 
+static void write_objects(const struct wait_objects *objects, struct json *json)
+{
+    json_uint(json, "objectCount", objects->count);
+    json_begin_array(json, "objects");
+    for (size_t i = 0; i < objects->count && i < MAX_PAGE_OBJECTS; i++) {
+        const struct wait_object *object = &objects->items[i];
+        json_begin_object(json, NULL);
+        page_text(json, "name", object->name);
+        json_uint(json, "time", object->time);
+        json_begin_array(json, "holder");
+        for (uint32_t depth = object->holder_depth; depth-- > 0;)
+            page_text(json, NULL, object->holder[depth]);
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void write_waits(const struct sources *sources, struct json *json)
 {
     size_t count = sources->waits->count < MAX_PAGE_WAITS ? sources->waits->count : MAX_PAGE_WAITS;
@@ -114,6 +132,7 @@ static void write_waits(const struct sources *sources, struct json *json)
         json_string(json, "state", wait_state_name(sum->state));
         page_text(json, "by", sum->by);
         html_write_count(json, "queued", sum->has_queued, sum->queued);
+        write_objects(&sum->objects, json);
         json_end_object(json);
     }
     json_end_array(json);

@@ -43,7 +43,8 @@
  *
  * @typedef {{path: PathRef, task: string | null, thread: number, kind: "blocked" | "preempted", time: number,
  *   count: number, longest: number, longestStart: number, state: string | null, by: string | null,
- *   queued: number | null}} Wait
+ *   queued: number | null, objects: WaitObject[], objectCount: number}} Wait
+ * @typedef {{name: string, time: number, holder: string[]}} WaitObject Its holder's frames, from the innermost.
  * @typedef {{isWarning: boolean, isAboutMachine?: boolean, text: string}} Notice
  * @typedef {{name: string, command: string, host: string, rank: number, pid: number, tid: number,
  *   calls: number, all: Costs}} Thread

@@ -29,7 +29,8 @@ export class Ratio {
   constructor(stored) {
     this.#stored = stored;
     this.name = stored.name;
-    this.higherIsBetter = stored.kind === "plain" || stored.name.startsWith("retiring") || stored.numerator === CPU;
+    this.higherIsBetter =
+      stored.kind === "plain" || stored.name.startsWith("retiring") || stored.numerator === CPU;
   }
 
   /**

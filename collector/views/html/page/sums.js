@@ -191,6 +191,8 @@ function waitsOf(waited) {
     state: null,
     by: null,
     queued: null,
+    objects: [],
+    objectCount: 0,
   };
   return /** @type {const} */ (["blocked", "preempted"])
     .flatMap((kind) =>

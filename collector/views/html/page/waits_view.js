@@ -6,11 +6,13 @@ import { selecting } from "pmcb/profile.js";
 import { Table, tableView } from "pmcb/table.js";
 import { ABSENT, counted, formatExact, formatTime } from "pmcb/units.js";
 
-/** @import {Wait} from "pmcb/data.js" */
+/** @import {Wait, WaitObject} from "pmcb/data.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 /** @import {Search} from "pmcb/search.js" */
 /** @import {Column} from "pmcb/table.js" */
 /** @import {Reveal} from "pmcb/timeline_view.js" */
+
+const USUAL_OBJECTS = 2;
 
 /** From the function that waited to its outermost caller. @param {Profile} profile @param {Wait} wait */
 function placeOf({ sums }, wait) {
@@ -29,9 +31,26 @@ function chain([name, ...callers]) {
   return element("span", { title: explainName(name) ?? name + rest }, name, muted(rest));
 }
 
+/** @param {WaitObject} object @param {Search | null} search */
+function isObjectMatch({ name, holder }, search) {
+  return [name, ...holder].some((text) => search?.matches(text));
+}
+
+/** The longest, and any that the search matches. @param {Wait} wait @param {Search | null} search @param {Map<string, string>} labels */
+function objectLines({ objects, objectCount }, search, labels) {
+  const shown = objects.filter((object, index) => index < USUAL_OBJECTS || isObjectMatch(object, search));
+  const lines = shown.map(({ name, time, holder }) => {
+    const held = holder.map((frame) => labels.get(frame) ?? frame).join(" ← ");
+    return [muted(`${formatTime(time)} for `), name, held && muted(", held by "), held];
+  });
+  if (objectCount > shown.length) lines.push([muted(`and ${formatExact(objectCount - shown.length)} more`)]);
+  return lines.map((parts) => element("div", { class: "object" }, ...parts));
+}
+
 /** @param {Profile} profile @returns {Column<Wait>[]} */
 function columns(profile) {
-  const { waits } = profile.sums.stored;
+  const { waits, functions } = profile.sums.stored;
+  const labels = new Map(functions.map(({ name, label }) => [name, label]));
   /** @type {Column<Wait>[]} */
   const fromKernel = [
     {
@@ -41,14 +60,19 @@ function columns(profile) {
       value: (wait) => wait.queued,
       show: (wait) => formatTime(wait.queued),
     },
-    { title: "State", style: "text", isMinor: true, value: (wait) => wait.state },
   ];
   return [
     {
       title: "Where",
       style: "text wide",
       value: (wait) => placeOf(profile, wait).join(" "),
-      show: (wait) => chain(placeOf(profile, wait)),
+      show: (wait) =>
+        element(
+          "span",
+          {},
+          chain(placeOf(profile, wait)),
+          ...objectLines(wait, profile.shell.search, labels),
+        ),
     },
     {
       title: "Thread",
@@ -56,7 +80,13 @@ function columns(profile) {
       value: (wait) => threadOf(profile, wait),
       show: (wait) => threadOf(profile, wait) ?? ABSENT,
     },
-    { title: "Kind", style: "text", isMinor: true, value: (wait) => wait.kind },
+    {
+      title: "State",
+      hint: "With ftrace, blocked is sleep, disk or stopped",
+      style: "text",
+      isMinor: true,
+      value: ({ kind, state }) => (kind === "blocked" && state) || kind,
+    },
     {
       title: "Time",
       value: (wait) => wait.time,
@@ -93,6 +123,7 @@ function isMatch(profile, search, wait) {
   const texts = [threadOf(profile, wait), wait.by, wait.kind, wait.state];
   return (
     texts.some((text) => search.matches(text)) ||
+    wait.objects.some((object) => isObjectMatch(object, search)) ||
     profile.sums.framesOf(wait.path).some((func) => functions.has(func))
   );
 }
