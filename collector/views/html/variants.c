@@ -4,6 +4,7 @@
 
 #include "analysis/selection/selection.h"
 #include "base/memory.h"
+#include "format/samples.h"
 #include "views/html/page.h"
 
 enum { MAX_SLOW_VARIANTS = 3, FEWEST_CALLS = 2 * WORST_CALLS };
@@ -76,6 +77,13 @@ struct variants *variants_find(const struct export_request *request, const struc
         find_slow_calls(variants, request->selection, sources);
     if (!request->selection->scope.with_inlined && has_inlined_code(&sources->lines))
         offer_frames(variants, request->selection, "inline", "with inlined")->scope.with_inlined = true;
+    unsigned flags = 0;
+    for (size_t i = 0; i < request->profile->thread_count; i++)
+        flags |= request->profile->threads[i].flags;
+    if (!request->selection->scope.with_runtime && flags & THREAD_SAMPLED && flags & THREAD_HAS_HOOKS)
+        offer_frames(variants, request->selection, "runtime", "runtime apart")->scope.with_runtime = true;
+    if (!request->selection->scope.with_kernel && flags & THREAD_IN_KERNEL)
+        offer_frames(variants, request->selection, "kernel", "with the kernel")->scope.with_kernel = true;
     return variants;
 }
 
