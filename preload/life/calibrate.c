@@ -8,6 +8,9 @@
 enum { FULL_ROUNDS = 3, BATCHES = 5, UNMEASURED_CALLS = 64, QUICK_READINGS = 24, QUICK_EVERY = 16 };
 enum { BOUNDARIES_IN_MANY_CALLS = 2 * UNMEASURED_CALLS + 2 };
 
+/* Instructions repeat exactly in nearly all segments, and cycles in few. */
+enum { STEADY_PERCENT = 75 };
+
 /* With PMCB_EVERY=auto, probes add about this much to the average boundary. */
 enum { AUTO_PS_PER_BOUNDARY = 1000, AUTO_LEAST = 64, AUTO_MOST = 1 << 16 };
 
@@ -63,18 +66,18 @@ static void calibrate_full(struct thread *thread)
 {
     struct overheads *overheads = &process.overheads;
     overheads->full = UINT64_MAX;
-    uint64_t *counts = thread->meter.calibration_counts, previous[MAX_EVENTS] = {0};
+    struct calibration_round *noted = thread->meter.round;
     for (int round = 0; round <= FULL_ROUNDS; round++) {
         uint64_t start = clock_now(&thread->clock), before = thread->meter.pace.boundaries;
         pass_all_pairs();
         overheads->full = least(overheads->full, (clock_now(&thread->clock) - start) /
                                                      most(thread->meter.pace.boundaries - before, 1));
         for (unsigned i = 0; i < process.events.count; i++) {
-            overheads->steady |=
-                (unsigned)(counts[i] == previous[i] && overheads->between[ON_ENTRY][ON_EXIT].counts[i]) << i;
-            previous[i] = counts[i];
-            counts[i] = 0;
+            overheads->steady |= (unsigned)(100 * noted->repeated[i] >= STEADY_PERCENT * noted->segments)
+                                 << i;
+            noted->repeated[i] = 0;
         }
+        noted->segments = 0;
     }
     for (int from = 0; from < BOUNDARY_KINDS; from++)
         for (int to = 0; to < BOUNDARY_KINDS; to++)
@@ -188,6 +191,9 @@ static uint64_t fit_every(void)
 static unsigned calibrate_once(struct thread *thread)
 {
     memset(&process.overheads, 0, sizeof process.overheads);
+    static struct calibration_round round;
+    memset(&round, 0, sizeof round);
+    thread->meter.round = &round;
     set_every(1);
     thread->meter.calibration = CALIBRATING_FULL;
     boundary_start(thread);

@@ -132,5 +132,5 @@ void counters_choose(void)
         FOR_EACH_MEMBER (i, leader)
             counter_choices.methods[i] = method;
     }
-    counter_choices.have_room_for_copies = process.has_hooks && pmu_holds_all_twice(list);
+    counter_choices.have_room_for_copies = has_dense_boundaries() && pmu_holds_all_twice(list);
 }

@@ -145,10 +145,8 @@ void counters_note_times(struct thread *thread, uint64_t cpu)
             counters->each[i].share = share;
             if (counters->each[i].source == FROM_TIME)
                 counters->each[i].rate = scale(counters->each[i].last, RATE_TIME, now.enabled);
-            if (thread->lane->recording) {
-                thread->lane->event[i].enabled += (uint64_t)enabled;
-                thread->lane->event[i].running += (uint64_t)running;
-            }
+            thread->lane->event[i].enabled += (uint64_t)enabled;
+            thread->lane->event[i].running += (uint64_t)running;
         }
     }
 }

@@ -197,7 +197,7 @@ void meter_account(struct thread *thread, uint32_t node, const struct reading *n
     struct lane *lane = thread->lane;
     struct activity activity = observe(thread, node, now->time);
     uint64_t elapsed = now->time - lane->time, cpu = excess(elapsed, waited_in(&activity));
-    if (thread->counters.has_polled) {
+    if (thread->counters.has_polled && !is_cut(thread, now)) {
         counters_note_times(thread, excess(lane_cpu(lane) + cpu, meter->times_noted_at));
         meter->times_noted_at = lane_cpu(lane) + cpu;
     }

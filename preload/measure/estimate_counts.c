@@ -134,7 +134,7 @@ void meter_charge_counts(struct thread *thread, uint32_t node, const struct read
     if (activity->has_recorded && weight != EXACT)
         find_ticks(thread, activity, now->time, &after);
     /* Faults and switches happen in the kernel, where an ordinary user's timers do not tick. */
-    bool timers_saw_all = ticks_see_kernel() || activity->first_sign == UINT64_MAX;
+    bool timers_saw_all = (ticks_see_kernel() || activity->first_sign == UINT64_MAX) && !is_cut(thread, now);
     bool was_interrupted = activity->first_tick != UINT64_MAX || activity->has_recorded;
 
     for (unsigned i = 0; i < process.events.count; i++) {
@@ -151,9 +151,8 @@ void meter_charge_counts(struct thread *thread, uint32_t node, const struct read
             process.overheads.between[ON_ENTRY][ON_EXIT].counts[i] / 2 * counter->share / WHOLE_SHARE;
         struct counted_segment segment = {count > 0 ? (uint64_t)count : 0, excess(after.counts[i], closing),
                                           after.time[i], length};
-        bool is_cut = now->counts[i] != counter->last;
-        if (charge_long(estimate, &segment, counter->has_timer && timers_saw_all && !is_cut,
-                        recorders_period(thread)))
+
+        if (charge_long(estimate, &segment, counter->has_timer && timers_saw_all, recorders_period(thread)))
             continue;
         /* Our own interrupt would count many times over, as a probe is far longer than what it stands for. */
         if (weight && counter->source == FROM_PROBES && !(was_interrupted && process.events.events[i].kernel))

@@ -27,13 +27,17 @@ static void calibration_note(struct thread *thread, const struct reading *now)
     /* The least that was seen, since noise only adds. */
     struct meter *meter = &thread->meter;
     struct reading *known = &process.overheads.between[meter->segment.last_kind][meter->segment.kind];
+    struct calibration_round *round = meter->round;
     bool is_first = !known->time;
     known->time = most(least(now->time - thread->lane->time, is_first ? UINT64_MAX : known->time), 1);
     for (unsigned i = 0; i < process.events.count; i++) {
         uint64_t count = now->counts[i] - meter->last.counts[i];
         known->counts[i] = least(count, is_first ? UINT64_MAX : known->counts[i]);
-        meter->calibration_counts[i] += count;
+        uint16_t *earlier = &round->counts[round->segments % COUNT_OF(round->counts)][i];
+        round->repeated[i] += count && *earlier == (uint16_t)count;
+        *earlier = (uint16_t)count;
     }
+    round->segments++;
 }
 
 void meter_read(struct thread *thread, enum boundary_kind kind, struct reading *now)
@@ -43,7 +47,7 @@ void meter_read(struct thread *thread, enum boundary_kind kind, struct reading *
     counters_read(thread, now->counts);
     if (meter->segment.opened)
         quick_end_unread(thread, thread->top->node);
-    now->time = most(clock_settle(&thread->clock, cycles), thread->lane->time);
+    meter->read_at = now->time = most(clock_settle(&thread->clock, cycles), thread->lane->time);
 
     int64_t unobserved = meter->segment.armed - thread->countdown - 1;
     meter->segment.unobserved = unobserved > 0 ? (uint64_t)unobserved : 0;

@@ -77,10 +77,23 @@ static inline uint64_t lane_own_cpu(const struct lane *lane)
     return lane_cpu(lane) - lane->off_cpu - lane->shim_cpu;
 }
 
+/* Recording may be switched inside a segment, where the counters were not read. */
+static inline bool is_cut(const struct thread *thread, const struct reading *reading)
+{
+    return reading->time != thread->meter.read_at;
+}
+
 static inline void meter_note_counted(struct thread *thread)
 {
     thread->meter.counted = (struct counted_since){.boundaries = thread->meter.pace.boundaries,
                                                    .own_cpu = lane_own_cpu(thread->lane)};
+}
+
+/* Otherwise much of the program is known only from samples. */
+static inline bool has_dense_boundaries(void)
+{
+    return process.has_hooks && !process.settings.counts_tiny_patched &&
+           !process.settings.counts_tiny_compiled;
 }
 
 /* Code without hooks needs no timer of ours while the collector samples it. */

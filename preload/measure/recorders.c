@@ -130,9 +130,10 @@ static void open_sampler(struct thread *thread, unsigned index, uint64_t frequen
 /* Where there are hooks, their counts are not to be multiplexed for the sake of other people's libraries. */
 static bool samples_unhooked_code(void)
 {
-    if (process.has_hooks && !counter_choices.have_room_for_copies)
-        return false;
-    for (const struct module *module = all_modules; module; module = module->next)
+    if (!has_dense_boundaries())
+        return true;
+    for (const struct module *module = all_modules; module && counter_choices.have_room_for_copies;
+         module = module->next)
         if (!module->has_hooks && !module->is_runtime)
             return true;
     return false;
@@ -146,7 +147,7 @@ static void open_samplers(struct thread *thread, int tick_fd)
             (is_disturbed_by_reading(thread, i) || samples_unhooked_code()))
             wanted |= 1U << i;
     unsigned count = (unsigned)__builtin_popcount(wanted);
-    uint64_t sharing = least(process.has_hooks ? (count + 1) / 2 : count, MOST_SHARING);
+    uint64_t sharing = least(has_dense_boundaries() ? (count + 1) / 2 : count, MOST_SHARING);
     for (unsigned i = 0; i < process.events.count; i++)
         if (wanted >> i & 1)
             open_sampler(thread, i, least(OVERFLOWS / sharing, SECOND / thread->meter.ticks.period + 1),

@@ -6,12 +6,6 @@
 
 enum { LARGEST_RECORD = 512, THREADS_WITH_LARGE_RINGS = 16 };
 
-static bool has_dense_boundaries(void)
-{
-    return process.has_hooks && !process.settings.counts_tiny_patched &&
-           !process.settings.counts_tiny_compiled;
-}
-
 /* Code without hooks may pass no boundary for long, so it gets fewer ticks and more room for them. */
 static size_t ring_bytes(const struct thread *thread)
 {

@@ -49,6 +49,12 @@ struct timeline {
 
 enum calibration { CALIBRATED, CALIBRATING_FULL, CALIBRATING_QUICK };
 
+/* Calibration passes the same segments in each round, and notes which counts come out the same again. */
+struct calibration_round {
+    unsigned segments, repeated[MAX_EVENTS];
+    uint16_t counts[48][MAX_EVENTS]; /* the low bits */
+};
+
 /* The segment under way, and the countdown that ends it. */
 struct segment_plan {
     uint64_t weight;        /* of its time */
@@ -105,13 +111,14 @@ struct meter {
     struct counted_since counted;
     uint64_t last_reading_ns, reading_ns; /* of the last full one; the second until the timeline has it */
     struct reading last;
+    uint64_t read_at; /* when the full reading under way began */
     struct tick_state ticks;
     struct handler_trace handler;
     uint64_t net_waited[2];             /* the program's own, while recording */
     uint64_t refreshed, times_noted_at; /* the second on the thread's CPU time */
     const struct thread *last_checked;
     enum calibration calibration;
-    uint64_t calibration_counts[MAX_EVENTS]; /* in all segments since they were cleared */
+    struct calibration_round *round; /* while CALIBRATING_FULL */
 };
 
 #endif
