@@ -7,7 +7,7 @@ import pytest
 from support import PROGRAMS, compile_program, need_pmu, record, report, run_in_guest
 
 SOURCE = PROGRAMS / "known_instructions.c"
-CALLS = {1: 5000, 64: 200_000}  # at each N; the standard error of the second is 2%
+CALLS = {1: 5000, 64: 200_000}  # at each N; the standard error of the second is 2 to 3%
 CASES = {
     "user": {"every": 1, "read": "user"},
     "syscall": {"every": 1, "read": "syscall"},
@@ -41,10 +41,13 @@ def guest_output(module_work):
 def assert_known_answers(profile, event="instructions"):
     """A function's own prologue and its calls of the hooks are some 20 instructions."""
     calls = CALLS[profile["every"]]
-    slack = 0.1 if profile["every"] > 1 else 0.03
+
     assert profile.calls("thousand") == profile.calls("empty") == calls
-    assert profile.self_cost("thousand", event) == pytest.approx(1000 * calls, rel=slack)
-    assert profile.self_cost("ten_million", event) == pytest.approx(10_000_000, rel=slack)
+    thousand = profile.function("thousand")
+    assert thousand["error"][event] < 0.1 * 1000 * calls
+    assert abs(thousand["self"][event] - 1000 * calls) < 30 * calls + 6 * thousand["error"][event]
+    once = profile.function("ten_million")  # it is off by one tick at most, which is under three of its errors
+    assert abs(once["self"][event] - 10_000_000) < 10_000 + 3 * once["error"][event]
     assert profile.self_cost("empty", event) < 30 * calls
 
 
@@ -53,6 +56,7 @@ def assert_known_answers(profile, event="instructions"):
 def test_known_answers_in_the_guest(guest_output, case):
     profile = report(guest_output / f"{case}.pmcb")
     assert_known_answers(profile)
+    assert profile.function("ten_million")["error"]["instructions"] < 200_000
     assert profile["counters"]["instructions"]["read"] == ["read()" if case == "syscall" else "mrs"]
 
 

@@ -6,7 +6,20 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import PMCB, as_user, compile_program, has_pmu, must, pmcb, run, with_tracefs, without_perf
+from support import (
+    PMCB,
+    as_user,
+    compile_program,
+    has_pmu,
+    must,
+    need,
+    pmcb,
+    record,
+    run,
+    with_tracefs,
+    without_perf,
+)
+from support.build import BUILD
 from support.fakepmu import fakepmu, hybrid_fakepmu
 
 pytestmark = pytest.mark.collector
@@ -14,6 +27,19 @@ traced = pytest.mark.unsanitized  # LeakSanitizer cannot work under ptrace
 
 DOCTOR = [PMCB, "doctor", "--json"]
 PROGRAM = "static int one(void) { return 1; } int main(void) { return one() - 1; }"
+THREADS_AT_ONCE = """
+#include <pthread.h>
+#include <stdlib.h>
+static pthread_barrier_t all;
+static void *meet(void *unused) { pthread_barrier_wait(&all); return unused; }
+int main(int argc, char **argv) {
+    pthread_t threads[atoi(argv[1])];
+    pthread_barrier_init(&all, NULL, atoi(argv[1]));
+    for (int i = 1; i < atoi(argv[1]); i++) pthread_create(&threads[i], NULL, meet, NULL);
+    meet(NULL);
+    for (int i = 1; i < atoi(argv[1]); i++) pthread_join(threads[i], NULL);
+}
+"""
 
 
 def findings(command=DOCTOR, **options):
@@ -74,6 +100,19 @@ def test_little_locked_memory(work):
 
 
 @pytest.mark.root
+@pytest.mark.unsanitized
+def test_as_many_threads_as_are_promised_fit_in_locked_memory(work):
+    limited = ["sh", "-c", 'ulimit -l 1024; exec "$@"', "-"]
+    promised = re.search(
+        r"enough for (\d+) threads", findings(as_user([*limited, *DOCTOR]))["locked memory"]["text"]
+    )
+    command = [compile_program(THREADS_AT_ONCE), promised[1]]
+    recording = record(work, command, user=True, wrapper=limited, events="page-faults")
+    assert recording.profile.calls("meet") == int(promised[1]) > 30
+    assert recording.profile["counters"]["page-faults"]["read"] == ["perf ring"]
+
+
+@pytest.mark.root
 def test_little_shared_memory():
     finding = findings(in_mount_namespace("mount -t tmpfs -o size=1m tmpfs /dev/shm", DOCTOR))[
         "shared memory"
@@ -103,7 +142,7 @@ def test_forbidden_rdpmc():
     "flags, hooks, gaps",
     [
         ((), "-finstrument-functions", set()),
-        ((), None, {"hooks"}),
+        ((), None, set()),
         (("-g0",), "-finstrument-functions", {"lines"}),
         (("-s",), "-finstrument-functions", {"symbols"}),
         (("-static",), "-finstrument-functions", {"loading"}),
@@ -111,6 +150,55 @@ def test_forbidden_rdpmc():
 )
 def test_what_a_binary_offers(flags, hooks, gaps):
     assert gaps_of(compile_program(PROGRAM, *flags, hooks=hooks)) == gaps
+
+
+def test_a_program_without_hooks_is_offered_those_at_run_time():
+    assert "--hooks all" in findings([*DOCTOR, compile_program(PROGRAM, hooks=None)])["hooks"]["fix"]
+
+
+def test_a_rust_user_is_told_to_use_cargo(work):
+    need("rustc")
+    (work / "main.rs").write_text("fn main() {}\n")
+    must(["rustc", "-C", "strip=symbols", "main.rs"], cwd=work)
+    must(["objcopy", "--remove-section", ".comment", "main", "bare"], cwd=work)
+    for program in ("main", "bare"):
+        found = findings([*DOCTOR, work / program])
+        assert "cargo build" in found["symbols"]["fix"]
+        assert not any((finding["fix"] or "").startswith("cc ") for finding in found.values())
+
+
+def test_the_optional_parts_that_were_left_out_are_named():
+    features = (BUILD / "features.mk").read_text()
+    text = " ".join(f["text"] for f in json.loads(must(DOCTOR))["findings"] if f["topic"] == "build")
+    assert text and ("annotate --asm" in text) == ("HAVE_CAPSTONE" not in features)
+    assert ("Rust" in text) == ("HAVE_RUST_DEMANGLER" not in features)
+
+
+def verified(wrapper=(), env=None):
+    status, out, err = run([*wrapper, *DOCTOR, "--verify"], env=env)
+    return status, json.loads(out), err
+
+
+@pytest.mark.unsanitized
+def test_verify_checks_page_faults_anywhere_and_says_what_it_cannot(work):
+    _, result, _ = verified(env={"TMPDIR": work, "PMCB_SKIP": "touch_pages"})
+    faults = [c for c in result["verified"] if c["event"] == "page-faults" and c["mode"] != "no hooks"]
+    assert len(faults) == 3 and all(c["holds"] and c["measured"] == c["expected"] > 0 for c in faults)
+    assert ("instructions" in result["unverified"]) != has_pmu()
+    assert not list(work.iterdir())
+
+
+@traced
+def test_verify_fails_on_a_pmu_that_miscounts():
+    """The scripted one sees none of the loops' instructions."""
+    status, result, _ = verified(fakepmu())
+    loops = [c for c in result["verified"] if c["function"] == "long_loop"]
+    assert status == 1 and loops and not any(c["holds"] for c in loops)
+
+
+def test_verify_names_a_directory_that_it_cannot_use(work):
+    status, _, err = verified(env={"TMPDIR": work / "missing"})
+    assert status == 2 and err.count("\n") == 1 and "TMPDIR" in err
 
 
 def test_a_debug_file_makes_up_for_stripping(work):

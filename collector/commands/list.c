@@ -137,17 +137,19 @@ const struct command list_command = {
     .summary = "show the events that can be counted here",
     .usage = "[options] [PATTERN]",
     .description =
-        "Tries to open each of perf's generic events, and each event that libpfm4 knows for this model of "
+        "Tries to open each of perf's generic events, the presets, and each event that libpfm4 or sysfs has "
+        "for this "
         "CPU, and lists those that open for the current user. PATTERN is a kind, or a glob or part of a "
         "name or description, in any letter case.\n"
         "PMCB_EVENTS and --events take these names, with :k or :uk for kernel mode, and also raw codes "
-        "such as r00c0.",
+        "such as r00c0, perf's cpu/event=0x3c/, and groups in braces.",
     .options =
         (const struct command_option[]){
             [OPTION_ALL] = {.name = "all", .letter = 'a', .help = "include the events that do not open"},
             [OPTION_JSON] = {.name = "json", .help = "print the events as JSON, with whole descriptions"},
             {0}},
     .examples = (const struct command_example[]){{"pmcb list", "everything that can be counted"},
+                                                 {"pmcb list preset", "what the presets count on this CPU"},
                                                  {"pmcb list tlb", "events that have to do with the TLB"},
                                                  {0}},
     .max_operands = 1,

@@ -6,6 +6,7 @@
 #include "doctor/checks.h"
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,10 +16,12 @@
 #ifdef __x86_64__
 #define QEMU "qemu-system-x86_64"
 #define USER_READ "RDPMC"
+#define HAS_USER_READS_ON_HYBRIDS true
 #define ALLOW_USER_READS "echo 1 | sudo tee /sys/bus/event_source/devices/cpu*/rdpmc"
 #else
 #define QEMU "qemu-system-aarch64"
 #define USER_READ "mrs"
+#define HAS_USER_READS_ON_HYBRIDS false
 #define ALLOW_USER_READS "sudo sysctl kernel.perf_user_access=1"
 #endif
 
@@ -101,7 +104,11 @@ static void check_user_reads(struct findings *findings, int fd)
     counter_page *page = mapping == MAP_FAILED ? NULL : mapping;
     double by_syscall = cost_of_a_read(fd, NULL);
 
-    if (!page || !counter_page_is_readable(page)) {
+    if (page && !counter_page_is_readable(page) && !HAS_USER_READS_ON_HYBRIDS && core_kinds()->count > 1) {
+        findings_add(findings, "user-space reads", VERDICT_NOTE,
+                     USER_READ " is not safe with several kinds of core; read() takes %s",
+                     format_ns(by_syscall).text);
+    } else if (!page || !counter_page_is_readable(page)) {
         findings_add(findings, "user-space reads", VERDICT_GAP, USER_READ " is not allowed; read() takes %s",
                      format_ns(by_syscall).text);
         findings_fix(findings, "%s",
@@ -116,16 +123,47 @@ static void check_user_reads(struct findings *findings, int fd)
                      USER_READ " takes %s, read() %s%s", format_ns(in_user_space).text,
                      format_ns(by_syscall).text,
                      traps ? "; a hypervisor probably intercepts it, so pmcb will use read()" : "");
-        if (traps)
-            findings_fix(findings, "export PMCB_EVERY=auto");
     }
     if (page)
         munmap(mapping, size);
 }
 
+/* On the kind of core that we are on, since only there can a read be timed. */
+static int open_instructions(void)
+{
+    struct event event;
+    struct perf_event_attr attrs[MAX_CORE_KINDS];
+    char error[MESSAGE_BYTES];
+    int fd = -1;
+    if (!event_parse(&event, "instructions", error) || event_try(&event))
+        return -1;
+    for (unsigned part = 0, parts = event_attrs(&event, attrs); part < parts; part++) {
+        uint64_t count_and_times[3] = {0};
+        if (fd >= 0)
+            close(fd);
+        fd = event_open(&attrs[part], -1);
+        if (read(fd, count_and_times, sizeof count_and_times) > 0 &&
+            count_and_times[2] * 2 >= count_and_times[1])
+            break;
+    }
+    return fd;
+}
+
+static void check_sample_rate(struct findings *findings)
+{
+    enum { LONGEST_USUAL_TICK = 375000 };
+    double period = (double)event_shortest_period();
+    if (period <= LONGEST_USUAL_TICK)
+        return;
+    findings_add(findings, "sample rate", VERDICT_NOTE,
+                 "the kernel's limit is low, so ticks are at least %s apart and errors are wider",
+                 format_ns(period).text);
+    findings_fix(findings, "sudo sysctl kernel.perf_event_max_sample_rate=100000");
+}
+
 static void check_pmu(struct findings *findings)
 {
-    int fd = event_open_by_name("instructions");
+    int fd = open_instructions();
     if (fd < 0) {
         findings_add(
             findings, "PMU", VERDICT_GAP,
@@ -134,9 +172,11 @@ static void check_pmu(struct findings *findings)
         findings_fix(findings, QEMU " -enable-kvm -cpu host,pmu=on ...");
         return;
     }
-    bool is_hybrid = core_kinds()->count > 1;
-    findings_add(findings, "PMU", VERDICT_OK, "hardware events open%s; 'pmcb list' shows which",
-                 is_hybrid ? ", on two kinds of core" : "");
+    char kinds[48] = "";
+    if (core_kinds()->count > 1)
+        snprintf(kinds, sizeof kinds, ", on %s kinds of core",
+                 core_kinds()->count == 2 ? "two" : "three or more");
+    findings_add(findings, "PMU", VERDICT_OK, "hardware events open%s; 'pmcb list' shows which", kinds);
     check_user_reads(findings, fd);
     close(fd);
 
@@ -152,5 +192,6 @@ void check_counters(struct findings *findings)
     if (!check_perf(findings))
         return;
     check_kernel_mode(findings);
+    check_sample_rate(findings);
     check_pmu(findings);
 }

@@ -1,6 +1,7 @@
 /* Everything but the counters: the shim, ftrace, memory, containers, the clock and optional libraries. */
 #include "base/memory.h"
 #include "base/units.h"
+#include "common/event_sysfs.h"
 #include "common/run.h"
 #include "doctor/checks.h"
 #include "ftrace/ftrace.h"
@@ -8,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <math.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -18,7 +20,10 @@
 #define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 enum {
-    LOCKED_PAGES_PER_THREAD = 6, /* two small rings, and a page for each default counter */
+    RING_PAGES = 4,        /* of a thread's two small rings */
+    EARLY_RING_PAGES = 16, /* that the first threads have more */
+    DEFAULT_COUNTERS = 2,  /* each takes a page on each kind of core */
+    MOST_THREADS = 2048,   /* later ones get no perf events */
     ENOUGH_THREADS = 256,
     ENOUGH_SHARED_BYTES = 32 << 20,
 };
@@ -55,7 +60,10 @@ static void check_tracefs(struct findings *findings)
         findings_fix(findings, "%s", is_mounted ? "mount -o remount,rw " TRACEFS : MOUNT_TRACEFS);
 }
 
-/* The kernel charges perf's pages to an allowance for each CPU first, and then to RLIMIT_MEMLOCK. */
+/*
+ * The kernel charges perf's pages to an allowance that all of a user's processes share, and then to each
+ * process's RLIMIT_MEMLOCK. The collector's rings take the allowance, or half of it if that limit is low.
+ */
 static void check_locked_memory(struct findings *findings)
 {
     struct rlimit limit = {0};
@@ -64,13 +72,16 @@ static void check_locked_memory(struct findings *findings)
         findings_add(findings, "locked memory", VERDICT_OK, "unlimited");
         return;
     }
-    double allowance = 1024 * strtod(first_line_of("/proc/sys/kernel/perf_event_mlock_kb").text, NULL);
-    double bytes = allowance * (double)sysconf(_SC_NPROCESSORS_ONLN) + (double)limit.rlim_cur;
-    double threads = bytes / (double)(LOCKED_PAGES_PER_THREAD * sysconf(_SC_PAGESIZE));
+    double allowance = 1024 * strtod(first_line_of("/proc/sys/kernel/perf_event_mlock_kb").text, NULL) *
+                       (double)sysconf(_SC_NPROCESSORS_ONLN);
+    double bytes = (double)limit.rlim_cur + (limit.rlim_cur < 1 << 20 ? allowance / 2 : 0);
+    double pages = bytes / (double)sysconf(_SC_PAGESIZE) - EARLY_RING_PAGES;
+    double threads =
+        fmin(floor(fmax(pages, 0) / (RING_PAGES + DEFAULT_COUNTERS * core_kinds()->count)), MOST_THREADS);
     bool enough = threads >= ENOUGH_THREADS;
     findings_add(findings, "locked memory", enough ? VERDICT_OK : VERDICT_GAP,
-                 "%s, enough for the perf pages of about %.0f threads at a time", format_bytes(bytes).text,
-                 threads);
+                 "%s beside the collector's rings, enough for %.0f threads at a time with the default events",
+                 format_bytes(bytes).text, threads);
     if (!enough)
         findings_fix(findings, "sudo sysctl kernel.perf_event_mlock_kb=16384");
 }
@@ -153,7 +164,7 @@ static void check_libraries(struct findings *findings)
     } libraries[] = {
         {"libpfm.so.4", "libpfm4", "the names of this CPU's own events"},
         {"libunwind.so.8", "libunwind8", "call chains in code without hooks"},
-        {"libncursesw.so.6", "libncursesw6", "pmcb top"},
+
     };
     size_t found = 0;
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
@@ -168,7 +179,34 @@ static void check_libraries(struct findings *findings)
         findings_fix(findings, "sudo apt-get install %s", libraries[i].package);
     }
     if (found == COUNT_OF(libraries))
-        findings_add(findings, "libraries", VERDICT_OK, "libpfm4, libunwind and ncurses are there");
+        findings_add(findings, "libraries", VERDICT_OK, "libpfm4 and libunwind are there");
+}
+
+static void check_build(struct findings *findings)
+{
+    static const struct {
+        const char *part, *library, *package;
+    } left_out[] = {
+#if defined(__x86_64__) && !defined(HAVE_ZYDIS)
+        {"run-time hooks", "Zydis 4", "libzydis-dev"},
+#endif
+#if defined(__x86_64__) && !defined(HAVE_CAPSTONE)
+        {"annotate --asm", "capstone 4", "libcapstone-dev"},
+#elif !defined(HAVE_CAPSTONE)
+        {"run-time hooks and annotate --asm", "capstone 4", "libcapstone-dev"},
+#endif
+#ifndef HAVE_RUST_DEMANGLER
+        {"readable names for Rust", "libiberty 2.34", "libiberty-dev"},
+#endif
+        {0},
+    };
+    if (!left_out[0].part)
+        findings_add(findings, "build", VERDICT_OK, "has every optional part");
+    for (size_t i = 0; left_out[i].part; i++) {
+        findings_add(findings, "build", VERDICT_GAP, "made without %s, for lack of %s or later",
+                     left_out[i].part, left_out[i].library);
+        findings_fix(findings, "sudo apt-get install %s && make clean all", left_out[i].package);
+    }
 }
 
 void check_machine(struct findings *findings)
@@ -180,4 +218,5 @@ void check_machine(struct findings *findings)
     check_clock(findings);
     check_shim(findings);
     check_libraries(findings);
+    check_build(findings);
 }

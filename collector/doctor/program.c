@@ -5,7 +5,42 @@
 #include "symbols/debug_file.h"
 #include <string.h>
 
-#define REBUILD "cc -O2 -g $(pmcb flags) ..."
+/* What differs with the language that a program was written in. */
+struct toolchain {
+    const char *with_debug_information; /* a command that builds it so */
+    const char *dynamically_linked;     /* likewise; NULL if that would not help */
+};
+
+static const struct toolchain
+    c_toolchain = {"cc -O2 -g ...", "cc -O2 -g ... # without -static"},
+    rust_toolchain =
+        {"CARGO_PROFILE_RELEASE_DEBUG=true CARGO_PROFILE_RELEASE_STRIP=none cargo build --release",
+         "RUSTFLAGS='-C target-feature=-crt-static' cargo build --release"},
+    go_toolchain = {"go build # without -ldflags '-s -w'", NULL};
+
+static bool has_section(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    return elf_file_section(file, name, &header);
+}
+
+static bool section_holds(const struct elf_file *file, const char *name, const char *text)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_file_contents(file, name, &header);
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}
+
+/* Stripping may remove the compiler's note, but not the paths in the standard library's panic messages. */
+static const struct toolchain *toolchain_of(const struct elf_file *file)
+{
+    if (has_section(file, ".go.buildinfo"))
+        return &go_toolchain;
+    if (section_holds(file, ".comment", "rustc version") ||
+        section_holds(file, ".rodata", "library/core/src/"))
+        return &rust_toolchain;
+    return &c_toolchain;
+}
 
 /* The caller frees it. */
 static char *shell_word(const char *text)
@@ -18,19 +53,15 @@ static char *shell_word(const char *text)
     return word;
 }
 
-/* Returns false if the rest of the file cannot matter. */
-static bool check_loading(struct findings *findings, const struct binary *binary, const char *path)
+static void check_loading(struct findings *findings, const struct binary *binary, const char *path,
+                          const struct toolchain *toolchain)
 {
-    if (binary->is_foreign) {
-        findings_add(findings, "loading", VERDICT_GAP, "it is built for another architecture than this pmcb");
-        findings_fix(findings, REBUILD);
-        return false;
-    }
     if (binary->is_static) {
-        findings_add(findings, "loading", VERDICT_GAP,
-                     "it is statically linked, so the shim cannot be preloaded; link it without -static");
-        findings_fix(findings, REBUILD);
-        return false;
+        findings_add(findings, "loading", toolchain->dynamically_linked ? VERDICT_GAP : VERDICT_NOTE,
+                     "statically linked: it is sampled from outside, with no hooks or library calls");
+        if (toolchain->dynamically_linked)
+            findings_fix(findings, "%s", toolchain->dynamically_linked);
+        return;
     }
     if (binary->is_privileged) {
         char *word = shell_word(path);
@@ -42,30 +73,26 @@ static bool check_loading(struct findings *findings, const struct binary *binary
     } else {
         findings_add(findings, "loading", VERDICT_OK, "dynamically linked: the shim can be preloaded");
     }
-    return true;
 }
 
-static void check_hooks(struct findings *findings, const struct binary *binary)
+static void check_hooks(struct findings *findings, const struct binary *binary, const char *path)
 {
     if (binary->has_hooks) {
         findings_add(findings, "hooks", VERDICT_OK, "%s: every call is counted",
                      binary->has_fentry_hooks ? "-mfentry" : "-finstrument-functions");
         return;
     }
-    findings_add(findings, "hooks", VERDICT_GAP,
-                 "none: library calls and a flat profile are recorded, but not its own calls and paths");
-    findings_fix(findings, REBUILD);
+    char *word = shell_word(path);
+    findings_add(
+        findings, "hooks", VERDICT_NOTE,
+        "none built in: its call paths are sampled, and hooks placed at run time can count its calls");
+    findings_fix(findings, "pmcb-collect --hooks all -- %s", word);
+    free(word);
 }
 
 struct debug_offer {
     bool names, lines;
 };
-
-static bool has_section(const struct elf_file *file, const char *name)
-{
-    GElf_Shdr header;
-    return elf_file_section(file, name, &header);
-}
 
 /* Looks where the collector will: in the file, and in its debug file. */
 static struct debug_offer debug_offer_of(const char *path)
@@ -84,12 +111,16 @@ static struct debug_offer debug_offer_of(const char *path)
     return offer;
 }
 
-static void check_names(struct findings *findings, const struct binary *binary, const char *path)
+static void check_names(struct findings *findings, const struct binary *binary, const char *path,
+                        const struct toolchain *toolchain)
 {
     struct debug_offer offer = debug_offer_of(path);
     if (offer.names) {
         findings_add(findings, "symbols", VERDICT_OK, "%s",
                      binary->has_symtab ? "in the file" : "in a debug file");
+    } else if (toolchain != &c_toolchain) {
+        findings_add(findings, "symbols", VERDICT_GAP, "stripped: functions may have no names");
+        findings_fix(findings, "%s", toolchain->with_debug_information);
     } else {
         char *word = shell_word(path);
         findings_add(
@@ -104,7 +135,7 @@ static void check_names(struct findings *findings, const struct binary *binary, 
         findings_add(findings, "lines", VERDICT_OK, "DWARF gives files and lines");
     } else if (offer.names) {
         findings_add(findings, "lines", VERDICT_GAP, "no debug information: functions have no file and line");
-        findings_fix(findings, REBUILD);
+        findings_fix(findings, "%s", toolchain->with_debug_information);
     }
 }
 
@@ -119,8 +150,20 @@ void check_program(struct findings *findings, const char *path)
         return;
     }
     findings_add(findings, "program", VERDICT_OK, "%s", path);
-    if (!check_loading(findings, &binary, path))
+    if (binary.is_foreign) {
+        findings_add(findings, "loading", VERDICT_GAP,
+                     "it is built for another architecture than this pmcb; build it for this one");
         return;
-    check_hooks(findings, &binary);
-    check_names(findings, &binary, path);
+    }
+    struct elf_file file = {0};
+    char real[PATH_MAX];
+    if (realpath(path, real))
+        elf_file_open(&file, real);
+    const struct toolchain *toolchain = toolchain_of(&file);
+    elf_file_close(&file);
+
+    check_loading(findings, &binary, path, toolchain);
+    if (!binary.is_static && toolchain->dynamically_linked)
+        check_hooks(findings, &binary, path);
+    check_names(findings, &binary, path, toolchain);
 }

@@ -1,6 +1,7 @@
 /*
  * The program that `pmcb doctor --verify` carries, with and without hooks. It repeats one round for a
- * tenth of a second on the CPU, and prints how often. known_loops.h says what a round costs.
+ * tenth of a second on the CPU, or half a second in all, and prints how often. known_loops.h says what a
+ * round costs.
  */
 #include "known_loops.h"
 #include <stdio.h>
@@ -8,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Visible outside and with a side effect, so that no compiler merges, clones or drops one. */
+/* Each is visible outside and has a side effect, so that no compiler clones or drops it. */
 #define FUNCTION __attribute__((noinline))
 
 static inline __attribute__((always_inline, no_instrument_function)) void retire(unsigned long instructions)
@@ -19,6 +20,13 @@ static inline __attribute__((always_inline, no_instrument_function)) void retire
 #else
     __asm__ volatile("1: nop\n nop\n dec %0\n jnz 1b" : "+r"(turns) : : "cc");
 #endif
+}
+
+static __attribute__((no_instrument_function)) double seconds(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 FUNCTION void empty(void)
@@ -51,7 +59,9 @@ int main(void)
     madvise(pages, size, MADV_NOHUGEPAGE);
 
     long rounds = 0;
-    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 10; rounds++) {
+    for (double cpu = seconds(CLOCK_THREAD_CPUTIME_ID), wall = seconds(CLOCK_MONOTONIC);
+         seconds(CLOCK_THREAD_CPUTIME_ID) < cpu + 0.1 && (!rounds || seconds(CLOCK_MONOTONIC) < wall + 0.5);
+         rounds++) {
         for (int i = 0; i < SHORT_CALLS; i++) {
             empty();
             short_loop();

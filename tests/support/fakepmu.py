@@ -13,7 +13,11 @@ from .programs import compile_program
 
 RIG = TESTS / "rigs" / "fakepmu"
 PMU_TYPES = (4, 200, 201)  # as in pmu.h
-X86_FORMAT = {"format/event": "config:0-7,32-35", "format/umask": "config:8-15", "format/cmask": "config:24-31"}
+X86_FORMAT = {
+    "format/event": "config:0-7,32-35",
+    "format/umask": "config:8-15",
+    "format/cmask": "config:24-31",
+}
 BIND_PMUS = 'mount --bind "$0" /sys/bus/event_source/devices; exec "$@"'
 
 
