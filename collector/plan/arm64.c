@@ -2,7 +2,7 @@
 #include "plan/machine.h"
 
 #ifndef HAVE_CAPSTONE
-const struct machine *machine_arm64(void)
+const struct instruction_set *machine_arm64(void)
 {
     return NULL;
 }
@@ -70,7 +70,7 @@ static unsigned operand_register(const cs_arm64 *detail, int index)
  */
 static void describe_unknown(struct meaning *meaning)
 {
-    static const uint8_t flows[] = {FLOW_INDIRECT_JUMP, FLOW_INDIRECT_CALL, FLOW_END, FLOW_END};
+    static const uint8_t flows[] = {FLOW_INDIRECT_JUMP, FLOW_INDIRECT_CALL, FLOW_RETURN, FLOW_TRAP};
     if (IS_BRANCH_TO_REGISTER(meaning->word)) /* with pointer authentication */
         meaning->flow = flows[meaning->word >> 21 & 3];
     else if (IS_BRANCH_OR_SYSTEM(meaning->word) && meaning->word >> 22 != 0x354)
@@ -107,10 +107,10 @@ static void describe_flow(struct meaning *meaning, const cs_arm64 *detail)
     case ARM64_INS_BRK:
     case ARM64_INS_SVC:
         meaning->form = FORM_IMMOVABLE;
-        meaning->flow = decoded->id == ARM64_INS_BRK ? FLOW_END : FLOW_ON;
+        meaning->flow = decoded->id == ARM64_INS_BRK ? FLOW_TRAP : FLOW_ON;
         break;
     case ARM64_INS_RET:
-        meaning->flow = FLOW_END;
+        meaning->flow = FLOW_RETURN;
         break;
     case ARM64_INS_NOP:
         meaning->traits = TRAIT_PADDING;
@@ -316,9 +316,9 @@ static void follow_landing(struct displaced *code, const struct instruction *lan
     code->flags |= word == PACIASP ? PLAN_SIGNED_WITH_A : PLAN_SIGNED_WITH_B;
 }
 
-const struct machine *machine_arm64(void)
+const struct instruction_set *machine_arm64(void)
 {
-    static const struct machine machine = {
+    static const struct instruction_set machine = {
         .alignment = WORD,
         .jump_size = WORD,
         .rule_after_call = {.base = STACK_POINTER},

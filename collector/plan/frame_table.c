@@ -163,7 +163,7 @@ static int64_t take_offset(struct frame_cursor *cursor, bool is_factored)
 static void run_operation(struct frame_cursor *cursor)
 {
     struct byte_span *program = &cursor->program;
-    struct frame_rule *rule = &cursor->rule;
+    struct cfa_rule *rule = &cursor->rule;
     unsigned byte = (unsigned)take_fixed(program, 1), operation = byte & 0xc0 ?: byte;
     switch (operation) {
     case DW_CFA_advance_loc:
@@ -227,7 +227,7 @@ void frame_cursor_start(struct frame_cursor *cursor, const struct frame_entry *e
     cursor->valid_until = entry->start;
 }
 
-const struct frame_rule *frame_cursor_rule(struct frame_cursor *cursor, uint64_t address)
+const struct cfa_rule *frame_cursor_rule(struct frame_cursor *cursor, uint64_t address)
 {
     while (cursor->valid_until <= address && cursor->program.next != cursor->program.end)
         run_operation(cursor);

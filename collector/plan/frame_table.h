@@ -24,7 +24,7 @@ struct frame_entry *frame_table_read(const struct elf_file *file, size_t *count)
 enum { NO_REGISTER = -1, REMEMBERED_RULES = 8 };
 
 /* The canonical frame address is a register, by its DWARF number, plus an offset. */
-struct frame_rule {
+struct cfa_rule {
     int base; /* NO_REGISTER if it takes an expression, or is not known */
     int64_t offset;
     bool is_outermost;
@@ -35,13 +35,13 @@ struct frame_cursor {
     const struct frame_entry *entry;
     struct byte_span program;
     uint64_t valid_until;
-    struct frame_rule rule, remembered[REMEMBERED_RULES];
+    struct cfa_rule rule, remembered[REMEMBERED_RULES];
     unsigned depth;
 };
 
 void frame_cursor_start(struct frame_cursor *cursor, const struct frame_entry *entry /* or NULL */);
 
 /* Addresses must not go down. */
-const struct frame_rule *frame_cursor_rule(struct frame_cursor *cursor, uint64_t address);
+const struct cfa_rule *frame_cursor_rule(struct frame_cursor *cursor, uint64_t address);
 
 #endif

@@ -26,7 +26,7 @@ static bool may_hold_addresses(const GElf_Shdr *header, const char *name, bool i
     return is_at_fixed_address && header->sh_type == SHT_PROGBITS && !matches_any(name, unwind_tables);
 }
 
-static void read_sections(struct image *image, const struct elf_file *file, bool is_at_fixed_address)
+static void read_sections(struct code_image *image, const struct elf_file *file, bool is_at_fixed_address)
 {
     static const char *const plts[] = {".plt", ".plt.*", ".iplt", NULL};
     size_t names = 0;
@@ -51,7 +51,7 @@ static void read_sections(struct image *image, const struct elf_file *file, bool
     SORT(image->sections, image->section_count, by_start);
 }
 
-static void settle_sections(struct image *image)
+static void settle_sections(struct code_image *image)
 {
     size_t kept = 0;
     uint64_t end = 0;
@@ -71,7 +71,8 @@ static void settle_sections(struct image *image)
     image->section_count = kept;
 }
 
-static void find_caller_aware_slots(struct image *image, const struct elf_file *file, const char *section)
+static void find_caller_aware_slots(struct code_image *image, const struct elf_file *file,
+                                    const char *section)
 {
     static const char *const imports[] = {"dlopen",          "dlmopen",        "dlsym",     "dlvsym",
                                           "dl_iterate_phdr", "*setjmp",        "*vfork",    "[gs]etcontext",
@@ -114,7 +115,7 @@ static bool mentions(const struct elf_file *file, const char *name)
     return false;
 }
 
-static enum plan_reason judge_module(const struct image *image, const struct elf_file *file)
+static enum plan_reason judge_module(const struct code_image *image, const struct elf_file *file)
 {
     static const char *const go_sections[] = {".note.go.buildid", ".go.buildinfo", ".gopclntab",
                                               ".go_export"};
@@ -133,11 +134,12 @@ static enum plan_reason judge_module(const struct image *image, const struct elf
     return image->machine ? PLAN_OK : PLAN_NO_DISASSEMBLER;
 }
 
-void image_load(struct image *image, const struct elf_file *file)
+void image_load(struct code_image *image, const struct elf_file *file)
 {
     GElf_Ehdr header = {0};
     gelf_getehdr(file->elf, &header);
-    *image = (struct image){.machine = header.e_machine == EM_X86_64 ? machine_x86_64() : machine_arm64(),
+    *image =
+        (struct code_image){.machine = header.e_machine == EM_X86_64 ? machine_x86_64() : machine_arm64(),
                             .entry_point = header.e_entry};
     read_sections(image, file, header.e_type == ET_EXEC);
     settle_sections(image);
@@ -153,7 +155,7 @@ void image_load(struct image *image, const struct elf_file *file)
     find_caller_aware_slots(image, file, ".rela.dyn");
 }
 
-void image_free(struct image *image)
+void image_free(struct code_image *image)
 {
     free(image->sections);
     free(image->frames);
@@ -161,7 +163,7 @@ void image_free(struct image *image)
     table_free(&image->symbols);
 }
 
-const struct image_section *image_section_at(const struct image *image, uint64_t address)
+const struct image_section *image_section_at(const struct code_image *image, uint64_t address)
 {
     for (size_t i = 0; i < image->section_count; i++)
         if (address - image->sections[i].start < image->sections[i].size)
@@ -170,7 +172,7 @@ const struct image_section *image_section_at(const struct image *image, uint64_t
 }
 
 /* The slot from which the PLT entry at `address` takes its target, or 0. */
-static uint64_t slot_of_stub(const struct image *image, uint64_t address)
+static uint64_t slot_of_stub(const struct code_image *image, uint64_t address)
 {
     const struct image_section *plt = image_section_at(image, address);
     struct decoding state = {0};
@@ -184,7 +186,7 @@ static uint64_t slot_of_stub(const struct image *image, uint64_t address)
     return 0;
 }
 
-bool image_jumps_to_caller_aware(const struct image *image, const struct instruction *jump)
+bool image_jumps_to_caller_aware(const struct code_image *image, const struct instruction *jump)
 {
     if (!image->caller_aware_slot_count)
         return false;

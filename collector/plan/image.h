@@ -12,8 +12,8 @@ struct image_section {
     bool may_hold_addresses;
 };
 
-struct image {
-    const struct machine *machine;
+struct code_image {
+    const struct instruction_set *machine;
     uint64_t entry_point;
     struct image_section *sections; /* by address, and apart */
     size_t section_count;
@@ -27,13 +27,13 @@ struct image {
 };
 
 /* `file` must be for x86-64 or arm64, and outlive the image. */
-void image_load(struct image *image, const struct elf_file *file);
-void image_free(struct image *image);
+void image_load(struct code_image *image, const struct elf_file *file);
+void image_free(struct code_image *image);
 
-const struct image_section *image_section_at(const struct image *image, uint64_t address);
+const struct image_section *image_section_at(const struct code_image *image, uint64_t address);
 
 /* Decodes the instruction at `address`, which must end by `end`. Both lie in `section`. */
-static inline bool image_decode(const struct image *image, const struct image_section *section,
+static inline bool image_decode(const struct code_image *image, const struct image_section *section,
                                 uint64_t address, uint64_t end, struct decoding *state,
                                 struct instruction *instruction)
 {
@@ -43,6 +43,6 @@ static inline bool image_decode(const struct image *image, const struct image_se
 }
 
 /* Whether this jump leads, directly or by the PLT, to an import that looks at its return address. */
-bool image_jumps_to_caller_aware(const struct image *image, const struct instruction *jump);
+bool image_jumps_to_caller_aware(const struct code_image *image, const struct instruction *jump);
 
 #endif

@@ -12,7 +12,8 @@ enum flow {
     FLOW_CALL,
     FLOW_INDIRECT_JUMP,
     FLOW_INDIRECT_CALL,
-    FLOW_END, /* a return or a trap */
+    FLOW_RETURN,
+    FLOW_TRAP,
 };
 
 enum trait {
@@ -37,7 +38,7 @@ struct instruction {
 static inline bool instruction_flows_on(const struct instruction *instruction)
 {
     return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_INDIRECT_JUMP &&
-           instruction->flow != FLOW_END;
+           instruction->flow != FLOW_RETURN && instruction->flow != FLOW_TRAP;
 }
 
 static inline bool instruction_jumps(const struct instruction *instruction)
@@ -52,17 +53,17 @@ static inline bool instruction_calls(const struct instruction *instruction)
 
 /* What earlier instructions of the same function left behind. It starts as zeros. */
 struct decoding {
-    const struct frame_rule *frame; /* at this instruction, or NULL */
-    uint16_t stack_copies;          /* x86-64: the registers that rsp was copied to */
-    bool link_is_reused;            /* arm64: x30 no longer holds the return address */
-    uint64_t addresses[32];         /* arm64: the page or table slot that each register last came from */
+    const struct cfa_rule *frame; /* at this instruction, or NULL */
+    uint16_t stack_copies;        /* x86-64: the registers that rsp was copied to */
+    bool link_is_reused;          /* arm64: x30 no longer holds the return address */
+    uint64_t addresses[32];       /* arm64: the page or table slot that each register last came from */
 };
 
-struct machine {
+struct instruction_set {
     unsigned alignment, jump_size;
-    unsigned short_jump_size;          /* 0 if there is none */
-    bool has_relative_tables;          /* a switch adds a table's 32-bit entry to the table's address */
-    struct frame_rule rule_after_call; /* at the first instruction of a function */
+    unsigned short_jump_size;        /* 0 if there is none */
+    bool has_relative_tables;        /* a switch adds a table's 32-bit entry to the table's address */
+    struct cfa_rule rule_after_call; /* at the first instruction of a function */
 
     /* Given `address` and `bytes`, fills in the rest. False if there is no instruction. */
     bool (*decode)(struct instruction *instruction, size_t available, struct decoding *state);
@@ -77,7 +78,7 @@ struct machine {
 };
 
 /* These return NULL if pmcb was built without the disassembler. */
-const struct machine *machine_x86_64(void);
-const struct machine *machine_arm64(void);
+const struct instruction_set *machine_x86_64(void);
+const struct instruction_set *machine_arm64(void);
 
 #endif

@@ -8,10 +8,10 @@
 
 enum { MAX_FUNCTION_TO_SEARCH = 16384, SHORT_JUMP_BITS = 8, ISLAND_SEARCH_ROUTINES = 8 };
 
-struct candidate {
+struct patch_candidate {
     struct instruction instruction;
-    struct candidate *target; /* of its jump, if that is in the list and is no tail call */
-    uint16_t place;           /* in the displaced code */
+    struct patch_candidate *target; /* of its jump, if that is in the list and is no tail call */
+    uint16_t place;                 /* in the displaced code */
     bool moves, is_reached;
 };
 
@@ -21,16 +21,16 @@ struct attempt {
     const struct routine *function;
     const struct instruction *landing; /* or NULL */
     struct patch *patch;
-    struct candidate *list, *end;
+    struct patch_candidate *list, *end;
     bool moves_loop;
 };
 
 static int by_address(const void *key, const void *element)
 {
-    return ORDER(*(const uint64_t *)key, ((const struct candidate *)element)->instruction.address);
+    return ORDER(*(const uint64_t *)key, ((const struct patch_candidate *)element)->instruction.address);
 }
 
-static struct candidate *candidate_at(const struct attempt *attempt, uint64_t address)
+static struct patch_candidate *candidate_at(const struct attempt *attempt, uint64_t address)
 {
     return bsearch(&address, attempt->list, (size_t)(attempt->end - attempt->list), sizeof *attempt->list,
                    by_address);
@@ -50,13 +50,14 @@ static enum plan_reason list_candidates(struct attempt *attempt)
     for (; (attempt->moves_loop || address < patch_end) &&
            image_decode(attempt->survey->image, function->section, address, function->end, &state, &step);
          address += step.size)
-        *APPEND(attempt->list, count) = (struct candidate){.instruction = step, .moves = address < patch_end};
+        *APPEND(attempt->list, count) =
+            (struct patch_candidate){.instruction = step, .moves = address < patch_end};
     if (!count)
         return PLAN_TOO_SHORT;
     attempt->end = attempt->list + count;
 
     struct epilogue_watch watch = {0};
-    for (struct candidate *each = attempt->list; each < attempt->end; each++) {
+    for (struct patch_candidate *each = attempt->list; each < attempt->end; each++) {
         uint64_t target = each->instruction.target;
         if (is_tail_call_of_self(&watch, function, &each->instruction) ||
             !instruction_jumps(&each->instruction))
@@ -68,7 +69,7 @@ static enum plan_reason list_candidates(struct attempt *attempt)
     return PLAN_OK;
 }
 
-static struct candidate *successor(const struct attempt *attempt, struct candidate *candidate)
+static struct patch_candidate *successor(const struct attempt *attempt, struct patch_candidate *candidate)
 {
     return instruction_flows_on(&candidate->instruction) && candidate + 1 < attempt->end ? candidate + 1
                                                                                          : NULL;
@@ -78,8 +79,8 @@ static void move_what_leads_back(struct attempt *attempt)
 {
     for (bool changed = true; changed;) {
         changed = false;
-        for (struct candidate *each = attempt->end; each-- > attempt->list;) {
-            const struct candidate *next = successor(attempt, each);
+        for (struct patch_candidate *each = attempt->end; each-- > attempt->list;) {
+            const struct patch_candidate *next = successor(attempt, each);
             if (!each->moves && ((next && next->moves) || (each->target && each->target->moves)))
                 changed = each->moves = true;
         }
@@ -91,8 +92,8 @@ static void find_what_is_reached(struct attempt *attempt)
     attempt->list->is_reached = true;
     for (bool changed = true; changed;) {
         changed = false;
-        for (struct candidate *each = attempt->list; each < attempt->end; each++) {
-            struct candidate *ways[] = {successor(attempt, each), each->target};
+        for (struct patch_candidate *each = attempt->list; each < attempt->end; each++) {
+            struct patch_candidate *ways[] = {successor(attempt, each), each->target};
             for (size_t i = 0; each->is_reached && i < COUNT_OF(ways); i++)
                 if (ways[i] && ways[i]->moves && !ways[i]->is_reached)
                     changed = ways[i]->is_reached = true;
@@ -109,10 +110,10 @@ static bool has_other_way_in(const struct survey *survey, uint64_t address, bool
                                    survey_has_mark(survey, MARK_CASE, address)));
 }
 
-static bool can_leave_its_place(const struct attempt *attempt, struct candidate *candidate)
+static bool can_leave_its_place(const struct attempt *attempt, struct patch_candidate *candidate)
 {
     const struct instruction *instruction = &candidate->instruction;
-    const struct candidate *next = successor(attempt, candidate);
+    const struct patch_candidate *next = successor(attempt, candidate);
     /* Code that nothing is known to reach is an exception's landing pad, or a case of an unknown table. */
     if (!candidate->is_reached && !(instruction->traits & TRAIT_PADDING))
         return false;
@@ -126,11 +127,11 @@ static bool can_leave_its_place(const struct attempt *attempt, struct candidate 
     return true;
 }
 
-static bool add_instruction(struct attempt *attempt, struct candidate *candidate)
+static bool add_instruction(struct attempt *attempt, struct patch_candidate *candidate)
 {
-    const struct machine *machine = attempt->survey->image->machine;
+    const struct instruction_set *machine = attempt->survey->image->machine;
     const struct instruction *instruction = &candidate->instruction;
-    const struct candidate *next = successor(attempt, candidate);
+    const struct patch_candidate *next = successor(attempt, candidate);
     struct displaced *code = &attempt->patch->code;
     uint64_t after = instruction->address + instruction->size;
     candidate->place = (uint16_t)code->size;
@@ -152,7 +153,7 @@ static void join_inner_jumps(struct attempt *attempt)
     size_t kept = 0;
     for (size_t i = 0; i < code->fixup_count; i++) {
         const struct plan_fixup *fixup = &code->fixups[i].stored;
-        const struct candidate *target =
+        const struct patch_candidate *target =
             code->fixups[i].is_jump
                 ? candidate_at(attempt, code->function_start + (uint64_t)(int64_t)fixup->target)
                 : NULL;
@@ -166,12 +167,12 @@ static void join_inner_jumps(struct attempt *attempt)
 
 static enum plan_reason move_instructions(struct attempt *attempt)
 {
-    const struct machine *machine = attempt->survey->image->machine;
+    const struct instruction_set *machine = attempt->survey->image->machine;
     struct patch *patch = attempt->patch;
     size_t moved = 0;
     move_what_leads_back(attempt);
     find_what_is_reached(attempt);
-    for (struct candidate *each = attempt->list; each < attempt->end; each++)
+    for (struct patch_candidate *each = attempt->list; each < attempt->end; each++)
         if (each->moves && (!can_leave_its_place(attempt, each) || ++moved > MAX_DISPLACED_INSTRUCTIONS))
             return PLAN_ENTERED_MIDWAY;
 
@@ -179,7 +180,7 @@ static enum plan_reason move_instructions(struct attempt *attempt)
     if (attempt->landing && machine->follow_landing)
         machine->follow_landing(&patch->code, attempt->landing);
     patch->original_end = patch->address + patch->size;
-    for (struct candidate *each = attempt->list; each < attempt->end; each++) {
+    for (struct patch_candidate *each = attempt->list; each < attempt->end; each++) {
         if (!each->is_reached)
             continue;
         if (!add_instruction(attempt, each))
@@ -249,7 +250,7 @@ static enum plan_reason try_patch(struct survey *survey, struct routine *functio
 
 enum plan_reason patch_choose(struct survey *survey, struct routine *function, struct patch *patch)
 {
-    const struct machine *machine = survey->image->machine;
+    const struct instruction_set *machine = survey->image->machine;
     struct instruction first;
     if (!image_decode(survey->image, function->section, function->start, function->end, &(struct decoding){0},
                       &first))

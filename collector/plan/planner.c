@@ -35,8 +35,9 @@ static void close_part(struct growing_part *part)
         out_of_memory();
 }
 
-static void store_patch(struct growing_part *parts, const struct image *image, const struct routine *routine,
-                        const struct patch *patch, struct plan_function *function)
+static void store_patch(struct growing_part *parts, const struct code_image *image,
+                        const struct routine *routine, const struct patch *patch,
+                        struct plan_function *function)
 {
     const struct displaced *code = &patch->code;
     const uint8_t *original = routine->section->bytes + (patch->address - routine->section->start);
@@ -63,7 +64,7 @@ static void store_patch(struct growing_part *parts, const struct image *image, c
         add_items(&parts[PART_FIXUPS], &code->fixups[i].stored, sizeof(struct plan_fixup), 1);
 }
 
-static void plan_functions(struct growing_part *parts, const struct image *image)
+static void plan_functions(struct growing_part *parts, const struct code_image *image)
 {
     struct survey survey;
     struct patch *patch = xmalloc(sizeof *patch);
@@ -117,7 +118,7 @@ bool planner_accepts(const struct elf_file *file)
 
 void *planner_make(const struct elf_file *file, size_t *size)
 {
-    struct image image;
+    struct code_image image;
     struct growing_part parts[PART_COUNT], whole;
     for (int i = 0; i < PART_COUNT; i++)
         open_part(&parts[i]);

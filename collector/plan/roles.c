@@ -8,7 +8,7 @@ static bool has_fragment_name(const char *name)
     return (cold && !cold[strlen(".cold")]) || strncmp(name, "OUTLINED_FUNCTION_", 18) == 0;
 }
 
-static bool starts_by_reading_flags(const struct image *image, const struct routine *routine)
+static bool starts_by_reading_flags(const struct code_image *image, const struct routine *routine)
 {
     struct instruction first;
     return image_decode(image, routine->section, routine->start, routine->end, &(struct decoding){0},
@@ -23,11 +23,11 @@ static bool is_never_called(const struct survey *survey, const struct routine *r
 
 static enum plan_reason role_by_itself(const struct survey *survey, struct routine *routine)
 {
-    const struct image *image = survey->image;
-    const struct frame_rule *usual = &image->machine->rule_after_call;
+    const struct code_image *image = survey->image;
+    const struct cfa_rule *usual = &image->machine->rule_after_call;
     struct frame_cursor frames;
     frame_cursor_start(&frames, routine->frame);
-    const struct frame_rule *rule = frame_cursor_rule(&frames, routine->start);
+    const struct cfa_rule *rule = frame_cursor_rule(&frames, routine->start);
     bool starts_as_usual = !routine->frame || (rule->base == usual->base && rule->offset == usual->offset);
     if (routine->section->is_plt)
         return PLAN_LINKER_STUB;

@@ -70,7 +70,7 @@ static void judge_missing_frames(struct survey *survey)
 
 void survey_list_routines(struct survey *survey)
 {
-    const struct image *image = survey->image;
+    const struct code_image *image = survey->image;
     for (size_t i = 0; i < image->frame_count; i++)
         add_routine(survey, image->frames[i].start, image->frames[i].size, &image->frames[i]);
     for (size_t i = 0; i < image->symbols.count; i++) {

@@ -7,7 +7,7 @@ struct table_starts {
     size_t count;
 };
 
-static bool is_in_code(const struct image *image, uint64_t address)
+static bool is_in_code(const struct code_image *image, uint64_t address)
 {
     return address - image->code_start < image->code_end - image->code_start;
 }
@@ -110,7 +110,7 @@ static void sweep_routine(struct survey *survey, struct routine *routine, struct
 }
 
 /* Linkers fill the space between object files with zeros. */
-static uint64_t end_of_padding(const struct image *image, const struct image_section *section,
+static uint64_t end_of_padding(const struct code_image *image, const struct image_section *section,
                                uint64_t address, uint64_t end)
 {
     struct decoding state = {0};
@@ -179,7 +179,7 @@ static void mark_stored_addresses(struct survey *survey, const struct image_sect
     }
 }
 
-void survey_take(struct survey *survey, const struct image *image)
+void survey_take(struct survey *survey, const struct code_image *image)
 {
     *survey = (struct survey){.image = image};
     for (int mark = 0; mark < MARK_KINDS; mark++)

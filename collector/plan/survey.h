@@ -33,7 +33,7 @@ enum mark {
 };
 
 struct survey {
-    const struct image *image;
+    const struct code_image *image;
     struct routine *routines; /* by address */
     size_t routine_count;
     struct crossing *crossings;
@@ -41,7 +41,7 @@ struct survey {
     uint8_t *marks[MARK_KINDS]; /* a bit for each byte of code */
 };
 
-void survey_take(struct survey *survey, const struct image *image);
+void survey_take(struct survey *survey, const struct code_image *image);
 void survey_free(struct survey *survey);
 
 bool survey_has_mark(const struct survey *survey, enum mark mark, uint64_t address);

@@ -2,7 +2,7 @@
 #include "plan/machine.h"
 
 #ifndef HAVE_ZYDIS
-const struct machine *machine_x86_64(void)
+const struct instruction_set *machine_x86_64(void)
 {
     return NULL;
 }
@@ -75,7 +75,7 @@ static bool releases_stack(const ZydisDecodedInstruction *decoded)
 
 static unsigned stack_traits(const ZydisDecodedInstruction *decoded, struct decoding *state)
 {
-    const struct frame_rule *frame = state->frame;
+    const struct cfa_rule *frame = state->frame;
     int base = stack_base(decoded);
     int64_t displacement = decoded->raw.disp.value;
     unsigned traits = releases_stack(decoded) ? TRAIT_RELEASES_STACK : 0;
@@ -105,10 +105,11 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
     case ZYDIS_MNEMONIC_CALL:
         return is_direct ? FLOW_CALL : FLOW_INDIRECT_CALL;
     case ZYDIS_MNEMONIC_RET:
+        return FLOW_RETURN;
     case ZYDIS_MNEMONIC_UD1:
     case ZYDIS_MNEMONIC_UD2:
     case ZYDIS_MNEMONIC_HLT:
-        return FLOW_END;
+        return FLOW_TRAP;
     default:
         return is_direct ? FLOW_BRANCH : FLOW_ON;
     }
@@ -233,9 +234,9 @@ static bool displace(struct displaced *code, const struct instruction *instructi
     return true;
 }
 
-const struct machine *machine_x86_64(void)
+const struct instruction_set *machine_x86_64(void)
 {
-    static const struct machine machine = {
+    static const struct instruction_set machine = {
         .alignment = 1,
         .jump_size = 5,
         .short_jump_size = 2,
