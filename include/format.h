@@ -147,6 +147,8 @@ enum read_method {
     READ_SYSCALL, /* read() */
     READ_RING,    /* every occurrence is a record in the perf ring */
     READ_RUSAGE,  /* getrusage(), which includes kernel mode */
+    READ_CALLS,   /* from the arguments and results of library calls */
+    READ_METHODS,
 };
 
 enum module_field {
@@ -185,6 +187,11 @@ enum node_kind {
     NODE_FILE,         /* key: the THREAD_TEXT that names a file or socket which was waited for */
     NODE_LOCK,         /* key: the address of a lock that was waited for; module: whose data holds it */
 };
+
+/* The key of a NODE_MERGED. */
+enum stand_in { STANDS_FOR_MERGED, STANDS_FOR_UNKNOWN, STANDS_FOR_KERNEL };
+
+#define KERNEL_MODULE "[kernel]"
 
 static inline _Bool node_has_text(uint64_t kind)
 {

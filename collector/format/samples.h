@@ -19,11 +19,6 @@ enum sampled_thread_flag {
 /* An enum read_method: the count is the sum of its samples' periods. */
 #define READ_SAMPLED 6
 
-/* The key of a NODE_MERGED. */
-enum stand_in { STANDS_FOR_MERGED, STANDS_FOR_UNKNOWN, STANDS_FOR_KERNEL };
-
-#define KERNEL_MODULE "[kernel]"
-
 enum sample_kind { SAMPLE_CPU, SAMPLE_BLOCKED, SAMPLE_PREEMPTED, SAMPLE_FIRST_EVENT };
 enum { SAMPLE_KINDS = SAMPLE_FIRST_EVENT + MAX_EVENTS };
 

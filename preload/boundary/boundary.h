@@ -61,6 +61,11 @@ uintptr_t function_edge_key(struct thread *thread, const struct entry *entry);
  */
 enum { CALL_DEPTH = 16, PATCHED_DEPTH = 8 };
 
+static ALWAYS_INLINE bool ends_at(const struct frame *frame, uintptr_t cfa)
+{
+    return frame->sp < cfa && frame->sp >= cfa - CALL_DEPTH;
+}
+
 uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *site);
 void intercepted_enter(struct thread *thread, const struct entry *entry);
 void intercepted_exit(struct thread *thread, uintptr_t cfa);

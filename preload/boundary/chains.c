@@ -145,7 +145,7 @@ static void find_chain(struct thread *thread, void *argument)
     if (!chain.count && !chain.is_whole && !chain.is_cut)
         learn(request->ip, STEP_IS_LAST); /* there is no unwinder, so do not ask again */
     else if (!chain.is_whole)
-        node = tree_child(thread, node, &(struct target){.kind = NODE_MERGED});
+        node = tree_child(thread, node, &(struct target){.kind = NODE_MERGED, .address = STANDS_FOR_UNKNOWN});
     while (chain.count--) {
         uintptr_t ip = chain.ips[chain.count] - 1;
         if (!is_shim_code(ip))

@@ -20,7 +20,7 @@ uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *si
 /* Tail calls all end at one return. One that closes a circle takes the place of the calls in that circle. */
 static void enter_by_tail_call(struct thread *thread, struct frame frame, uintptr_t cfa)
 {
-    for (const struct frame *same = thread->top; same->sp < cfa && same->sp >= cfa - CALL_DEPTH; same--) {
+    for (const struct frame *same = thread->top; ends_at(same, cfa); same--) {
         if ((same->key & ~KEY_FLAGS) != frame.key)
             continue;
         while (thread->top >= same)
@@ -63,7 +63,8 @@ void intercepted_enter(struct thread *thread, const struct entry *entry)
 
 void intercepted_exit(struct thread *thread, uintptr_t cfa)
 {
-    bool is_on_top =
-        thread->top->sp < cfa && thread->top->sp >= cfa - CALL_DEPTH && range_has(active_range(thread), cfa);
-    stack_drop_below(thread, is_on_top ? (struct range){0, cfa} : stack_locate(thread, cfa, false), cfa);
+    /* In a handler on an alternate stack, frames that lie lower may still be alive. */
+    bool is_on_top = ends_at(thread->top, cfa) && range_has(active_range(thread), cfa);
+    stack_drop_below(
+        thread, is_on_top ? (struct range){cfa - CALL_DEPTH, cfa} : stack_locate(thread, cfa, false), cfa);
 }

@@ -44,7 +44,7 @@ void thunk_returned(uintptr_t cfa)
         if (!exit_fast(kind, sp))
             exit_when_due(kind, sp);
         thread = this_thread;
-    } while (thread->alive && thread->top->sp < cfa && thread->top->sp >= cfa - CALL_DEPTH);
+    } while (thread->alive && ends_at(thread->top, cfa));
 }
 
 uintptr_t thunk_origin(uintptr_t thunk)

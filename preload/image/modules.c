@@ -1,6 +1,7 @@
 #include "image/modules.h"
 #include "base/arch.h"
 #include "base/hash.h"
+#include "common/module_names.h"
 #include "common/system.h"
 #include <dlfcn.h>
 #include <string.h>
@@ -132,15 +133,9 @@ static bool is_named(const char *path, const char *prefix)
 
 static void classify(struct module *module)
 {
-    static const char *const runtimes[] = {"[vdso]",       "ld-linux",    "libm.so",      "libpthread.so",
-                                           "librt.so",     "libdl.so",    "libstdc++.so", "libc++.so",
-                                           "libc++abi.so", "libgcc_s.so", "libgomp.so",   "libomp.so",
-                                           "libatomic.so", "libasan.so",  "libtsan.so",   "libunwind.so"};
     module->is_shim = module->low == (uintptr_t)__ehdr_start;
     module->is_libc = is_named(module->path, "libc.so");
-    module->is_runtime = module->is_shim || module->is_libc;
-    for (unsigned i = 0; i < COUNT_OF(runtimes); i++)
-        module->is_runtime |= is_named(module->path, runtimes[i]);
+    module->is_runtime = module->is_shim || module_is_runtime(module->path);
     module->is_initial = !modules_are_complete;
 }
 

@@ -52,6 +52,12 @@ const struct module *module_defining(const char *name);
 
 const struct module *libc_module(void);
 
+static inline bool is_in_libc(uintptr_t address)
+{
+    const struct module *module = module_at(address);
+    return module && module->is_libc;
+}
+
 /* A non-PIE program's address for a library's function is a stub of its own. Gives the function's. */
 uintptr_t function_behind_stub(uintptr_t address);
 

@@ -142,7 +142,7 @@ const char *plan_load(struct plan *plan, const struct module *module, char path[
         return NULL;
     if (!find_planner(planner))
         return "pmcb is neither beside libpmcbshim.so nor in ../bin; install both with 'make install'";
-    run_planner((const char *const[]){planner, "plan", "-o", path, module->path, NULL});
+    run_planner((const char *const[]){planner, "plan", "--prune", "-o", path, module->path, NULL});
     return read_plan(plan, module, path)
                ? NULL
                : "its file is gone, has changed or cannot be read; 'pmcb plan FILE' says more";

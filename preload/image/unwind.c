@@ -193,8 +193,12 @@ static struct unwound_frame step(unw_cursor_t *cursor)
     struct unwound_frame frame = {.ip = plain_return_address(ip), .sp = sp, .fp = fp};
     unw_proc_info_t info;
     frame.is_outermost = is_thunk(frame.ip) || is_signal_return(frame.ip);
-    if (frame.is_outermost || !describe_function(frame.ip - 1, &info)) /* or the library would guess */
+    if (frame.is_outermost)
         return frame;
+    if (!describe_function(frame.ip - 1, &info)) { /* the library would guess */
+        frame.is_outermost = is_in_libc(frame.ip); /* as where a coroutine returns to */
+        return frame;
+    }
     int status = library.step(cursor);
     library.get_reg(cursor, UNW_REG_IP, &caller_ip);
     library.get_reg(cursor, UNW_REG_SP, &cfa);

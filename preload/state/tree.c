@@ -158,7 +158,8 @@ static void add_node(struct thread *thread, void *argument)
     };
     addition->child = tree->count++;
     thread->lane->nodes = tree->count;
-    thread->lane->flags |= target->kind == NODE_MERGED ? THREAD_PATHS_MERGED
+    thread->lane->flags |= target->kind == NODE_MERGED && target->address == STANDS_FOR_MERGED
+                               ? THREAD_PATHS_MERGED
                            : target->kind == NODE_FUNCTION || target->kind == NODE_COUNTED ? THREAD_HAS_HOOKS
                                                                                            : 0;
 }
@@ -172,6 +173,11 @@ static uint32_t find_or_add(struct thread *thread, uint32_t parent, const struct
     return addition.child;
 }
 
+static bool is_merging(const struct branch *branch)
+{
+    return branch->kind == NODE_MERGED && branch->node->key == STANDS_FOR_MERGED;
+}
+
 /* Merged paths hang below the deepest ancestor that the tree can still afford. */
 static uint32_t merged_parent(struct thread *thread, uint32_t parent)
 {
@@ -179,7 +185,7 @@ static uint32_t merged_parent(struct thread *thread, uint32_t parent)
     unsigned depth = tree->count < CROWDED ? DEEPEST : tree->count < FULL ? SHALLOW : 1;
     while (tree->branches[parent].depth > depth)
         parent = tree->branches[parent].parent;
-    return tree->branches[parent].kind == NODE_MERGED
+    return is_merging(&tree->branches[parent])
                ? parent
                : find_or_add(thread, parent, &(struct target){.kind = NODE_MERGED});
 }
@@ -196,10 +202,10 @@ uint32_t tree_child(struct thread *thread, uint32_t parent, const struct target 
     if (child)
         return child;
 
-    bool is_merged = tree->branches[above->parent].kind == NODE_MERGED && above->parent != ROOT;
+    bool is_merged = is_merging(&tree->branches[above->parent]) && above->parent != ROOT;
     bool affordable =
         tree->count < CROWDED ? above->depth < DEEPEST : tree->count < FULL && above->depth < SHALLOW;
-    if (parent != ROOT && above->kind != NODE_MERGED && (is_merged || !affordable))
+    if (parent != ROOT && !is_merging(above) && (is_merged || !affordable))
         parent = merged_parent(thread, is_merged ? above->parent : parent);
     return find_or_add(thread, parent, target);
 }

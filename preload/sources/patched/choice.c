@@ -1,4 +1,5 @@
 #include "base/arch.h"
+#include "common/module_names.h"
 #include "image/symbols.h"
 #include "sources/patched/patched.h"
 #include <stdio.h>
@@ -20,16 +21,6 @@ bool patching_is_wanted(void)
     return wanted.count || rules.names_functions;
 }
 
-/* libfoo.so.1 is also libfoo.so and libfoo. */
-static bool module_matches(const char *glob, const struct module *module)
-{
-    const char *name = strrchr(module->path, '/') + 1;
-    for (size_t length = 1; name[length - 1]; length++)
-        if ((!name[length] || name[length] == '.') && glob_matches(glob, name, length))
-            return true;
-    return glob_matches(glob, module->path, strlen(module->path));
-}
-
 /* The items of PMCB_HOOKS that apply to one module. */
 struct choice {
     const struct module *module;
@@ -43,7 +34,7 @@ static struct choice choice_for(const struct module *module)
         module, false, false, {pool_allocate((wanted.count + 1) * sizeof *wanted.items), 0}};
     for (unsigned i = 0; choice.globs.items && i < wanted.count; i++) {
         const char *item = wanted.items[i], *at = strrchr(item, '@');
-        if (at ? !module_matches(at + 1, module) : module->is_runtime)
+        if (at ? !module_path_matches(at + 1, module->path) : module->is_runtime)
             continue;
         const char *glob = at ? pool_copy_text(item, (size_t)(at - item)) : item;
         if (glob && (!strcasecmp(glob, "all") || !strcmp(glob, "*") || !*glob))

@@ -64,7 +64,7 @@ static void find_thunk(struct thread *thread, void *ip_then_thunk)
 {
     uintptr_t *ip = ip_then_thunk, start, table;
     (void)thread;
-    *ip = unwind_find_function(*ip - 1, &start, &table) ? thunk_for(*ip) : 0;
+    *ip = is_in_libc(*ip) || unwind_find_function(*ip - 1, &start, &table) ? thunk_for(*ip) : 0;
 }
 
 /* Code without an unwind table, such as a JIT's, may look for its own return addresses on the stack. */
