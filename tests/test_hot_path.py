@@ -34,7 +34,11 @@ def test_a_call_in_an_exact_trace(work):
 
 
 def test_a_library_call(work):
-    assert 0 < instructions(work, None, "lock") <= 210
+    assert 0 < instructions(work, None, "lock", calls="pthread_mutex_lock") <= 240
+
+
+def test_a_free_lock_among_very_many(work):
+    assert 0 < instructions(work, None, "lock") <= 60
 
 
 def test_settings_for_other_functions_cost_nothing(work):

@@ -13,7 +13,7 @@ struct site {
     uint64_t name_hash;
     const struct module *definer;
     struct rule rule;
-    uint8_t traits, escape, subject;
+    uint8_t traits, escape, subject, bytes;
     bool is_counted;
     bool replaces_pointer; /* its stub stands for the function wherever the program takes its address */
     bool needs_reading;    /* at every call */
