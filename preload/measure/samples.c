@@ -14,6 +14,9 @@ static uint32_t node_at(struct thread *thread, uint32_t node, uintptr_t ip)
     if (!module || is_shim_code(ip) ||
         (node != ROOT && !thread->lane->has_counted && (module->has_hooks || module->is_runtime)))
         return node;
+    long function = module->stubs ? stubs_find_function(module, ip) : -1;
+    if (function >= 0 && function == stubs_find_function(module, thread->tree.branches[node].key))
+        return node;
     uint32_t sample =
         tree_child(thread, node, &(struct target){.kind = NODE_SAMPLE, .module = module, .address = ip});
     return sample ? sample : node;

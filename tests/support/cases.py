@@ -14,17 +14,19 @@ from .recording import record
 
 
 class Case:
-    def __init__(self, source, work, guest=False):
+    def __init__(self, source, work, guest=False, unoptimised_plain=False):
         self.source, self.work, self.guest = source, work, guest
         self.text = source.read_text()
         compiler, *flags = self.header("build", "gcc").split()
         self.modules = {"prog"}
+        options = {"compiler": compiler, **({"hooks": "-O0"} if unoptimised_plain else {})}
+        flags = [flag for flag in flags if not (unoptimised_plain and flag.startswith("-finstrument"))]
         for name, *extra in map(str.split, self.headers("plugin")):
-            plugin = compile_program(source, "-shared", "-fPIC", *extra, compiler=compiler, name=name)
+            plugin = compile_program(source, "-shared", "-fPIC", *extra, name=name, **options)
             shutil.copy(plugin, work)
             self.modules.add(name)
             flags = [f"-L{plugin.parent}" if flag == "-L." else flag for flag in flags]
-        shutil.copy(compile_program(source, *flags, compiler=compiler, name="prog", guest=guest), work)
+        shutil.copy(compile_program(source, *flags, name="prog", guest=guest, **options), work)
 
     def headers(self, key):
         return re.findall(rf"^// {key}: *(.*)$", self.text, re.M)
@@ -37,9 +39,12 @@ class Case:
         status = int(self.header("status", "0"))
         return record(self.work, ["./prog"], env=env, status=status, guest=self.guest, **options)
 
-    def check_calls_and_paths(self, profile):
+    def check_calls(self, profile):
         wanted = {name: int(count) for name, count in re.findall(r"(\S+)=(\d+)", self.header("calls"))}
         assert {name: profile.calls(name) for name in wanted} == wanted
+
+    def check_calls_and_paths(self, profile):
+        self.check_calls(profile)
         own = {f["name"] for f in profile["functions"] if f["module"] in self.modules}
         for path in self.headers("stack"):
             seen = profile.paths(path.split(";")[-1])
