@@ -276,11 +276,12 @@ def test_the_command_finds_its_directory_empty_and_may_clear_it(work):
     assert report(work / "profile.pmcb").calls("main") == 2
 
 
-def test_after_ctrl_c_it_dies_of_the_signal_so_that_a_shell_leaves_its_loop(work):
-    with Puppet(work) as puppet:
+def test_ctrl_c_ends_a_shells_loop(work):
+    loop = ["bash", "-c", 'for round in 1 2; do "$@"; echo again >&2; done', "-"]
+    with Puppet(work, "--quiet", wrap=lambda command: [*loop, *command]) as puppet:
         puppet.do("work 5")
         os.killpg(puppet.process.pid, signal.SIGINT)
-        assert puppet.process.wait(60) == -signal.SIGINT
+        assert puppet.wait() == 128 + signal.SIGINT and "again" not in puppet.err
     assert report(work / "profile.pmcb").calls("step") == 5
 
 

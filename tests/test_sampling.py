@@ -160,6 +160,13 @@ def test_time_in_a_kernel_that_may_not_be_sampled_is_unplaced_and_explained(work
     assert "of cpu time" in notices(profile) and "perf_event_paranoid=1" in notices(profile)
 
 
+@pytest.mark.statistical
+def test_a_fault_stands_in_for_the_ticks_that_an_ordinary_user_may_not_take(work):
+    profile = record(work, [shutil.copy(program(), work), "faults"], user=True).profile
+
+    assert under(profile, "main;touch") > profile["totals"]["cpu"] / 4
+
+
 def test_the_shim_alone_says_what_a_collector_would_add(work):
     assert "`pmcb-collect -- COMMAND` samples" in notices(
         record(work, [program(), "park"], standalone=True).profile

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 static bool captured, asked_to_stop, interrupted;
 static sigset_t watched, original_mask;
@@ -64,6 +65,8 @@ bool signals_interrupted(void)
 
 void signals_end_by_interrupt(void)
 {
+    if (getsid(0) == getpid())
+        return; /* no shell on our terminal is waiting for us */
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, SIGINT);

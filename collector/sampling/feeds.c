@@ -207,6 +207,8 @@ bool feeds_decode(const struct feeds *feeds, const struct perf_event_header *rec
         return false;
     const struct feed *feed = &feeds->all[open->feed];
     sample->kind = feed->kind;
+    sample->is_fault =
+        feed->attr.type == PERF_TYPE_SOFTWARE && feed->attr.config == PERF_COUNT_SW_PAGE_FAULTS;
     sample->amount = words[PERIOD] * feed->weight;
     sample->kernel_frames = &words[CHAIN];
     sample->kernel_frame_count = words[CHAIN_LENGTH];

@@ -43,6 +43,7 @@ bool feeds_is_news(const struct feeds *feeds, uint64_t id);
 
 struct raw_sample {
     uint8_t kind; /* a switch is SAMPLE_BLOCKED, whatever follows it */
+    bool is_fault;
     uint64_t amount;
     const uint64_t *kernel_frames; /* the innermost first, among perf's markers of context */
     size_t kernel_frame_count;

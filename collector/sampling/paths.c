@@ -71,7 +71,12 @@ void take_sample(struct sampler *sampler, struct sampled_thread *thread, const s
                                    .kernel_frame = kernel_path(sampler, raw),
                                    .kind = raw->kind,
                                    .is_paused = sampler->tasks.is_paused};
+    struct logged_sample hidden = sample;
+    hidden.kind = SAMPLE_CPU;
+    hidden.amount = hidden_time_of(sampler, thread, raw, time);
     if (ending == WALK_SHORT_OF_STACK) {
+        if (hidden.amount)
+            deep_stack_hold(&thread->deep, journal, &walker, &hidden);
         deep_stack_hold(&thread->deep, journal, &walker, &sample);
         return;
     }
@@ -82,6 +87,9 @@ void take_sample(struct sampler *sampler, struct sampled_thread *thread, const s
     thread->new_frames += journal->tree.count - known_frames;
     journal_add_sample(journal, &sample);
     log_preemption(journal, thread, sample);
+    hidden.frame = sample.frame;
+    if (hidden.amount)
+        journal_add_sample(journal, &hidden);
 }
 
 static struct walker live_walker(struct sampler *sampler, const struct sampled_thread *thread)

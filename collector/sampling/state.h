@@ -15,6 +15,7 @@ struct sampler {
     unsigned event_count;
     bool starts_off, has_lost_news;
     uint64_t kernel_samples;
+    uint64_t longest_fault; /* in ns; 0 until it is needed */
     uint64_t drained, next_write, next_live_read;
     struct walked_frame frames[MAX_WALKED_FRAMES];
     uint8_t window[STACK_WINDOW_BYTES];
@@ -26,6 +27,10 @@ void sampler_free(struct sampler *sampler);
 
 /* records.c: a record_visitor for the sampler. */
 void take_record(void *context, const struct perf_event_header *record, struct record_stamp stamp);
+
+/* hidden_time.c: how much CPU time a sample stands for besides, where the kernel may not be sampled. */
+uint64_t hidden_time_of(struct sampler *sampler, struct sampled_thread *thread, const struct raw_sample *raw,
+                        uint64_t time);
 
 /* paths.c */
 void take_sample(struct sampler *sampler, struct sampled_thread *thread, const struct raw_sample *raw,

@@ -35,7 +35,8 @@ struct sampled_thread {
     enum sample_kind state; /* since logged.end */
     struct wait_path wait;
     uint64_t preempted, preempted_at; /* not yet given to a sample */
-    size_t new_frames;                /* that its samples have added to the journal */
+    uint64_t sampled_cpu; /* what its ticks, and the faults that stand in for hidden ones, account for */
+    size_t new_frames;    /* that its samples have added to the journal */
     uint64_t written_at;
     bool has_run; /* since it was written */
     struct deep_stack deep;
