@@ -171,7 +171,8 @@ static int merge_inputs(const struct arguments *arguments, const char *output)
 static bool applies_to_attaching(unsigned option)
 {
     return option == OPTION_OUTPUT || option == OPTION_PID || option == OPTION_DURATION ||
-           option == OPTION_QUIET || option == OPTION_NO_FTRACE || option == FIRST_SETTING + SETTING_EVENTS;
+           option == OPTION_QUIET || option == OPTION_NO_FTRACE || option == FIRST_SETTING + SETTING_EVENTS ||
+           option == FIRST_SETTING + SETTING_HOOKS || option == FIRST_SETTING + SETTING_EXACT;
 }
 
 static bool check_attaching(const struct arguments *arguments)

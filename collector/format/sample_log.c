@@ -117,6 +117,15 @@ static bool take_frames(struct sample_log *log, struct wire_reader in)
     return true;
 }
 
+static bool take_call(struct sample_log *log, struct wire_reader in)
+{
+    struct logged_call call;
+    if (!get_logged_call(in, &call) || call.thread >= log->thread_count || call.frame >= log->frame_count)
+        return false;
+    *APPEND(log->calls, log->call_count) = call;
+    return true;
+}
+
 static bool take_field(struct sample_log *log, const struct field *field)
 {
     struct wire_reader in = wire_reader(field->bytes, field->size);
@@ -149,6 +158,8 @@ static bool take_field(struct sample_log *log, const struct field *field)
         for (unsigned i = 0; i < log->event_count; i++)
             log->shares[i] = get_varint(&in);
         return true;
+    case LOG_CALL:
+        return take_call(log, in);
     case LOG_NOTICE:
         *APPEND(log->notices, log->notice_count) = rest_as_text(&in);
         return true;
@@ -206,6 +217,7 @@ void sample_log_free(struct sample_log *log)
     free(log->names);
     free(log->threads);
     free(log->samples);
+    free(log->calls);
     free(log->notices);
     free(log->patched);
 }

@@ -6,6 +6,7 @@
 #define PMCB_FORMAT_SAMPLE_LOG_H
 
 #include "format/frame_tree.h"
+#include "format/logged_calls.h"
 #include "format/samples.h"
 
 #define CHUNK_SAMPLE_LOG 18
@@ -23,6 +24,7 @@ enum log_field {
     LOG_NOTICE,  /* repeated: a sentence for the report */
     LOG_PATCHED, /* repeated: the number of a module that is hooked at run time */
     LOG_SHARES,  /* a varint for each event: the millionths of the time for which it was on the PMU */
+    LOG_CALL,    /* repeated: put_logged_call() */
 };
 
 enum log_flag { LOG_KERNEL_HIDDEN = 1 << 0 };
@@ -83,6 +85,8 @@ struct sample_log {
     struct logged_name *names;
     struct logged_thread *threads;
     struct logged_sample *samples;
+    struct logged_call *calls;
+    size_t call_count;
     char **notices;
     size_t module_count, frame_count, name_count, thread_count, sample_count, notice_count, patched_count;
 };

@@ -190,6 +190,7 @@ bool merge_recordings(const struct merge_request *request, struct merge_result *
     FREE_HASH(merge.missing_threads);
     FREE_HASH(merge.sentences);
     free(merge.packets.bytes);
+    free(merge.joined_packets.bytes);
     free(merge.ending.bytes);
     stored_thread_free(&merge.parsed);
     if (!request->symbols)

@@ -52,6 +52,7 @@ struct merge {
     struct merged_thread *threads;
     struct set_entry *hosts, *processes, *kernel_chunks, *missing_threads, *sentences;
     struct byte_buffer packets, ending;
+    struct byte_buffer joined_packets; /* the timelines that the join has made */
     bool found_anything, too_large;
     uint64_t done, total; /* bytes of input */
 };

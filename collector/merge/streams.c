@@ -84,6 +84,10 @@ void copy_streams(struct merge *merge)
     for (size_t i = 0; i < merge->inputs.count && !merge_is_cancelled(merge); i++)
         if (holds_streams(merge, &merge->inputs.files[i]))
             copy_input(merge, &merge->inputs.files[i]);
+    if (!merge->request->skip_timeline)
+        copy_packets(
+            merge, &(struct chunk){.bytes = merge->joined_packets.bytes, .size = merge->joined_packets.size},
+            false);
     flush_packets(merge);
     note_missing_threads(merge);
 }

@@ -50,8 +50,8 @@ bool attachment_open(struct attachment *attachment, pid_t pid, const char *const
     signals_capture();
     if (environment_read_settings(&environment, given, &settings, &events) && check_process(pid) &&
         create_nameless_run(attachment, &settings))
-        attachment->sampler =
-            sampler_for_process(&(struct sampler_options){.run = attachment->run, .events = &events}, pid);
+        attachment->sampler = sampler_for_process(
+            &(struct sampler_options){.run = attachment->run, .events = &events, .settings = &settings}, pid);
     environment_free(&environment);
     bool is_open = attachment->sampler;
     if (!is_open)

@@ -108,7 +108,7 @@ static void start_sampling(struct session *session)
             if (event_is_hardware(events.events[i].type))
                 events_remove(&events, i);
     struct sampler_options options = {session->child.run, &events,
-                                      session->settings.text[SETTING_ON] != NULL};
+                                      .starts_off = session->settings.text[SETTING_ON] != NULL};
     session->child.sampler = sampler_for_children(&options);
     session->sampling_error = session->child.sampler ? 0 : errno;
     live_run_set_sampled(session->child.run, session->child.sampler);

@@ -1,5 +1,6 @@
 /* Opens the feeds on each thread of a process that is already running. */
 #include "common/system.h"
+#include "sampling/probes.h"
 #include "sampling/proc.h"
 #include "sampling/state.h"
 #include <dirent.h>
@@ -90,5 +91,6 @@ struct sampler *sampler_for_process(const struct sampler_options *options, pid_t
         return NULL;
     }
     check_memory(sampler, pid);
+    sampler->probes = probes_start(sampler, options->settings);
     return sampler;
 }

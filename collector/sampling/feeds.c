@@ -37,6 +37,13 @@ static struct perf_event_attr software_event(const struct feeds *feeds, uint64_t
         .type = PERF_TYPE_SOFTWARE, .config = config, .exclude_kernel = !feeds->sees_kernel};
 }
 
+void feeds_ask_for_stack(struct perf_event_attr *attr, uint32_t bytes)
+{
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = SAMPLED_REGISTERS;
+    attr->sample_stack_user = bytes;
+}
+
 static void add_feed(struct feeds *feeds, struct perf_event_attr attr, unsigned kind, unsigned weight)
 {
     if (attr.sample_period) {
@@ -196,6 +203,19 @@ bool feeds_is_news(const struct feeds *feeds, uint64_t id)
     return !open || open->feed == FEED_OF_NEWS;
 }
 
+void feeds_decode_stack(const uint64_t *words, struct raw_sample *sample)
+{
+    uint64_t abi = *words++;
+    sample->is_native = abi == PERF_SAMPLE_REGS_ABI_64;
+    sample->registers.known = 0;
+    for (unsigned place = 0; abi != PERF_SAMPLE_REGS_ABI_NONE && place < REGISTER_COUNT; place++)
+        register_set(&sample->registers, DWARF_NUMBER(place), *words++);
+
+    uint64_t room = *words++;
+    sample->stack = (const uint8_t *)words;
+    sample->stack_bytes = room ? words[room / sizeof *words] : 0;
+}
+
 bool feeds_decode(const struct feeds *feeds, const struct perf_event_header *record,
                   struct raw_sample *sample)
 {
@@ -213,15 +233,6 @@ bool feeds_decode(const struct feeds *feeds, const struct perf_event_header *rec
     sample->kernel_frames = &words[CHAIN];
     sample->kernel_frame_count = words[CHAIN_LENGTH];
     words += CHAIN + words[CHAIN_LENGTH];
-
-    uint64_t abi = *words++;
-    sample->is_native = abi == PERF_SAMPLE_REGS_ABI_64;
-    sample->registers.known = 0;
-    for (unsigned place = 0; abi != PERF_SAMPLE_REGS_ABI_NONE && place < REGISTER_COUNT; place++)
-        register_set(&sample->registers, DWARF_NUMBER(place), *words++);
-
-    uint64_t room = *words++;
-    sample->stack = (const uint8_t *)words;
-    sample->stack_bytes = room ? words[room / sizeof *words] : 0;
+    feeds_decode_stack(words, sample);
     return true;
 }

@@ -53,6 +53,10 @@ struct raw_sample {
     size_t stack_bytes;
 };
 
+/* For other events, whose samples then end with the registers and that much of the stack. */
+void feeds_ask_for_stack(struct perf_event_attr *attr, uint32_t bytes);
+void feeds_decode_stack(const uint64_t *words, struct raw_sample *sample);
+
 /* Takes a PERF_RECORD_SAMPLE apart. */
 bool feeds_decode(const struct feeds *feeds, const struct perf_event_header *record,
                   struct raw_sample *sample);

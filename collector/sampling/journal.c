@@ -15,6 +15,7 @@ void journal_free(struct journal *journal)
     frame_tree_free(&journal->tree);
     free(journal->fields.bytes);
     free(journal->rows.bytes);
+    free(journal->calls.bytes);
 }
 
 uint32_t journal_add_module(struct journal *journal, const struct module_identity *identity)
@@ -80,7 +81,7 @@ static void add_new_frames(const struct journal *journal, struct byte_buffer *ch
 
 bool journal_flush(struct journal *journal)
 {
-    if (!journal->fields.size && !journal->rows.size)
+    if (!journal->fields.size && !journal->rows.size && !journal->calls.size)
         return true;
     struct byte_buffer chunk = {0};
     buffer_add(&chunk, &(struct chunk_header){0}, sizeof(struct chunk_header));
@@ -88,12 +89,13 @@ bool journal_flush(struct journal *journal)
     buffer_add_number(&chunk, LOG_SEQUENCE, journal->chunk_count);
     buffer_add(&chunk, journal->fields.bytes, journal->fields.size);
     add_new_frames(journal, &chunk);
+    buffer_add(&chunk, journal->calls.bytes, journal->calls.size);
     buffer_add_bytes(&chunk, LOG_SAMPLES, journal->rows.bytes, journal->rows.size);
     bool is_written = live_run_append(journal->run, CHUNK_SAMPLE_LOG, chunk.bytes,
                                       chunk.size - sizeof(struct chunk_header));
     free(chunk.bytes);
     if (is_written) {
-        journal->fields.size = journal->rows.size = journal->last_time = 0;
+        journal->fields.size = journal->calls.size = journal->rows.size = journal->last_time = 0;
         journal->frames_written = journal->tree.count;
         journal->chunk_count++;
     }

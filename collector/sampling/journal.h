@@ -13,6 +13,7 @@ struct journal {
     size_t frames_written;
     uint32_t module_count;
     uint64_t chunk_count, sample_count, last_time;
+    struct byte_buffer calls; /* LOG_CALL fields, which must follow their frames */
     struct byte_buffer fields,
         rows; /* not yet written. Add the fields that need no function here directly. */
 };

@@ -1,5 +1,6 @@
 /* Finds the path of each sample, and of each wait that has none. */
 #include "common/system.h"
+#include "sampling/probes.h"
 #include "sampling/proc.h"
 #include "sampling/state.h"
 
@@ -20,6 +21,18 @@ static uint32_t path_of(struct journal *journal, const struct walker *walker, en
 {
     uint32_t outer = ending == WALK_WHOLE ? 0 : journal_stand_in(journal, STANDS_FOR_UNKNOWN);
     return journal_path(journal, outer, walker->frames, walker->count);
+}
+
+uint32_t path_of_sample(struct sampler *sampler, const struct sampled_thread *thread,
+                        const struct raw_sample *raw, size_t *count)
+{
+    struct walker walker = walker_for(sampler, thread);
+    walker.cursor.registers = raw->registers;
+    walker.stack = (struct stack_view){
+        .start = raw->registers.value[REGISTER_SP], .size = raw->stack_bytes, .bytes = raw->stack};
+    enum walk_ending ending = raw->is_native ? walk_stack(&walker) : WALK_LOST;
+    *count = walker.count;
+    return path_of(&sampler->journal, &walker, ending);
 }
 
 static uint32_t kernel_path(struct sampler *sampler, const struct raw_sample *raw)
@@ -53,6 +66,11 @@ void take_sample(struct sampler *sampler, struct sampled_thread *thread, const s
                  uint64_t time)
 {
     struct journal *journal = &sampler->journal;
+    const struct space *space = &thread->process->space;
+    uint64_t address = raw->registers.value[REGISTER_PC];
+    if (probes_are_at(sampler->probes, address) ||
+        (address >= space->probe_page && address < space->probe_page_end))
+        return;
     struct walker walker = walker_for(sampler, thread);
     walker.cursor.registers = raw->registers;
     walker.stack = (struct stack_view){

@@ -164,3 +164,12 @@ void rings_visit(struct rings *rings, record_visitor *visit, void *context)
             __atomic_store_n(&ring->page->data_tail, ring->read_to, __ATOMIC_RELEASE);
     }
 }
+
+void rings_visit_one(struct rings *rings, struct perf_ring *ring, record_visitor *visit, void *context)
+{
+    gather_ring(rings, ring, UINT64_MAX);
+    for (size_t i = 0; i < rings->queued; i++)
+        visit(context, whole_record(rings, &rings->queue[i]), rings->queue[i].stamp);
+    rings->queued = 0;
+    __atomic_store_n(&ring->page->data_tail, ring->read_to, __ATOMIC_RELEASE);
+}

@@ -44,4 +44,7 @@ double rings_gather(struct rings *rings, uint64_t time);
 typedef void record_visitor(void *context, const struct perf_event_header *record, struct record_stamp stamp);
 void rings_visit(struct rings *rings, record_visitor *visit, void *context);
 
+/* Gives all the records of a ring that is not one of these, in its own order. */
+void rings_visit_one(struct rings *rings, struct perf_ring *ring, record_visitor *visit, void *context);
+
 #endif

@@ -1,5 +1,6 @@
 #include "common/system.h"
 #include "sampling/listed_names.h"
+#include "sampling/probes.h"
 #include "sampling/proc.h"
 #include "sampling/state.h"
 #include <errno.h>
@@ -71,6 +72,7 @@ static void catch_up(struct sampler *sampler)
 static void take_records(struct sampler *sampler)
 {
     uint64_t now = sampler->drained = read_clock(CLOCK_MONOTONIC);
+    probes_drain(sampler->probes); /* before we hear that a thread has ended */
     pace_review(&sampler->pace, rings_gather(&sampler->feeds.rings, now), sampler->journal.sample_count, now);
     rings_visit(&sampler->feeds.rings, take_record, sampler);
     if (sampler->has_lost_news)
@@ -100,6 +102,7 @@ void sampler_drain(struct sampler *sampler)
     if (!sampler->drained)
         sampler->tasks.is_paused = sampler->starts_off || live_run_is_paused(sampler->journal.run);
     take_records(sampler);
+    probes_follow_threads(sampler->probes);
     pace_rest_timer(&sampler->pace, &sampler->feeds, sampler->drained);
     read_live_stacks(sampler);
     if (sampler->drained >= sampler->next_write)
@@ -128,9 +131,11 @@ void sampler_finish(struct sampler *sampler)
     if (!sampler)
         return;
     struct journal *journal = &sampler->journal;
+    probes_stop(sampler->probes);
     take_records(sampler);
     log_shares(sampler);
     feeds_close(&sampler->feeds);
+    probes_free(sampler->probes);
     tasks_finish(&sampler->tasks, sampler->drained);
     if (sampler->kernel_samples >= TELLING_KERNEL_SAMPLES)
         name_kernel_frames(journal);

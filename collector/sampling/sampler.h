@@ -13,7 +13,8 @@ struct sampler;
 struct sampler_options {
     struct live_run *run;
     const struct event_list *events;
-    bool starts_off; /* only the shim can tell when recording begins */
+    bool starts_off;                 /* only the shim can tell when recording begins */
+    const struct settings *settings; /* or NULL; in a running process, what they name is probed */
 };
 
 /* Covers the children that this thread starts, from their exec on. NULL, with errno, if perf is not allowed.

@@ -44,6 +44,15 @@ static struct image *image_of(struct images *images, const struct mapped_file *f
     return image;
 }
 
+const struct module_identity *images_next(const struct images *images, const struct module_identity *last)
+{
+    const struct image *image = images->all;
+    if (last)
+        HASH_FIND_PTR(images->all, &last, image);
+    image = last && image ? image->hh.next : image;
+    return image ? image->identity : NULL;
+}
+
 void images_free(struct images *images)
 {
     for (struct image *image = images->all; image; image = image->hh.next)
@@ -131,6 +140,10 @@ void space_map(struct space *space, const struct mapped_file *file, uint64_t off
     memcpy(space->mappings + first, pieces, count * sizeof added);
     space->count += count - (end - first);
     space->last_found = first;
+    if (strcmp(file->path, "[uprobes]") == 0) {
+        space->probe_page = file->start;
+        space->probe_page_end = file->end;
+    }
     space->has_shim |= added.image && added.image->is_shim;
 }
 

@@ -13,6 +13,9 @@ struct images {
     struct stub_map *stub_maps;
 };
 
+/* Start with NULL, which also follows the last. */
+const struct module_identity *images_next(const struct images *images, const struct module_identity *last);
+
 void images_free(struct images *images);
 
 /* Start with {images}. */
@@ -22,6 +25,7 @@ struct space {
     size_t count, last_found;
     uint32_t generated_module; /* its number in the journal, or 0 until code of no file is met */
     bool has_shim;
+    uint64_t probe_page, probe_page_end; /* where the kernel steps through instructions that uprobes cover */
     struct constant_memory constants;
 };
 

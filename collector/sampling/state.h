@@ -11,6 +11,7 @@ struct sampler {
     struct journal journal;
     struct tasks tasks;
     struct pace pace;
+    struct probes *probes;
     pid_t own_pid;
     unsigned event_count;
     bool starts_off, has_lost_news;
@@ -35,6 +36,9 @@ uint64_t hidden_time_of(struct sampler *sampler, struct sampled_thread *thread, 
 /* paths.c */
 void take_sample(struct sampler *sampler, struct sampled_thread *thread, const struct raw_sample *raw,
                  uint64_t time);
+/* Leaves the frames in `sampler`, and says how many they are. */
+uint32_t path_of_sample(struct sampler *sampler, const struct sampled_thread *thread,
+                        const struct raw_sample *raw, size_t *count);
 void read_live_stacks(struct sampler *sampler);
 
 #endif

@@ -44,7 +44,7 @@ static uint64_t function_at(const struct joined_thread *thread, const struct tre
     struct slice module = node->module ? thread->stored->modules[node->module - 1] : (struct slice){0};
     const struct named_function *function =
         name_table_find(names, name_table_module(names, module), node->address);
-    return function ? function->start : 0;
+    return function ? function->start : thread->call_count ? node->address : 0;
 }
 
 static void index_node(struct joined_thread *thread, uint32_t number)
@@ -197,7 +197,8 @@ static uint32_t node_of_frame(const struct joined_thread *thread, const struct d
     bool is_called = is_behind_wrapper(descent);
     uint32_t found = is_called ? map_get(&thread->traits, CALL_FROM_FRAME, module, descent->cursor) : 0;
     /* A function that is only counted by now has nodes from before that, and no more cost comes to them. */
-    if (found || !function || map_get(&thread->traits, COUNTED_FUNCTION, module, function))
+    if (found || !function ||
+        (!thread->call_count && map_get(&thread->traits, COUNTED_FUNCTION, module, function)))
         return found;
     if (descent->measured && place == descent->first + 1 &&
         function == thread->functions[descent->measured] && module == nodes[descent->measured].module)
@@ -250,6 +251,8 @@ static enum sample_home home_of(const struct joined_thread *thread, const struct
         return HOME_NONE;
     if (!descent->measured)
         return HOME_ROOT;
+    if (thread->call_count)
+        return HOME_CALLEE;
     if (measured->kind == NODE_CALL)
         return leaf->is_runtime || placement->module == measured->module ? HOME_PART : HOME_CALLEE;
     uint64_t function = thread->functions[descent->measured];
@@ -309,6 +312,11 @@ static struct tree_frame *nodes_of(struct joined_thread *thread, const struct pl
                 frame.module == MODULE_OF_STAND_INS ? NODE_MERGED : NODE_FRAME, frame.address};
     }
     return nodes;
+}
+
+struct tree_frame *frame_nodes(struct joined_thread *thread, uint32_t frame, size_t *count)
+{
+    return nodes_of(thread, &(struct placement){.frame = frame}, count);
 }
 
 uint32_t placement_node(struct joined_thread *thread, struct placement *placement)

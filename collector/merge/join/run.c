@@ -185,6 +185,7 @@ static struct thread_samples *sort_by_thread(struct sample_log *log)
 {
     struct thread_samples *all = xcalloc(log->thread_count + 1, sizeof *all);
     SORT(log->samples, log->sample_count, compare_samples);
+    sort_probed_calls(log);
     for (size_t i = 0; i < log->thread_count; i++)
         all[i].logged = &log->threads[i];
     for (size_t i = log->sample_count; i--;) {

@@ -81,6 +81,11 @@ struct joined_thread {
     struct placement *placements;
     size_t placement_count;
 
+    /* probed_calls.c */
+    const struct logged_call *calls;
+    uint32_t *call_nodes;
+    size_t call_count;
+
     struct placed_sample *samples;
     size_t sample_count;
 };
@@ -89,6 +94,9 @@ struct joined_thread {
 void index_tree(struct joined_thread *thread);
 uint32_t place_frame(struct joined_thread *thread, uint32_t frame);
 uint32_t measured_above(const struct joined_tree *tree, uint32_t node);
+
+/* A whole path as NODE_FRAMEs, outermost first, in scratch memory. */
+struct tree_frame *frame_nodes(struct joined_thread *thread, uint32_t frame, size_t *count);
 
 /* The leaf of a placement, which is made on first use. */
 uint32_t placement_node(struct joined_thread *thread, struct placement *placement);
@@ -101,6 +109,11 @@ void share_out_root(struct joined_thread *thread, unsigned kind);
 void prefer_samples_to_leaves(struct joined_thread *thread); /* these two come before complete_leaves() */
 void share_out_overflow(struct joined_thread *thread, unsigned kind);
 void share_out_measured(struct joined_thread *thread, unsigned kind);
+
+/* probed_calls.c: nodes come before the samples are placed, and costs after. */
+void sort_probed_calls(struct sample_log *log);
+void add_probed_nodes(struct joined_thread *thread);
+void add_probed_costs(struct joined_thread *thread);
 
 /* leaves.c: puts unwound frames above the leaves of the shim's own ticks and faults. */
 void complete_leaves(struct joined_thread *thread);

@@ -186,7 +186,7 @@ static struct byte_buffer write_thread(const struct joined_thread *thread, struc
             buffer_add(&chunk, from, (size_t)(in.next - from));
     for (unsigned id = 1; id < COUNT_OF(stored->number); id++)
         buffer_add_number(&chunk, id, stored->number[id]);
-    if (stored->number[THREAD_FLAGS] & THREAD_WITHOUT_SHIM)
+    if (stored->number[THREAD_FLAGS] & THREAD_WITHOUT_SHIM || thread->call_count)
         write_events(stored, &chunk);
     for (size_t i = thread->stored_modules; i < stored->module_count; i++)
         buffer_add_bytes(&chunk, THREAD_MODULE, stored->modules[i].bytes, stored->modules[i].size);
@@ -223,12 +223,15 @@ struct byte_buffer join_thread(struct joined_run *run, const struct logged_threa
                                    .off = merged ? merged->off : NULL};
     filter.has_edges = merged && add_edges(&thread, merged);
     filter.follows_pauses = !merged || (merged->off && was_paused_and_resumed(samples, count));
+    if (!merged)
+        add_probed_nodes(&thread);
     index_tree(&thread);
     uint64_t shim = least(take_samples(&thread, samples, count, &filter), number[THREAD_CPU] - counted_cpu);
     number[THREAD_SHIM_CPU] += shim;
     number[THREAD_SHIM_WALL] += shim;
     if (!merged)
         count_from_log(&thread);
+    add_probed_costs(&thread);
 
     prefer_samples_to_leaves(&thread);
     for (unsigned kind = 0; thread.has_counted && kind < thread.tree.kinds; kind++)
@@ -248,6 +251,7 @@ struct byte_buffer join_thread(struct joined_run *run, const struct logged_threa
     map_free(&thread.placed);
     map_free(&thread.seen);
     free(thread.functions);
+    free(thread.call_nodes);
     free(thread.placements);
     free(thread.samples);
     return joined;
