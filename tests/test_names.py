@@ -1,17 +1,33 @@
 """Names for addresses. Binaries are real; most recordings are built, so as to choose the addresses."""
 
 import http.server
+import lzma
 import os
 import platform
 import random
 import re
 import shutil
+import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 
-from support import COLLECT, PMCB, compile_program, must, need, record, report, run, synthetic
+from support import (
+    COLLECT,
+    PMCB,
+    SANITIZED,
+    compile_program,
+    must,
+    need,
+    need_root,
+    record,
+    report,
+    run,
+    synthetic,
+    wait_until,
+)
+from support.binaries import address_of, build_id, identity, symbols
 
 pytestmark = pytest.mark.collector
 
@@ -29,30 +45,6 @@ int main(int argc, char **argv) { return also_hidden(argc) + !argv; }
 def build(work, source=PLAIN, *flags, name="app", **options):
     """A private copy, which the test may strip or replace."""
     return Path(shutil.copy(compile_program(source, *flags, hooks=None, name=name, **options), work / name))
-
-
-def symbols(binary):
-    """Lists (name, address) of the code's symbols."""
-    rows = (line.split(maxsplit=2) for line in must(["nm", "--defined-only", binary]).splitlines())
-    return [(name, int(address, 16)) for address, kind, name in rows if kind in "tTwW"]
-
-
-def address_of(binary, name):
-    return dict(symbols(binary))[name]
-
-
-def build_id(binary):
-    found = re.search(r"Build ID: (\w+)", must(["readelf", "-n", binary]))
-    return found and found[1]
-
-
-def identity(binary, path=None):
-    """The module as the shim would describe it now."""
-    status, digits = binary.stat(), build_id(binary)
-    values = dict(path=path or binary, size=status.st_size, mtime=status.st_mtime_ns)
-    return synthetic.fields(
-        "path build_id size mtime", dict(values, build_id=digits and bytes.fromhex(digits))
-    )
 
 
 class Lookup:
@@ -81,7 +73,12 @@ def look_up(work, module, *addresses, **options):
 
 @pytest.mark.parametrize(
     "compiler, flags",
-    [("gcc", []), ("gcc", ["-no-pie", "-gdwarf-4", "-gz"]), ("clang", ["-shared", "-fPIC"])],
+    [
+        ("gcc", []),
+        ("gcc", ["-no-pie", "-gdwarf-4", "-gz"]),
+        ("clang", ["-shared", "-fPIC"]),
+        ("gcc", ["-Wl,--compress-debug-sections=zstd"]),
+    ],
 )
 def test_static_functions_have_name_file_and_line(work, compiler, flags):
     binary = build(work, PLAIN, *flags, compiler=compiler)
@@ -134,7 +131,10 @@ def test_clones_belong_to_their_function(work):
     names = ["parse.part.0", "parse.isra.0.cold", "scan.constprop.0", "scan.constprop.1", "loop._omp_fn.0"]
     first = "int parse(int x) { return -x; }\n" + "".join(piece.format(i + 3, n) for i, n in enumerate(names))
     binary = link(work, first, "int scan(int x) { return ~x; }\n", flags=["-g"])
-    found = look_up(work, identity(binary), *(address_of(binary, name) for name in ["parse", *names, "scan"]))
+    addresses = [address_of(binary, name) for name in ["parse", *names, "scan"]]
+    assert look_up(work, identity(binary), addresses[1]).names == ["parse.part.0"], "its hook counts apart"
+    addresses[1] = addresses[0]
+    found = look_up(work, identity(binary), *addresses)
     assert found.names == ["parse", "parse", "parse", "scan", "scan", "loop._omp_fn.0", "scan"]
     ids = [function["id"] for function in found.functions]
     assert ids[0] == ids[1] == ids[2] and ids[3] == ids[4]
@@ -150,6 +150,33 @@ def test_the_public_alias_is_chosen(work):
     """
     binary = link(work, source)
     assert look_up(work, identity(binary), address_of(binary, "fetch")).names == ["fetch"]
+
+
+def test_folded_functions_are_all_named_but_spellings_are_not(work):
+    source = """
+        static __attribute__((noinline)) int apples(int x) { return x * 3 + 1; }
+        static __attribute__((noinline)) int pears(int x) { return x * 3 + 1; }
+        int both(int x) { return apples(x) - pears(x + 1); }
+        extern int __both(int) __attribute__((alias("both")));
+    """
+    binary = link(work, source)
+    found = look_up(work, identity(binary), address_of(binary, "apples"), address_of(binary, "both"))
+    folded, both = found.functions
+    assert {folded["name"], folded["folded_with"]} == {"apples", "pears"} and "folded_with" not in both
+    assert any("shares its code with" in notice["text"] for notice in found.profile["notices"])
+
+
+def test_d_is_demangled_unless_it_grows_exponentially(work):
+    if SANITIZED:
+        pytest.skip("libiberty's text so far is leaked when it is left")
+    names = ["_D4mill5Stone5grindMFiZi", "_D1fFHiiHQeQg" + "HQgQi" * 60 + "Zv"]
+    source = "".join(
+        f'int f{i}(int) __asm__("{name}"); int f{i}(int x) {{ return x + {i}; }}'
+        for i, name in enumerate(names)
+    )
+    binary = link(work, source)
+    found = look_up(work, identity(binary), *(address_of(binary, name) for name in names))
+    assert found.names == ["mill.Stone.grind(int)", names[1]]
 
 
 def test_cxx_is_demangled_and_shortened(work):
@@ -215,6 +242,27 @@ def test_debuglink_is_followed_but_not_to_another_build(work, place, id_style):
     )
     split_debug(other, work / place)
     assert look_up(work, identity(binary), start).names == [f"app+{start:#x}"]
+
+
+def test_a_debug_link_is_followed_from_behind_a_symbolic_link(work):
+    binary = build(work)
+    start = address_of(binary, "hidden")
+    split_debug(binary, work / "app.debug")
+    (work / "bin").mkdir()
+    (work / "bin/app").symlink_to(binary)
+    assert look_up(work, identity(work / "bin/app"), start).names == ["hidden"]
+
+
+def test_symbols_compressed_into_the_binary_are_read_unless_damaged(work):
+    binary = build(work)
+    start = address_of(binary, "hidden")
+    must(["objcopy", "--only-keep-debug", binary, work / "mini"])
+    must(["strip", binary])
+    packed = lzma.compress((work / "mini").read_bytes())
+    for data, name in (packed, "hidden"), (packed[:-40], f"copy+{start:#x}"):
+        (work / "mini.xz").write_bytes(data)
+        must(["objcopy", f"--add-section=.gnu_debugdata={work}/mini.xz", binary, work / "copy"])
+        assert look_up(work, identity(work / "copy"), start).names == [name]
 
 
 def test_build_id_finds_the_debug_file_of_a_deleted_binary(work):
@@ -348,7 +396,7 @@ def test_damaged_binaries_and_more_of_them_than_descriptors(work):
 
 
 @pytest.mark.unsanitized
-def test_a_module_is_opened_once_however_many_processes_ran_it(work):
+def test_a_module_is_opened_for_names_and_for_lines_however_many_processes_ran_it(work):
     need("strace")
     binary = build(work)
     module, start, run_ = identity(binary), address_of(binary, "hidden"), synthetic.Run()
@@ -356,7 +404,7 @@ def test_a_module_is_opened_once_however_many_processes_ran_it(work):
         run_.thread(pid=100 + pid).add(synthetic.FUNCTION, module=module, address=start, calls=1, cpu=5)
     run_.write(work / "data", library=(None, {}))
     traced = run(["strace", "-e", "trace=openat", COLLECT, "-o", "out.pmcb", "data"], cwd=work)
-    assert traced.err.count(f'"{binary}"') == 1
+    assert traced.err.count(f'"{binary}"') == 2
     assert report(work / "out.pmcb").calls("hidden") == 300
 
 
@@ -366,6 +414,99 @@ def test_a_library_function_whose_address_a_non_pie_executable_takes(work):
     source = "int triple(int); int (*volatile call)(int); int main(void) { call = triple; return call(0); }"
     profile = record(work, compile_program(source, "-fno-pie", "-no-pie", library)).profile
     assert (profile.function("triple")["module"], profile.calls("triple")) == ("libtriple.so", 1)
+
+
+def test_a_programs_own_allocator_is_not_taken_for_the_c_librarys(work):
+    source = """
+        static char pool[1 << 22]; static unsigned long used;
+        void *malloc(unsigned long size) { return pool + __atomic_fetch_add(&used, (size + 31) & ~15ul, 0); }
+        void free(void *block) {}
+    """
+    library = compile_program(source, "-shared", "-fPIC", "-fno-builtin", name="libpool.so")
+    source = """
+        #include <stdlib.h>
+        void *(*volatile call)(size_t);
+        int main(void) { call = malloc; return !call(8); }
+    """
+    profile = record(work, compile_program(source, "-fno-pie", "-no-pie", library)).profile
+    assert {f["module"] for f in profile.named("malloc") if f["kind"] == "instrumented"} == {"libpool.so"}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="gcc 12 has target_clones only for x86")
+def test_functions_cloned_for_instruction_sets_keep_their_names(work):
+    source = """
+        __attribute__((target_clones("sse4.2", "default"))) int blend(int x) { return x * 3; }
+        __attribute__((target_clones("sse4.2", "default"))) int sift(int x) { return x / 7; }
+        int main(int argc, char **argv) { return blend(sift(sift(argc))); }
+    """
+    profile = record(work, compile_program(source)).profile
+    assert (profile.calls("blend"), profile.calls("sift")) == (1, 2)
+
+
+PLUGIN = "static int knead(int x) { return x * 3 + 1; } int bake(int n) { return knead(n) + knead(-n); }"
+LOADER = """
+    #define _GNU_SOURCE
+    #include <dlfcn.h>
+    #include <fcntl.h>
+    #include <stdio.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <sys/sendfile.h>
+    #include <unistd.h>
+    int main(int argc, char **argv) {
+        char path[64] = "./libplugin.so", how = argv[1][0];
+        int fd = open(path, O_RDONLY);
+        if (how == 'm') {
+            int memory = memfd_create("libplugin.so", 0);
+            sendfile(memory, fd, 0, 1 << 24);
+            fd = memory;
+        }
+        if (how == 'm' || how == 'f')
+            sprintf(path, "/proc/self/fd/%d", fd);
+        void *plugin = dlopen(path, RTLD_NOW);
+        if (how == 'c' ? chdir("/") : how == 'r' ? rename("other.so", "libplugin.so") : how != 'f' && unlink("libplugin.so"))
+            return 1;
+        return ((int (*)(int))dlsym(plugin, "bake"))(1) != 2;
+    }
+"""
+
+
+@pytest.mark.parametrize("fate", ["deleted", "replaced", "fd", "memfd", "chdir"])
+@pytest.mark.parametrize("id_style", ["sha1", "none"])
+def test_a_plugin_has_names_whatever_becomes_of_its_file(work, fate, id_style):
+    flags = [
+        "-shared",
+        "-fPIC",
+        f"-Wl,--build-id={id_style}",
+        *(["-nostartfiles"] if fate == "chdir" else []),
+    ]
+    shutil.copy(compile_program(PLUGIN, *flags, name="libplugin.so"), work)
+    shutil.copy(compile_program(PLUGIN.replace("knead", "wrong"), *flags, name="other.so"), work)
+    options = dict(standalone=True, env={"TMPDIR": work}, exact="knead")
+    knead = record(work, [compile_program(LOADER), fate], **options).profile.function("knead")
+    assert (knead["calls"], knead["line"], knead["exact"]) == (2, 1, True)
+    assert knead["module"].endswith("libplugin.so")
+
+
+def test_a_program_in_another_mount_namespace_has_names_and_can_be_unmounted(work):
+    need_root()
+    source = """
+        #include <stdio.h>
+        #include <unistd.h>
+        static void knead(void) { FILE *done; while (!(done = fopen("seen", "r"))) usleep(10000); }
+        int main(void) { knead(); }
+    """
+    (work / "box").mkdir()
+    shutil.copy(compile_program(source), work / "prog")
+    script = "mount -t tmpfs none box && mv prog box && box/prog && umount box"
+    command = [COLLECT, "-q", "--", "unshare", "-m", "sh", "-c", script]
+    with subprocess.Popen(command, cwd=work, env={**os.environ, "TMPDIR": str(work)}) as collector:
+        descriptors = Path(f"/proc/{collector.pid}/fd")
+        try:  # the collector's copy has no name
+            wait_until(lambda: f"{work}/#" in run(["ls", "-l", descriptors]).out)
+        finally:
+            (work / "seen").touch()
+    assert collector.returncode == 0 and report(work / "profile.pmcb").calls("knead") == 1
 
 
 def test_time_in_the_vdso_is_named(work):

@@ -64,6 +64,7 @@ static void shortens_names_for_tables(void **state)
         {"<alloc::vec::Vec<T> as core::ops::Drop>::drop", "<alloc::vec::Vec<> as core::ops::Drop>::drop"},
         {"core::ptr::drop_in_place::<fn(u8) -> u8>", "core::ptr::drop_in_place::<>"},
         {"core::str::<impl str>::trim", "core::str::<impl str>::trim"},
+        {"std.conv.to!(int).to(char[])", "std.conv.to!().to"},
         {"cut<short", "cut<>"},
     };
     check_all(symbols_shorten, cases, sizeof cases / sizeof *cases);
