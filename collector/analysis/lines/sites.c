@@ -68,6 +68,8 @@ static uint32_t site_of_node(struct site_builder *builder, const struct thread_r
 {
     const struct profile *profile = builder->profile;
     const struct thread_node *node = &reader->nodes[reader->node_count - 1];
+    if (reader->node_count > reader->rows.count) /* in the kernel, which has no lines */
+        return plain_site(builder, node->draft->index);
     struct node_frame frames[MAX_INLINED_DEPTH];
     uint32_t paths[MAX_INLINED_DEPTH], above = node->draft->index;
     unsigned count = thread_node_frames(reader, node, frames);
