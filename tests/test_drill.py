@@ -114,12 +114,12 @@ def test_names_with_commas_and_glob_characters_are_measured_exactly(work):
     assert all("operator" in suspect["frames"][-1] and suspect["exact"] for suspect in suspects[:2])
 
 
-def test_a_binary_without_hooks_is_drilled_by_samples(work):
+def test_a_binary_without_hooks_is_hooked_for_the_later_rounds(work):
     source = "__attribute__((noipa)) void hot(void) { for (volatile int i = 0; i < 60000000; i++); }"
     found = drill(
         work, options=[], program=compile_program(source + " int main(void) { hot(); }", hooks=None)
     )
-    assert found["culprit"][-1] == "hot" and not found["exact"] and "distribution" not in found
+    assert found["culprit"][-1] == "hot" and found["exact"] and "distribution" in found
 
 
 @pytest.mark.parametrize(

@@ -35,16 +35,19 @@ REAL = {
     "postgres": Program(0, ("/usr/lib/postgresql/*/bin/pgbench",), quick=False, user=True),
 }
 MODES = {
-    "default": {},
+    "sampled": {},
     "all_calls": {"calls": "*"},
     "every_1": {"every": 1},
+    "hooks_all": {"hooks": "all"},
     "preload_alone": {"standalone": True},
 }
 
 # Seconds of CPU time. Waiting for a CPU adds none, and sharing its caches about doubles it, while the faults
 # in question cost a hundred times the usual. So each allowance is some ten times what is usual, and is
 # multiplied by an exact count.
-TIMES_PLAIN, FOR_A_PROCESS, FOR_A_THREAD, FOR_A_CALL = 5, 0.05, 0.005, 10e-6
+TIMES_PLAIN, FOR_A_PROCESS, FOR_A_THREAD, FOR_A_CALL, FOR_A_COUNT = 5, 0.05, 0.005, 10e-6, 0.1e-6
+# Each run has a new home, and so finds no plans for its hooks in the cache.
+FOR_PLANNING = 30
 # Ends a process that spins, even with its signals blocked.
 CPU_LIMIT = 60 * SIZE
 # Only a deadlock takes this long.
@@ -68,7 +71,7 @@ def command_for(name, work):
     if SOAK:
         rain = compile_program(PROGRAMS / "signal_rain.c", "-shared", "-fPIC", hooks=None)
         start += f'export LD_PRELOAD="$LD_PRELOAD {shutil.copy(rain, work)}"; '
-    variables = [f"HOME={home}", f"TMPDIR={home}", f"SIZE={SIZE}", "LC_ALL=C.UTF-8"]
+    variables = [f"HOME={home}", f"TMPDIR={home}", f"XDG_CACHE_HOME={home}", f"SIZE={SIZE}", "LC_ALL=C.UTF-8"]
     timed = ["time", "-q", "-f", "%U %S", "-o", work / "cpu"]
     return [*timed, "env", *variables, "bash", "-c", f'{start}exec "$0"', script]
 
@@ -108,12 +111,15 @@ def test_it_runs_as_it_does_without_pmcb(work, name, plain, mode):
 
     profile = recording.profile
     calls = sum(function["calls"] for function in profile["functions"])
-    assert calls > 100, "it was not recorded"
+    only_counted = sum(f["calls"] for f in profile["functions"] if f.get("tier") == "counted")
+    assert calls > (100_000 if "hooks" in MODES[mode] else 100), "it was not recorded"
     allowed = (
         TIMES_PLAIN * plain.cpu
         + FOR_A_PROCESS * len(profile["processes"])
         + FOR_A_THREAD * len(profile["threads"])
-        + FOR_A_CALL * calls
+        + FOR_A_CALL * (calls - only_counted)
+        + FOR_A_COUNT * only_counted
+        + FOR_PLANNING * ("hooks" in MODES[mode])
     )
     print(f"CPU time: {plain.cpu:.2f} s plain, {cpu_seconds(work):.2f} s recorded, {allowed:.2f} s allowed")
     assert cpu_seconds(work) < allowed

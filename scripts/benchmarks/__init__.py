@@ -1,0 +1,1 @@
+"""The tables of scripts/bench. Each is a function that yields its titles and then its rows."""
