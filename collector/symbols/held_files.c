@@ -227,6 +227,18 @@ const struct module_identity *held_files_add(const struct mapped_file *mapped)
     return &held->identity;
 }
 
+const struct module_identity *held_files_vdso(void)
+{
+    static uint8_t build_id[MAX_BUILD_ID_BYTES];
+    static struct module_identity identity = {.path = "[vdso]"};
+    struct elf_file file;
+    if (!identity.build_id && elf_file_open_vdso(&file) == 0) {
+        identity = identity_of_file(&file, identity.path, build_id);
+        elf_file_close(&file);
+    }
+    return &identity;
+}
+
 void held_files_add_process(pid_t pid)
 {
     char path[32], *line = NULL;

@@ -20,6 +20,9 @@ struct mapped_file {
 /* NULL if the file is not ELF or is out of reach. A repeat costs a hash lookup and a stat(). */
 const struct module_identity *held_files_add(const struct mapped_file *mapped);
 
+/* This machine's, which all its 64-bit processes share. */
+const struct module_identity *held_files_vdso(void);
+
 /* Adds each executable mapping of a process. */
 void held_files_add_process(pid_t pid);
 
