@@ -85,8 +85,8 @@ static void check_completeness(struct merge *merge)
         "%s of the %s of CPU time that the command and its children used is not in the profile; %s",
         format_ns((double)missing).text, format_ns((double)request->launched_cpu).text,
         run->log
-            ? "that is what setuid programs ran, which cannot be followed, and the kernel's work of starting "
-              "and ending processes; profile a plain copy of any setuid program"
+            ? "that is the kernel's work of starting, switching and ending threads, which perf stat shows, "
+              "or setuid programs, of which you can profile a plain copy"
             : "the shim misses the start of each process, static programs, and children with a cleared "
               "environment or another user; sampling would cover those, and 'pmcb doctor' says how to allow "
               "it");

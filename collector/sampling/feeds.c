@@ -168,7 +168,7 @@ int feeds_open(struct feeds *feeds, pid_t thread)
 void feeds_set_ticking(const struct feeds *feeds, bool is_ticking)
 {
     for (const struct open_feed *open = feeds->open; open; open = open->hh.next)
-        if (open->feed == FEED_OF_TICKS)
+        if (open->feed != FEED_OF_NEWS && feeds->all[open->feed].kind <= SAMPLE_BLOCKED)
             ioctl(open->fd, is_ticking ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 

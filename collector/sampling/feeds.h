@@ -31,6 +31,7 @@ int feeds_prepare(struct feeds *feeds, const struct event_list *events);
 /* Opens them on a thread. For 0 they wait, unused, until a child of this thread calls exec. */
 int feeds_open(struct feeds *feeds, pid_t thread);
 
+/* Stops or starts the ticks, and the samples of switches. */
 void feeds_set_ticking(const struct feeds *feeds, bool is_ticking);
 
 /* The share of the threads' time for which an event had a counter. */

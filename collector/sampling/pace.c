@@ -14,7 +14,7 @@ enum { FRAMES_BEFORE_HALVING = 1 << 16 };
 /* Stopping and starting the timer makes a switch several times dearer, so among many it rests. */
 #define RESTLESS_RUN (30 * MICROSECOND)
 #define REVIEW_TIME (4 * MILLISECOND)
-enum { TELLING_SWITCHES = 100, REST_FACTOR = 8 };
+enum { TELLING_SWITCHES = 100, REST_FACTOR = 16 };
 
 void pace_rest_timer(struct pace *pace, const struct feeds *feeds, uint64_t now)
 {
@@ -55,7 +55,7 @@ bool pace_admit(struct pace *pace, struct raw_sample *sample, size_t new_frames)
         return false;
     }
     sample->amount <<= halvings;
-    if (sample->kind == SAMPLE_CPU && pace->is_restless)
+    if (sample->kind <= SAMPLE_BLOCKED && pace->is_restless)
         sample->amount *= REST_FACTOR;
     return true;
 }
