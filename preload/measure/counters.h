@@ -43,9 +43,11 @@ void counters_close_descriptors(struct thread *thread);
 void counters_read(struct thread *thread, uint64_t counts[MAX_EVENTS]);
 void counters_read_usage(struct thread *thread, uint64_t counts[MAX_EVENTS]);
 
-/* After a reading and `cpu` ns since the last call: finds each event's `share`, and adds to the lane's times.
- */
-void counters_note_times(struct thread *thread, uint64_t cpu);
+/* After a reading, and `cpu` ns since the last call: finds each event's `share` of that time. */
+void counters_note_times(struct thread *thread, uint64_t cpu, bool adds_to_lane);
+
+/* Adds time to the lane for which the kernel has given no figures, at each event's `share`. */
+void counters_add_time(struct thread *thread, uint64_t cpu);
 
 /* Sets `must_reopen` if the program has closed a descriptor that no reading uses. */
 void counters_check_descriptors(struct thread *thread);

@@ -127,7 +127,7 @@ static struct counter_times times_of(struct counter *leader, uint64_t cpu)
     return times;
 }
 
-void counters_note_times(struct thread *thread, uint64_t cpu)
+void counters_note_times(struct thread *thread, uint64_t cpu, bool adds_to_lane)
 {
     struct counters *counters = &thread->counters;
     for (unsigned leader = 0; leader < process.events.count; leader++) {
@@ -145,8 +145,16 @@ void counters_note_times(struct thread *thread, uint64_t cpu)
             counters->each[i].share = share;
             if (counters->each[i].source == FROM_TIME)
                 counters->each[i].rate = scale(counters->each[i].last, RATE_TIME, now.enabled);
-            thread->lane->event[i].enabled += (uint64_t)enabled;
-            thread->lane->event[i].running += (uint64_t)running;
+            thread->lane->event[i].enabled += adds_to_lane ? (uint64_t)enabled : 0;
+            thread->lane->event[i].running += adds_to_lane ? (uint64_t)running : 0;
         }
+    }
+}
+
+void counters_add_time(struct thread *thread, uint64_t cpu)
+{
+    for (unsigned i = 0; i < process.events.count; i++) {
+        thread->lane->event[i].enabled += cpu;
+        thread->lane->event[i].running += scale(cpu, thread->counters.each[i].share, WHOLE_SHARE);
     }
 }

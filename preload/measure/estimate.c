@@ -190,6 +190,18 @@ static void charge(struct thread *thread, uint32_t node, const struct reading *n
     samples_place_ticks(thread, node, activity, &own);
 }
 
+/* Counts are scaled by their share of the time that was recorded, which may be some pieces of a segment. */
+static void note_counted_time(struct thread *thread, uint64_t cpu, bool is_piece)
+{
+    struct meter *meter = &thread->meter;
+    bool in_pieces = is_piece || meter->was_cut;
+    if (!is_piece)
+        meter_note_times(thread, lane_cpu(thread->lane) + cpu, thread->lane->recording && !in_pieces);
+    if (in_pieces && thread->lane->recording)
+        counters_add_time(thread, cpu);
+    meter->was_cut = is_piece;
+}
+
 void meter_account(struct thread *thread, uint32_t node, const struct reading *now,
                    const struct reading *overhead)
 {
@@ -197,10 +209,8 @@ void meter_account(struct thread *thread, uint32_t node, const struct reading *n
     struct lane *lane = thread->lane;
     struct activity activity = observe(thread, node, now->time);
     uint64_t elapsed = now->time - lane->time, cpu = excess(elapsed, waited_in(&activity));
-    if (thread->counters.has_polled && !is_cut(thread, now)) {
-        counters_note_times(thread, excess(lane_cpu(lane) + cpu, meter->times_noted_at));
-        meter->times_noted_at = lane_cpu(lane) + cpu;
-    }
+    if (thread->counters.has_polled)
+        note_counted_time(thread, cpu, is_cut(thread, now));
     if (lane->recording) {
         charge(thread, node, now, cpu, overhead, &activity);
     } else {

@@ -229,6 +229,17 @@ static void account_reading(struct thread *thread, const struct reading *now)
     lane->time = now->time;
 }
 
+/* Who had the counters during slow work of ours, such as start-up, says nothing about the program's counts.
+ */
+static void leave_out_slow_work(struct thread *thread)
+{
+    uint64_t elapsed = excess(clock_now(&thread->clock), thread->lane->time), counts[MAX_EVENTS];
+    if (elapsed < MILLISECOND || thread->meter.calibration != CALIBRATED)
+        return;
+    counters_read(thread, counts);
+    meter_note_times(thread, lane_cpu(thread->lane) + elapsed, false);
+}
+
 void meter_open(struct thread *thread)
 {
     struct meter *meter = &thread->meter;
@@ -244,6 +255,8 @@ void meter_open(struct thread *thread)
     if (unlikely(thread->counters.must_reopen))
         meter_reopen(thread);
     plan(thread);
+    if (thread->counters.has_polled)
+        leave_out_slow_work(thread);
     lane->is_in_call = thread->tree.branches[thread->top->node].kind == NODE_CALL;
     meter->segment.last_kind = meter->segment.kind;
     meter->segment.was_quick = false;

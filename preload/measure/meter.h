@@ -83,6 +83,13 @@ static inline bool is_cut(const struct thread *thread, const struct reading *rea
     return reading->time != thread->meter.read_at;
 }
 
+/* `cpu` is the thread's CPU time at the reading just taken. */
+static inline void meter_note_times(struct thread *thread, uint64_t cpu, bool adds_to_lane)
+{
+    counters_note_times(thread, excess(cpu, thread->meter.times_noted_at), adds_to_lane);
+    thread->meter.times_noted_at = cpu;
+}
+
 static inline void meter_note_counted(struct thread *thread)
 {
     thread->meter.counted = (struct counted_since){.boundaries = thread->meter.pace.boundaries,

@@ -34,11 +34,14 @@ static const struct recorder *find_counts(struct thread *thread, unsigned leader
     return nearest;
 }
 
-/* Takes `reading` back to `time`. */
+/* Takes `reading` back to `time`. A group that wrote nothing then was off the PMU, or has no recorder. */
 static void rewind_reading(struct thread *thread, struct reading *reading, uint64_t time)
 {
     uint64_t later[MAX_EVENTS] = {0}, start = thread->lane->time, position;
-    unsigned recorded = 0;
+    unsigned watched = 0, recorded = 0;
+    for (unsigned i = 0; i < thread->counters.recorder_count; i++)
+        if (thread->counters.recorders[i].kind == RECORDS_AT_HIT)
+            watched |= counter_choices.members[thread->counters.recorders[i].index];
     for (unsigned leader = 0; leader < process.events.count; leader++) {
         const struct recorder *recorder =
             counter_choices.members[leader] ? find_counts(thread, leader, time, &position) : NULL;
@@ -49,8 +52,11 @@ static void rewind_reading(struct thread *thread, struct reading *reading, uint6
     }
     for (unsigned i = 0; i < process.events.count; i++) {
         uint64_t whole = reading->counts[i] - thread->meter.last.counts[i];
-        reading->counts[i] -= recorded >> i & 1 ? least(later[i], whole)
-                                                : scale(whole, reading->time - time, reading->time - start);
+        bool was_off = watched >> i & 1 && !(recorded >> i & 1);
+        thread->counters.each[i].share = was_off ? 0 : WHOLE_SHARE;
+        reading->counts[i] -= was_off             ? whole
+                              : recorded >> i & 1 ? least(later[i], whole)
+                                                  : scale(whole, reading->time - time, reading->time - start);
     }
     reading->time = time;
 }

@@ -111,6 +111,7 @@ struct meter {
     struct counted_since counted;
     uint64_t last_reading_ns, reading_ns; /* of the last full one; the second until the timeline has it */
     struct reading last;
+    bool was_cut;
     uint64_t read_at; /* when the full reading under way began */
     struct tick_state ticks;
     struct handler_trace handler;
