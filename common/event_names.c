@@ -60,6 +60,8 @@ static const struct builtin {
     SOFTWARE("cpu-clock", CPU_CLOCK),
     SOFTWARE("alignment-faults", ALIGNMENT_FAULTS),
     SOFTWARE("emulation-faults", EMULATION_FAULTS),
+    {"alloc-bytes", PERF_TYPE_SOFTWARE, ALLOC_BYTES},
+    {"io-bytes", PERF_TYPE_SOFTWARE, IO_BYTES},
     CACHE("L1-dcache", L1D),
     CACHE("L1-icache", L1I),
     CACHE("LLC", LL),
@@ -99,7 +101,7 @@ static void set_code(struct event *event, struct event_code code)
 {
     event->type = code.type;
     event->config = code.config;
-    event->parts = core_kinds_spread(code, event->codes);
+    event->parts = event_counts_bytes(event) ? 0 : core_kinds_spread(code, event->codes);
 }
 
 static bool find_builtin(const char *name, struct event *event)

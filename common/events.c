@@ -81,7 +81,7 @@ int event_try(struct event *event)
     }
     if (kept)
         event->parts = kept;
-    return kept ? 0 : error;
+    return kept || event_counts_bytes(event) ? 0 : error;
 }
 
 /*

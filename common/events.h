@@ -32,6 +32,14 @@ struct event_list {
     struct event events[MAX_EVENTS];
 };
 
+/* Software events of our own. They have no parts to open: the wrappers of library calls count them. */
+enum { ALLOC_BYTES = 1 << 30, IO_BYTES };
+
+static inline bool event_counts_bytes(const struct event *event)
+{
+    return event->type == PERF_TYPE_SOFTWARE && (event->config == ALLOC_BYTES || event->config == IO_BYTES);
+}
+
 /* Parses PMCB_EVENTS, or NULL for the default. libpfm4 is loaded only for names that need it. */
 bool events_parse(struct event_list *list, const char *text, char error[MESSAGE_BYTES]);
 

@@ -55,6 +55,11 @@ static struct named_event describe_generic(const struct event *event)
         named.kind = "hardware";
         named.description = xstrdup(
             event->config < COUNT_OF(hardware_descriptions) ? hardware_descriptions[event->config] : "");
+    } else if (event_counts_bytes(event)) {
+        named.kind = "software";
+        named.description =
+            xstrdup(event->config == ALLOC_BYTES ? "Bytes asked of malloc, its kin and operator new"
+                                                 : "Bytes that library calls read or wrote");
     } else {
         named.kind = "software";
         named.description = xstrdup(

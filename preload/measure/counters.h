@@ -29,7 +29,8 @@ static inline bool is_fault(const struct event *event)
 
 static inline bool is_polled(const struct thread *thread, unsigned index)
 {
-    return thread->counters.each[index].method != READ_RING;
+    enum read_method method = thread->counters.each[index].method;
+    return method != READ_RING && method != READ_CALLS;
 }
 
 /* Drops the events that this machine or user cannot count, and finds the faster way to read the rest. */

@@ -118,7 +118,9 @@ void counters_choose(void)
     for (unsigned i = 0; i < list->count; i++) {
         struct event *event = &list->events[i];
         counter_choices.methods[i] = is_noticed(event) && !rules.tracepoint_count ? READ_RING : READ_SYSCALL;
-        if (counter_choices.methods[i] == READ_RING)
+        if (event_counts_bytes(event))
+            counter_choices.methods[i] = READ_CALLS;
+        if (counter_choices.methods[i] != READ_SYSCALL)
             continue;
         /* The kernel's own events never wait for a counter, so one read() serves them all. */
         if (!event_is_hardware(event->type))

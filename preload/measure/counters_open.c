@@ -192,12 +192,14 @@ static void describe_counter(struct thread *thread, unsigned index)
     struct counters *counters = &thread->counters;
     struct counter *counter = &counters->each[index];
     const struct event *event = &process.events.events[index];
+    if (event_counts_bytes(event))
+        counter->method = READ_CALLS;
     if (counter->method == READ_NONE && is_fault(event) && event->user)
         counter->method = READ_RUSAGE;
     if (counter->method == READ_NONE)
         notice("some threads did not count %s: descriptors or perf's locked memory ran out", event->name);
     counter->share = WHOLE_SHARE;
-    if (counter->method != READ_RING && counter->method != READ_NONE) {
+    if (is_polled(thread, index) && counter->method != READ_NONE) {
         counter->source = source_of(counter, index);
         if (counter->source == FROM_TIME && event_is_hardware(event->type) && counters->is_estimating &&
             process.has_hooks)

@@ -85,8 +85,9 @@ void counters_read(struct thread *thread, uint64_t counts[MAX_EVENTS])
 {
     struct counters *counters = &thread->counters;
     for (unsigned i = 0; i < process.events.count; i++)
-        counts[i] = is_polled(thread, i)
-                        ? read_polled(thread, i)
+        counts[i] = is_polled(thread, i) ? read_polled(thread, i)
+                    : counters->each[i].method == READ_CALLS
+                        ? counters->each[i].last
                         : ring_head(counters->each[i].part[0].page) / sizeof(struct occurrence);
     if (counters->needs_usage)
         counters_read_usage(thread, counts);

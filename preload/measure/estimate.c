@@ -161,6 +161,8 @@ static struct reading take_out_shim(struct thread *thread, uint32_t node, const 
         uint64_t count = now->counts[i] - meter->last.counts[i], shim = 0;
         if (is_polled(thread, i))
             shim = shim_counts(thread, i, overhead);
+        else if (thread->counters.each[i].method == READ_CALLS)
+            thread->tree.branches[node].node->columns[1 + i].sum += (int64_t)count;
         else if (count)
             shim = samples_place_faults(thread, node, i, meter->last.counts[i], now->counts[i]);
         lane->event[i].total += count;

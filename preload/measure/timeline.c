@@ -122,7 +122,7 @@ void timeline_interval(struct thread *thread, uint64_t now, const struct reading
         uint64_t since = least(activity->known_since, now - waited), before[MAX_EVENTS];
         uint64_t rest_cpu = least(now - since - waited, own->time);
         for (unsigned i = 0; i < process.events.count; i++) {
-            bool is_exact = thread->counters.each[i].method == READ_RING;
+            bool is_exact = !is_polled(thread, i);
             before[i] = is_exact ? 0 : counts[i] - scale(counts[i], rest_cpu, counted_time);
             counts[i] -= before[i];
         }
