@@ -1,6 +1,7 @@
 """pmcb doctor and pmcb list, with each gap made for real."""
 
 import json
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -170,7 +171,8 @@ def test_a_rust_user_is_told_to_use_cargo(work):
 def test_the_optional_parts_that_were_left_out_are_named():
     features = (BUILD / "features.mk").read_text()
     text = " ".join(f["text"] for f in json.loads(must(DOCTOR))["findings"] if f["topic"] == "build")
-    assert text and ("annotate --asm" in text) == ("HAVE_CAPSTONE" not in features)
+    disassembler = "HAVE_ZYDIS" if platform.machine() == "x86_64" else "HAVE_CAPSTONE"
+    assert ("--hooks" in text) == (disassembler not in features)
     assert ("Rust" in text) == ("HAVE_RUST_DEMANGLER" not in features)
 
 

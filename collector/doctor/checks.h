@@ -31,6 +31,7 @@ void findings_fix(struct findings *findings, const char *format, ...) PRINTF_LIK
 
 void findings_free(struct findings *findings);
 
+void check_build(struct findings *findings);
 void check_counters(struct findings *findings);
 void check_machine(struct findings *findings);
 void check_program(struct findings *findings, const char *path);

@@ -182,33 +182,6 @@ static void check_libraries(struct findings *findings)
         findings_add(findings, "libraries", VERDICT_OK, "libpfm4 and libunwind are there");
 }
 
-static void check_build(struct findings *findings)
-{
-    static const struct {
-        const char *part, *library, *package;
-    } left_out[] = {
-#if defined(__x86_64__) && !defined(HAVE_ZYDIS)
-        {"run-time hooks", "Zydis 4", "libzydis-dev"},
-#endif
-#if defined(__x86_64__) && !defined(HAVE_CAPSTONE)
-        {"annotate --asm", "capstone 4", "libcapstone-dev"},
-#elif !defined(HAVE_CAPSTONE)
-        {"run-time hooks and annotate --asm", "capstone 4", "libcapstone-dev"},
-#endif
-#ifndef HAVE_RUST_DEMANGLER
-        {"readable names for Rust", "libiberty 2.34", "libiberty-dev"},
-#endif
-        {0},
-    };
-    if (!left_out[0].part)
-        findings_add(findings, "build", VERDICT_OK, "has every optional part");
-    for (size_t i = 0; left_out[i].part; i++) {
-        findings_add(findings, "build", VERDICT_GAP, "made without %s, for lack of %s or later",
-                     left_out[i].part, left_out[i].library);
-        findings_fix(findings, "sudo apt-get install %s && make clean all", left_out[i].package);
-    }
-}
-
 void check_machine(struct findings *findings)
 {
     check_tracefs(findings);
