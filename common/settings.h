@@ -7,27 +7,28 @@
 #include <stdint.h>
 
 /* X(variable without PMCB_, option, argument, default, meaning) */
-#define FOR_EACH_SETTING(X)                                                                               \
-    X(EVERY, "every", "N", "64",                                                                          \
-      "measure one boundary in N on average; 1 measures all; auto fits N to the cost of a read")          \
-    X(EVENTS, "events", "LIST", "page-faults, and cycles,instructions with a PMU",                        \
-      "up to 8 counters, by perf's or libpfm4's names; user mode only unless marked :k or :uk")           \
-    X(DIR, "dir", "DIR", "pmcb.data",                                                                     \
-      "where the shim records; all runs in a directory named here are merged")                            \
-    X(CALLS, "calls", "LIST", "io,lock,sleep",                                                            \
-      "library calls to interpose: names, globs, the groups io, lock, sleep and alloc, or none")          \
-    X(HOOKS, "hooks", "LIST", "",                                                                         \
-      "functions to hook at run time, with no rebuild: all, or GLOB and GLOB@MODULE")                     \
-    X(TINY, "tiny", "HOW", "count for run-time hooks, measure for compilers'",                            \
-      "hot, tiny functions are only counted, with sampled costs (count), or keep full hooks (measure)")   \
-    X(EXACT, "exact", "GLOBS", "", "functions whose every call is measured, whatever N is")               \
-    X(SKIP, "skip", "GLOBS", "", "functions that are left out; their cost goes to the caller")            \
-    X(ON, "on", "TRIGGERS", "", "start recording at f, f%return, marker:TEXT or tracepoint:SYSTEM:EVENT") \
-    X(OFF, "off", "TRIGGERS", "", "stop recording at such a trigger")                                     \
-    X(PAUSED, "paused", "0|1", "0", "1 starts paused, until pmcb resume or pmcb_resume()")                \
-    X(TIMELINE, "timeline", "SIZE", "512M",                                                               \
-      "size limit of the timeline, past which the newest part is kept")                                   \
-    X(READ, "read", "HOW", "auto",                                                                        \
+#define FOR_EACH_SETTING(X)                                                                                  \
+    X(EVERY, "every", "N", "64",                                                                             \
+      "measure one boundary in N on average; 1 measures all; auto fits N to the cost of a read")             \
+    X(EVENTS, "events", "LIST", "page-faults, and cycles,instructions with a PMU",                           \
+      "up to 8 counters, by perf's or libpfm4's names; user mode only unless marked :k or :uk")              \
+    X(DIR, "dir", "DIR", "pmcb.data",                                                                        \
+      "where the shim records; all runs in a directory named here are merged")                               \
+    X(CALLS, "calls", "LIST", "io,lock,sleep",                                                               \
+      "library calls to interpose: names, globs, the groups io, lock, sleep and alloc, or none; +ITEM adds " \
+      "to the default")                                                                                      \
+    X(HOOKS, "hooks", "LIST", "",                                                                            \
+      "functions to hook at run time, with no rebuild: all, or GLOB and GLOB@MODULE")                        \
+    X(TINY, "tiny", "HOW", "count for run-time hooks, measure for compilers'",                               \
+      "hot, tiny functions are only counted, with sampled costs (count), or keep full hooks (measure)")      \
+    X(EXACT, "exact", "GLOBS", "", "functions whose every call is measured, whatever N is")                  \
+    X(SKIP, "skip", "GLOBS", "", "functions that are left out; their cost goes to the caller")               \
+    X(ON, "on", "TRIGGERS", "", "start recording at f, f%return, marker:TEXT or tracepoint:SYSTEM:EVENT")    \
+    X(OFF, "off", "TRIGGERS", "", "stop recording at such a trigger")                                        \
+    X(PAUSED, "paused", "0|1", "0", "1 starts paused, until pmcb resume or pmcb_resume()")                   \
+    X(TIMELINE, "timeline", "SIZE", "512M",                                                                  \
+      "size limit of the timeline, past which the newest part is kept")                                      \
+    X(READ, "read", "HOW", "auto",                                                                           \
       "read counters in user space (user), by read() (syscall), or the faster way")
 
 enum setting {

@@ -147,6 +147,7 @@ enum read_method {
     READ_SYSCALL, /* read() */
     READ_RING,    /* every occurrence is a record in the perf ring */
     READ_RUSAGE,  /* getrusage(), which includes kernel mode */
+    READ_SAMPLED, /* by the collector, from outside: the sum of its samples' periods */
     READ_CALLS,   /* from the arguments and results of library calls */
     READ_METHODS,
 };

@@ -16,9 +16,6 @@ enum sampled_thread_flag {
     THREAD_IN_KERNEL = 1 << 11,     /* some of its samples have kernel frames */
 };
 
-/* An enum read_method: the count is the sum of its samples' periods. */
-#define READ_SAMPLED 6
-
 enum sample_kind { SAMPLE_CPU, SAMPLE_BLOCKED, SAMPLE_PREEMPTED, SAMPLE_FIRST_EVENT };
 enum { SAMPLE_KINDS = SAMPLE_FIRST_EVENT + MAX_EVENTS };
 
