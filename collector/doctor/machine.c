@@ -41,8 +41,10 @@ static void check_shim(struct findings *findings)
 
 static void check_tracefs(struct findings *findings)
 {
-    char reason[MESSAGE_BYTES];
-    if (tracing_is_possible(reason)) {
+    failures_hold();
+    bool is_possible = tracing_is_possible();
+    const char *reason = failures_release();
+    if (is_possible) {
         findings_add(findings, "tracefs", VERDICT_OK,
                      "scheduling, wakers, tracepoints and markers can be traced");
         return;

@@ -1,7 +1,7 @@
 /*
  * The kernel's side of a recording: markers, scheduling and tracepoints, as KERNEL chunks.
  *
- *     tracing = tracing_open(&options, error);      before fork
+ *     tracing = tracing_open(&options, &is_bad);    before fork
  *     tracing_join(tracing);                        in the child, or tracing_attach() for a running run
  *     tracing_start(tracing);                       in the parent; a thread drains from now on
  *     tracing_stop(tracing);                        NAME.kernel is whole; merge it
@@ -27,13 +27,11 @@ struct tracing_options {
     const char *functions; /* --kernel-functions, or NULL */
 };
 
-struct tracing_error {
-    bool is_bad_input; /* such as a misspelt tracepoint: do not run. Otherwise record the rest. */
-    char message[MESSAGE_BYTES];
-};
-
-/* Makes a private ftrace instance. On NULL, show the message once. */
-struct tracing *tracing_open(const struct tracing_options *options, struct tracing_error *error);
+/*
+ * Makes a private ftrace instance, or fails with NULL. After bad input, such as a misspelt tracepoint, do not
+ * run; otherwise record the rest.
+ */
+struct tracing *tracing_open(const struct tracing_options *options, bool *is_bad_input);
 
 /* Traces the caller and its descendants. Call it between fork and exec, before dropping privileges. */
 void tracing_join(struct tracing *tracing);
@@ -53,8 +51,8 @@ void tracing_close(struct tracing *tracing);
 /* Removes instances that dead collectors left, if allowed. tracing_open() does so too. */
 void tracing_clear_abandoned(void);
 
-/* For `pmcb doctor`: whether tracing_open() would work and, if not, why and the fix. */
-bool tracing_is_possible(char reason[MESSAGE_BYTES]);
+/* For `pmcb doctor`: fails as tracing_open() would for want of tracefs. */
+bool tracing_is_possible(void);
 
 /*
  * Converts the text of `trace`, `trace_pipe` or `trace-cmd report`, or what atrace or systrace wrote
@@ -62,7 +60,6 @@ bool tracing_is_possible(char reason[MESSAGE_BYTES]);
  * with any runs. `clock` is --ftrace-clock (mono, boot, local, x86-tsc or x86-tsc:MHZ), or NULL to work it
  * out.
  */
-bool ftrace_import(const char *text_file, const char *clock, const char *kernel_file,
-                   char error[MESSAGE_BYTES]);
+bool ftrace_import(const char *text_file, const char *clock, const char *kernel_file);
 
 #endif

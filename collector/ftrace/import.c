@@ -20,7 +20,7 @@ struct import {
     uint64_t unreadable;
 };
 
-static bool parse_clock(const char *text, struct stream_origin *origin, char error[MESSAGE_BYTES])
+static bool parse_clock(const char *text, struct stream_origin *origin)
 {
     static const char *const names[] = {
         [TRACE_CLOCK_MONO] = "mono",
@@ -42,10 +42,8 @@ static bool parse_clock(const char *text, struct stream_origin *origin, char err
         origin->ticks_per_second = (uint64_t)(megahertz * 1e6);
         return true;
     }
-    snprintf(error, MESSAGE_BYTES,
-             "--ftrace-clock %s: expected mono, boot, local, x86-tsc, or its MHz as in x86-tsc:2245.78",
-             text);
-    return false;
+    return fail("--ftrace-clock %s: expected mono, boot, local, x86-tsc, or its MHz as in x86-tsc:2245.78",
+                text);
 }
 
 static void note_task(struct import *import, uint32_t tid, struct substring comm, uint32_t tgid)
@@ -220,14 +218,12 @@ static const char *find_fault(const struct import *import, const struct text_sum
     return NULL;
 }
 
-static bool convert(struct import *import, int fd, const char *text_file, char error[MESSAGE_BYTES])
+static bool convert(struct import *import, int fd, const char *text_file)
 {
     struct text_summary summary = text_events_read(fd, &(struct text_handler){import, take_event, take_loss});
     const char *fault = find_fault(import, &summary);
-    if (fault) {
-        snprintf(error, MESSAGE_BYTES, "%s%s %s", text_file, summary.input.error ? ":" : "", fault);
-        return false;
-    }
+    if (fault)
+        return fail("%s%s %s", text_file, summary.input.error ? ":" : "", fault);
     if (summary.unreadable)
         stream_notice(import->stream,
                       "%s: skipped lines that are not ftrace events: %" PRIu64 ", from line %" PRIu64,
@@ -245,33 +241,30 @@ static bool convert(struct import *import, int fd, const char *text_file, char e
     return true;
 }
 
-bool ftrace_import(const char *text_file, const char *clock, const char *kernel_file,
-                   char error[MESSAGE_BYTES])
+bool ftrace_import(const char *text_file, const char *clock, const char *kernel_file)
 {
     bool is_stdin = strcmp(text_file, "-") == 0;
     const char *shown = is_stdin ? "standard input" : text_file;
     struct import import = {.origin.file = basename(shown)};
-    if (clock && !parse_clock(clock, &import.origin, error))
+    if (clock && !parse_clock(clock, &import.origin))
         return false;
 
     int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(text_file, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        snprintf(error, MESSAGE_BYTES, "%s: %s; --ftrace takes a text file that ftrace printed", shown,
-                 strerror(errno));
-        return false;
-    }
+    if (fd < 0)
+        return fail("%s: %s; --ftrace takes a text file that ftrace printed", shown, strerror(errno));
+    char error[MESSAGE_BYTES];
     struct chunk_writer *writer = chunk_writer_create(kernel_file, FILE_KERNEL, error);
     if (!writer) {
         close(fd);
-        return false;
+        return fail("%s", error);
     }
 
     import.stream = stream_new(writer, &import.origin);
-    bool converted = convert(&import, fd, shown, error);
+    bool converted = convert(&import, fd, shown);
     stream_free(import.stream);
     if (!converted)
         chunk_writer_abandon(writer);
-    else if (chunk_writer_finish(writer, error))
+    else if (chunk_writer_finish(writer, error) || fail("%s", error))
         return true;
     unlink(kernel_file);
     return false;

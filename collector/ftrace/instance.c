@@ -29,30 +29,23 @@ static bool is_mounted(void)
     return mount != NULL;
 }
 
-const char *tracefs_find(char reason[MESSAGE_BYTES])
+bool tracefs_is_usable(void)
 {
     tep_set_loglevel(TEP_LOG_NONE);
     tracefs_set_loglevel(TEP_LOG_NONE);
 
-    if (!is_mounted()) {
-        snprintf(reason, MESSAGE_BYTES,
-                 "tracefs is not mounted; run `%smount -t tracefs nodev " USUAL_MOUNT "`%s",
-                 geteuid() ? "sudo " : "", geteuid() ? ", then `sudo pmcb-collect --user $USER`" : "");
-        return NULL;
-    }
+    if (!is_mounted())
+        return fail("tracefs is not mounted; run `%smount -t tracefs nodev " USUAL_MOUNT "`%s",
+                    geteuid() ? "sudo " : "", geteuid() ? ", then `sudo pmcb-collect --user $USER`" : "");
 
     const char *directory = tracefs_tracing_dir() ?: USUAL_MOUNT;
     char instances[PATH_MAX];
     snprintf(instances, sizeof instances, "%s/instances", directory);
     if (eaccess(instances, W_OK | X_OK) == 0)
-        return directory;
+        return true;
     if (errno == EROFS)
-        snprintf(reason, MESSAGE_BYTES, "%s is read-only; run `mount -o remount,rw %s`", directory,
-                 directory);
-    else
-        snprintf(reason, MESSAGE_BYTES, "%s: %s; run `sudo pmcb-collect --user $USER`", directory,
-                 strerror(errno));
-    return NULL;
+        return fail("%s is read-only; run `mount -o remount,rw %s`", directory, directory);
+    return fail("%s: %s; run `sudo pmcb-collect --user $USER`", directory, strerror(errno));
 }
 
 bool instance_write(const struct instance *instance, const char *file, const char *format, ...)
@@ -92,7 +85,7 @@ static void release(struct instance *instance)
     *instance = (struct instance){.lock = -1};
 }
 
-bool instance_create(struct instance *instance, char error[MESSAGE_BYTES])
+bool instance_create(struct instance *instance)
 {
     /* Until it is locked, another collector may take it for abandoned and remove it. */
     for (int attempt = 0; attempt < 8; attempt++) {
@@ -105,9 +98,8 @@ bool instance_create(struct instance *instance, char error[MESSAGE_BYTES])
             return true;
         release(instance);
     }
-    snprintf(error, MESSAGE_BYTES, "cannot make an instance in %s/instances: %s; `pmcb doctor` may say more",
-             tracefs_tracing_dir(), strerror(errno));
-    return false;
+    return fail("cannot make an instance in %s/instances: %s; `pmcb doctor` may say more",
+                tracefs_tracing_dir(), strerror(errno));
 }
 
 void instance_remove(struct instance *instance)

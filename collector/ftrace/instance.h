@@ -19,11 +19,11 @@ struct instance {
     int lock;
 };
 
-/* Where tracefs is mounted. NULL, with the reason and the fix, if it is not or we may not use it. */
-const char *tracefs_find(char reason[MESSAGE_BYTES]);
+/* Fails if tracefs is not mounted, or we may not use it. */
+bool tracefs_is_usable(void);
 
 /* These need tracefs_find() to have succeeded. */
-bool instance_create(struct instance *instance, char error[MESSAGE_BYTES]);
+bool instance_create(struct instance *instance);
 void instance_remove(struct instance *instance);
 void instances_remove_abandoned(void);
 

@@ -128,7 +128,7 @@ static bool request(struct tracepoints *tracepoints, const char *item)
     return count > 0;
 }
 
-static void explain_unknown(const char *item, char error[MESSAGE_BYTES])
+static void explain_unknown(const char *item)
 {
     char *all = tracefs_instance_file_read(NULL, "available_events", NULL), *rest = all;
     struct suggestion suggestion = {.typed = item};
@@ -141,21 +141,20 @@ static void explain_unknown(const char *item, char error[MESSAGE_BYTES])
         }
     }
     if (suggestion.best)
-        snprintf(error, MESSAGE_BYTES, "--kernel-events: no tracepoint matches '%.200s'; did you mean %s?",
-                 item, suggestion.best);
+        print_failure("--kernel-events: no tracepoint matches '%.200s'; did you mean %s?", item,
+                      suggestion.best);
     else
-        snprintf(error, MESSAGE_BYTES,
-                 "--kernel-events: no tracepoint matches '%.200s'; %s/available_events lists them", item,
-                 tracefs_tracing_dir());
+        print_failure("--kernel-events: no tracepoint matches '%.200s'; %s/available_events lists them", item,
+                      tracefs_tracing_dir());
     free(all);
 }
 
-bool tracepoints_request(struct tracepoints *tracepoints, const char *list, char error[MESSAGE_BYTES])
+bool tracepoints_request(struct tracepoints *tracepoints, const char *list)
 {
     char item[256];
     while (list_next(&list, item, sizeof item)) {
         if (*item && !request(tracepoints, item)) {
-            explain_unknown(item, error);
+            explain_unknown(item);
             return false;
         }
     }

@@ -44,7 +44,7 @@ bool tracepoints_load(struct tracepoints *tracepoints);
 void tracepoints_free(struct tracepoints *tracepoints);
 
 /* Adds a list of SYSTEM, EVENT or SYSTEM:EVENT, each of which may be a glob. */
-bool tracepoints_request(struct tracepoints *tracepoints, const char *list, char error[MESSAGE_BYTES]);
+bool tracepoints_request(struct tracepoints *tracepoints, const char *list);
 
 /* Makes addresses print as the names of kernel functions. It takes about 0.1 s. */
 void tracepoints_load_symbols(struct tracepoints *tracepoints);

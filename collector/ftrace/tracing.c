@@ -51,16 +51,17 @@ struct tracing {
     sem_t file_is_whole;
 };
 
-bool tracing_is_possible(char reason[MESSAGE_BYTES])
+bool tracing_is_possible(void)
 {
-    return tracefs_find(reason);
+    return tracefs_is_usable();
 }
 
 void tracing_clear_abandoned(void)
 {
-    char reason[MESSAGE_BYTES];
-    if (tracefs_find(reason))
+    failures_hold();
+    if (tracefs_is_usable())
         instances_remove_abandoned();
+    failures_release();
 }
 
 static void describe_origin(struct tracing *tracing, uint64_t run_id)
@@ -78,27 +79,25 @@ static void describe_origin(struct tracing *tracing, uint64_t run_id)
                                              .clock = TRACE_CLOCK_MONO};
 }
 
-static bool open_file(struct tracing *tracing, const struct tracing_options *options,
-                      char error[MESSAGE_BYTES])
+static bool open_file(struct tracing *tracing, const struct tracing_options *options)
 {
     int stem = (int)(strlen(options->run_file) - strlen(RUN_SUFFIX));
-    char path[PATH_MAX];
+    char path[PATH_MAX], error[MESSAGE_BYTES];
     snprintf(path, sizeof path, "%.*s" KERNEL_SUFFIX, stem, options->run_file);
     for (unsigned number = 2; faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0; number++)
         snprintf(path, sizeof path, "%.*s.%u" KERNEL_SUFFIX, stem, options->run_file, number);
 
     tracing->writer = chunk_writer_create(path, FILE_KERNEL, error);
     if (!tracing->writer)
-        return false;
+        return fail("%s", error);
     uint64_t limit = options->timeline_bytes / SHARE_OF_TIMELINE;
     chunk_writer_set_limit(tracing->writer, limit > MIN_FILE_BYTES ? limit : MIN_FILE_BYTES);
     chunk_writer_set_owner(tracing->writer, options->owner, options->group);
     return true;
 }
 
-/* Returns false only for a glob that matches nothing. A kernel that refuses gets a line in `refusal`. */
-static bool select_functions(struct tracing *tracing, const char *globs, char refusal[MESSAGE_BYTES],
-                             char error[MESSAGE_BYTES])
+/* Fails only for a glob that matches nothing. If the kernel refuses, `refusal` says why. */
+static bool select_functions(struct tracing *tracing, const char *globs, const char **refusal)
 {
     char glob[256];
     while (list_next(&globs, glob, sizeof glob)) {
@@ -110,19 +109,15 @@ static bool select_functions(struct tracing *tracing, const char *globs, char re
             continue;
         }
         tracing->traces_functions = false;
-        if (errno == EINVAL) {
-            snprintf(
-                error, MESSAGE_BYTES,
+        if (errno == EINVAL)
+            return fail(
                 "--kernel-functions: no function matches '%.200s'; %s/available_filter_functions lists them",
                 glob, tracefs_tracing_dir());
-            return false;
-        }
-        snprintf(
-            refusal, MESSAGE_BYTES, "kernel functions are not traced: %s",
+        *refusal =
             errno == ENOENT ? "this kernel has no function tracer; it needs CONFIG_DYNAMIC_FTRACE"
             : errno == EPERM
                 ? "the kernel refuses its function tracer, as it does when locked down; try --kernel-events"
-                : strerror(errno));
+                : strerror(errno);
         break;
     }
     return true;
@@ -146,33 +141,21 @@ static void reset_options(const struct instance *instance)
         instance_write(instance, "trace_options", "%s", options[i]);
 }
 
-static bool select_events(struct tracing *tracing, const struct tracing_options *options,
-                          struct tracing_error *error)
-{
-    if (!tracepoints_load(&tracing->tracepoints)) {
-        snprintf(error->message, MESSAGE_BYTES,
-                 "this kernel lacks the scheduler's tracepoints; it needs CONFIG_EVENT_TRACING");
-        return false;
-    }
-    error->is_bad_input =
-        options->events && !tracepoints_request(&tracing->tracepoints, options->events, error->message);
-    return !error->is_bad_input;
-}
-
-static bool set_up(struct tracing *tracing, const struct tracing_options *options,
-                   struct tracing_error *error)
+static bool set_up(struct tracing *tracing, const struct tracing_options *options, bool *is_bad_input)
 {
     struct instance *instance = &tracing->instance;
-    if (!tracefs_find(error->message) || !select_events(tracing, options, error))
+    if (!tracefs_is_usable())
+        return false;
+    if (!tracepoints_load(&tracing->tracepoints))
+        return fail("this kernel lacks the scheduler's tracepoints; it needs CONFIG_EVENT_TRACING");
+    if ((*is_bad_input = options->events && !tracepoints_request(&tracing->tracepoints, options->events)))
         return false;
     instances_remove_abandoned();
-    if (!instance_create(instance, error->message))
+    if (!instance_create(instance))
         return false;
 
-    char refusal[MESSAGE_BYTES] = "";
-    error->is_bad_input =
-        options->functions && !select_functions(tracing, options->functions, refusal, error->message);
-    if (error->is_bad_input)
+    const char *refusal = NULL;
+    if ((*is_bad_input = options->functions && !select_functions(tracing, options->functions, &refusal)))
         return false;
     if (options->events || tracing->traces_functions)
         enlarge_buffers(instance);
@@ -182,37 +165,32 @@ static bool set_up(struct tracing *tracing, const struct tracing_options *option
     reset_options(instance);
     if (!instance_write(instance, "trace_clock", "mono") ||
         !instance_write(instance, "options/event-fork", "1") || pipe2(tracing->join_pipe, O_CLOEXEC) != 0 ||
-        (tracing->stop_request = eventfd(0, EFD_CLOEXEC)) < 0) {
-        snprintf(error->message, MESSAGE_BYTES, "cannot set up an ftrace instance: %s", strerror(errno));
-        return false;
-    }
-    if (!open_file(tracing, options, error->message))
+        (tracing->stop_request = eventfd(0, EFD_CLOEXEC)) < 0)
+        return fail("cannot set up an ftrace instance: %s", strerror(errno));
+    if (!open_file(tracing, options))
         return false;
 
     describe_origin(tracing, options->run_id);
     tracing->stream = stream_new(tracing->writer, &tracing->origin);
     tracing->decoder = decoder_new(tracing->stream, &tracing->tracepoints, instance->tracefs);
-    if (*refusal)
-        stream_notice(tracing->stream, "%s", refusal);
+    if (refusal)
+        stream_notice(tracing->stream, "kernel functions are not traced: %s", refusal);
     if (!instance_write(instance, COPY_MARKERS_OPTION, "1"))
         tracing->top_level = top_level_open(tracing->stream, tracing->decoder);
     stream_cover(tracing->stream, monotonic_ns());
     return true;
 }
 
-struct tracing *tracing_open(const struct tracing_options *options, struct tracing_error *error)
+struct tracing *tracing_open(const struct tracing_options *options, bool *is_bad_input)
 {
     struct tracing *tracing = xmalloc(sizeof *tracing);
     *tracing = (struct tracing){.instance.lock = -1, .join_pipe = {-1, -1}, .stop_request = -1};
     sem_init(&tracing->file_is_whole, 0, 0);
 
-    struct tracing_error cause = {0};
-    if (set_up(tracing, options, &cause))
+    *is_bad_input = false;
+    if (set_up(tracing, options, is_bad_input))
         return tracing;
     tracing_close(tracing);
-    *error = cause;
-    if (!cause.is_bad_input)
-        snprintf(error->message, MESSAGE_BYTES, "recording without kernel events: %.470s", cause.message);
     return NULL;
 }
 

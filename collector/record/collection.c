@@ -149,7 +149,9 @@ static bool fill_with_trace(void *context, const char *directory, char error[MES
 {
     const struct trace_text *trace = context;
     char *kernel_file = xasprintf("%s/imported" KERNEL_SUFFIX, directory);
-    bool imported = ftrace_import(trace->file, trace->clock, kernel_file, error);
+    failures_hold();
+    bool imported = ftrace_import(trace->file, trace->clock, kernel_file);
+    snprintf(error, MESSAGE_BYTES, "%s", failures_release());
     free(kernel_file);
     return imported;
 }

@@ -17,9 +17,13 @@ bool kernel_options_open(const struct kernel_options *options, const struct live
         .events = options->events,
         .functions = options->functions,
     };
-    struct tracing_error error = {0};
-    *tracing = tracing_open(&request, &error);
+    bool is_bad_input;
+    failures_hold();
+    *tracing = tracing_open(&request, &is_bad_input);
+    const char *cause = failures_release();
+    if (is_bad_input)
+        return fail("%s", cause);
     if (!*tracing && (!options->is_quiet || options->events || options->functions))
-        notice("%s", error.message);
-    return *tracing || !error.is_bad_input;
+        notice("recording without kernel events: %s", cause);
+    return true;
 }

@@ -28,7 +28,10 @@ static void add_chunk(struct byte_buffer *file, enum chunk_type type, const uint
 static void add_imported(struct byte_buffer *file, const uint8_t *text, size_t size)
 {
     char error[MESSAGE_BYTES], *path = xasprintf("fuzz-%d" KERNEL_SUFFIX, getpid());
-    if (ftrace_import(scratch_file(text, size), NULL, path, error)) {
+    failures_hold();
+    bool is_imported = ftrace_import(scratch_file(text, size), NULL, path);
+    failures_release();
+    if (is_imported) {
         struct chunk_reader *reader = chunk_reader_open(path, FILE_KERNEL, error);
         for (struct chunk chunk; chunk_reader_next(reader, CHUNKS_OF(CHUNK_KERNEL), &chunk);)
             add_chunk(file, CHUNK_KERNEL, chunk.bytes, chunk.size);
