@@ -28,10 +28,9 @@ struct mapping {
 
 static struct image *image_of(struct images *images, const struct mapped_file *file)
 {
-    static const struct module_identity vdso = {.path = "[vdso]"};
-    const struct module_identity *identity = strcmp(file->path, vdso.path) == 0 ? &vdso
-                                             : file->inode                      ? held_files_add(file)
-                                                                                : NULL;
+    const struct module_identity *identity = strcmp(file->path, "[vdso]") == 0 ? held_files_vdso()
+                                             : file->inode                     ? held_files_add(file)
+                                                                               : NULL;
     struct image *image;
     HASH_FIND_PTR(images->all, &identity, image);
     if (image || !identity)
