@@ -5,6 +5,11 @@
 
 enum { MAX_LOGGED_MODULES = 1 << 20, MAX_LOGGED_FRAMES = 1 << 28 };
 
+bool is_shim_module(const char *path)
+{
+    return strncmp(basename(path), "libpmcbshim", strlen("libpmcbshim")) == 0;
+}
+
 static void add_row(struct byte_buffer *out, const uint64_t *row, size_t count)
 {
     for (size_t i = 0; i < count; i++)

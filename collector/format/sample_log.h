@@ -38,6 +38,8 @@ enum logged_module {
 
 #define GENERATED_MODULE "[generated code]"
 
+bool is_shim_module(const char *path);
+
 enum { LOGGED_NAME_BYTES = 16, WHOLE_SHARE = 1000000 };
 
 enum logged_thread_flag {

@@ -71,6 +71,25 @@ static void check_memory(struct sampler *sampler, pid_t pid)
             "their paths; use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=0'");
 }
 
+/* With a command, the shim says this. */
+static void explain_missing_events(struct sampler *sampler, const struct event_list *events)
+{
+    for (unsigned i = 0; !events->is_default && i < events->count; i++) {
+        struct event event = events->events[i];
+        char reason[MESSAGE_BYTES] =
+            "it takes the shim; use cpu for a clock, or run the program with 'pmcb-collect -- COMMAND'";
+        bool needs_shim = !event.parts || feeds_is_clock(&event);
+        int error = needs_shim ? 0 : event_try(&event);
+        if (!needs_shim && !error)
+            continue;
+        if (error)
+            event_explain_failure(error, event.kernel, reason);
+        char *sentence = xasprintf("not counting %s: %s", event.name, reason);
+        buffer_add_text(&sampler->journal.fields, LOG_NOTICE, sentence);
+        free(sentence);
+    }
+}
+
 struct sampler *sampler_for_process(const struct sampler_options *options, pid_t pid)
 {
     allow_all_descriptors();
@@ -91,6 +110,7 @@ struct sampler *sampler_for_process(const struct sampler_options *options, pid_t
         return NULL;
     }
     check_memory(sampler, pid);
+    explain_missing_events(sampler, options->events);
     sampler->probes = probes_start(sampler, options->settings);
     return sampler;
 }

@@ -77,7 +77,7 @@ static bool may_see_kernel(void)
     return fd >= 0 && close(fd) == 0;
 }
 
-static bool is_clock(const struct event *event)
+bool feeds_is_clock(const struct event *event)
 {
     return event->type == PERF_TYPE_SOFTWARE &&
            (event->config == PERF_COUNT_SW_TASK_CLOCK || event->config == PERF_COUNT_SW_CPU_CLOCK);
@@ -86,7 +86,7 @@ static bool is_clock(const struct event *event)
 void feeds_choose_events(struct event_list *events)
 {
     for (unsigned i = events->count; i--;)
-        if (is_clock(&events->events[i]) || event_try(&events->events[i]) != 0)
+        if (feeds_is_clock(&events->events[i]) || event_try(&events->events[i]) != 0)
             events_remove(events, i);
 }
 

@@ -22,6 +22,9 @@ struct feeds {
     struct open_feed *open;
 };
 
+/* Such an event follows the ticks. */
+bool feeds_is_clock(const struct event *event);
+
 /* Leaves in the list those that get samples of their own. */
 void feeds_choose_events(struct event_list *events);
 

@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
-#define SHIM_PREFIX "libpmcbshim"
-
 struct image {
     const struct module_identity *identity; /* held_files_add() gives each file one address */
     struct rule_table *rules;               /* these two wait until a sample needs them */
@@ -37,7 +35,7 @@ static struct image *image_of(struct images *images, const struct mapped_file *f
         return image;
     image = xcalloc(1, sizeof *image);
     image->identity = identity;
-    image->is_shim = strncmp(basename(identity->path), SHIM_PREFIX, strlen(SHIM_PREFIX)) == 0;
+    image->is_shim = is_shim_module(identity->path);
     images->shim = image->is_shim ? image : images->shim;
     HASH_ADD_PTR(images->all, identity, image);
     return image;

@@ -1,4 +1,5 @@
 /* Pairs the threads of each run's log of samples with the shim's, and makes threads of the rest. */
+#include "common/module_names.h"
 #include "common/system.h"
 #include "merge/join/state.h"
 
@@ -11,28 +12,11 @@
 
 enum { USUAL_EVERY = 64 };
 
-static bool is_named(const char *path, const char *prefix)
-{
-    return strncmp(basename(path), prefix, strlen(prefix)) == 0;
-}
-
-static bool is_runtime_library(const char *path)
-{
-    static const char *const runtimes[] = {
-        "libc.so",   "[vdso]",       "ld-linux",   "libm.so",      "libpthread.so", "librt.so",
-        "libdl.so",  "libstdc++.so", "libc++.so",  "libc++abi.so", "libgcc_s.so",   "libgomp.so",
-        "libomp.so", "libatomic.so", "libasan.so", "libtsan.so",   "libunwind.so"};
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (is_named(path, runtimes[i]))
-            return true;
-    return false;
-}
-
 static struct module_facts describe_module(struct slice fields)
 {
     struct module_facts facts = {.identity = module_identity_parse(fields)};
-    facts.is_shim = is_named(facts.identity.path, "libpmcbshim");
-    facts.is_runtime = facts.is_shim || is_runtime_library(facts.identity.path);
+    facts.is_shim = is_shim_module(facts.identity.path);
+    facts.is_runtime = facts.is_shim || module_is_runtime(facts.identity.path);
     facts.is_generated = strcmp(facts.identity.path, GENERATED_MODULE) == 0;
     return facts;
 }

@@ -23,7 +23,9 @@ static unsigned logged_kind(const struct joined_thread *thread, unsigned kind)
             !memcmp(log->events[i], event->name.bytes, event->name.size) &&
             thread->run->has_samples_of[SAMPLE_FIRST_EVENT + i])
             return SAMPLE_FIRST_EVENT + i;
-    return event->method == READ_NONE || counts_faults(event->name) ? SAMPLE_KINDS : SAMPLE_CPU;
+    bool follows_time =
+        event->method != READ_NONE && event->method != READ_CALLS && !counts_faults(event->name);
+    return follows_time ? SAMPLE_CPU : SAMPLE_KINDS;
 }
 
 /* Which of a thread's samples count. */
