@@ -4,6 +4,7 @@
 #include "image/addresses.h"
 #include "image/imports.h"
 #include "image/stubs.h"
+#include "sources/calls/bytes.h"
 #include "sources/calls/calls.h"
 #include "sources/calls/locks.h"
 #include "state/map.h"
@@ -198,7 +199,7 @@ static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
 {
     char buffer[LONGEST_TWIN];
     bool is_cxx = import->name[0] == '_' && import->name[1] == 'Z';
-    if (is_shim_code(*import->slot) || (is_cxx && !wanted.count && !rules.any))
+    if (is_shim_code(*import->slot) || (is_cxx && !wanted.count && !rules.any && !bytes_are_wanted(ASKS_1)))
         return 0;
     const char *plain = plain_name(import->name, buffer);
     const struct known_call *known = known_call(import->name) ?: known_call(plain);
@@ -212,8 +213,9 @@ static uintptr_t wrap_import(const struct import *import, uintptr_t **resolved)
     function_names_find(&names, plain, import->name);
     enum match match = patterns_match(&wanted, &names);
     struct site site = {.target = *import->slot, .name = plain, .definer = definer, .rule = rule_for(&names)};
+    site.bytes = known && bytes_are_wanted(known->bytes) ? known->bytes : NO_BYTES;
     site.is_counted = !call_is_declined(plain) && !stubs_hook(definer, import->name) && !site.rule.skip &&
-                      (match || site.rule.is_named || (known && known->group & groups));
+                      (match || site.rule.is_named || site.bytes || (known && known->group & groups));
     if (known && definer && (definer->is_runtime || known->escape)) {
         site.traits = known->traits;
         site.escape = known->escape;

@@ -6,15 +6,17 @@
 
 /* clang-format off */
 #define CALL(function, ...)         {.name = #function, __VA_ARGS__}
-#define IO(name, what)              CALL(name, .group = GROUP_IO, .traits = ALWAYS_READ, .subject = (what))
-#define WRITER(name, how)           CALL(name, .group = GROUP_IO, .traits = ALWAYS_READ | (how), .subject = DESCRIPTOR)
-#define FD_IO(name)                 IO(name, DESCRIPTOR)
-#define BUFFERED_IO(name, what)     CALL(name, .group = GROUP_IO, .subject = (what))
+#define IO(name, what, moves)       CALL(name, .group = GROUP_IO, .traits = ALWAYS_READ, .subject = (what), .bytes = (moves))
+#define PLAIN_IO(name, what)        IO(name, what, NO_BYTES)
+#define TRANSFER(name)              IO(name, DESCRIPTOR, MOVES_RESULT)
+#define WRITER(name, how)           CALL(name, .group = GROUP_IO, .traits = ALWAYS_READ | (how), .subject = DESCRIPTOR, .bytes = MOVES_RESULT)
+#define STDIO(name, what, moves)    CALL(name, .group = GROUP_IO, .subject = (what), .bytes = (moves))
+#define FOR_BYTES(name, moves)      CALL(name, .group = GROUP_NAMED, .bytes = (moves))
 #define LOCK(name, what)            CALL(name, .group = GROUP_LOCK, .subject = (what))
 #define LOCK_WAIT(name, what)       CALL(name, .group = GROUP_LOCK, .traits = ALWAYS_READ, .subject = (what))
 #define UNLOCK(name)                CALL(name, .group = GROUP_NAMED, .subject = RELEASE)
 #define SLEEP(name)                 CALL(name, .group = GROUP_SLEEP, .traits = ALWAYS_READ)
-#define ALLOC(name)                 CALL(name, .group = GROUP_ALLOC)
+#define ALLOC(name, asks)           CALL(name, .group = GROUP_ALLOC, .bytes = (asks))
 #define NAMED(name)                 CALL(name, .group = GROUP_NAMED)
 #define NOTE(name, how)             CALL(name, .escape = ESCAPE_##how)
 #define DECLINE(name, how)          CALL(name, .traits = DECLINED, .escape = ESCAPE_##how)
@@ -25,23 +27,30 @@
  * their arguments are in other places.
  */
 static const struct known_call table[] = {
-    FD_IO(read), FD_IO(pread), FD_IO(readv), FD_IO(preadv), FD_IO(preadv2),
+    TRANSFER(read), TRANSFER(pread), TRANSFER(readv), TRANSFER(preadv), TRANSFER(preadv2),
     WRITER(write, WRITES), WRITER(pwrite, WRITES),
     WRITER(writev, WRITES_VECTOR), WRITER(pwritev, WRITES_VECTOR), WRITER(pwritev2, WRITES_VECTOR),
-    IO(open, OPENED), IO(openat, OPENED), IO(creat, OPENED), IO(close, NO_SUBJECT), IO(msync, NO_SUBJECT),
-    FD_IO(fsync), FD_IO(fdatasync), FD_IO(sync_file_range),
-    IO(sendfile, NO_SUBJECT), IO(splice, NO_SUBJECT), IO(copy_file_range, NO_SUBJECT), /* either of two */
-    FD_IO(accept), FD_IO(accept4), FD_IO(connect), IO(getaddrinfo, NO_SUBJECT),
-    FD_IO(send), FD_IO(sendto), FD_IO(sendmsg), FD_IO(sendmmsg),
-    FD_IO(recv), FD_IO(recvfrom), FD_IO(recvmsg), FD_IO(recvmmsg),
-    IO(poll, POLLED), IO(ppoll, POLLED), IO(select, SELECTED), IO(pselect, SELECTED),
-    IO(epoll_wait, NO_SUBJECT), IO(epoll_pwait, NO_SUBJECT), IO(epoll_pwait2, NO_SUBJECT),
-    IO(msgsnd, NO_SUBJECT), IO(msgrcv, NO_SUBJECT),
-    FD_IO(mq_send), FD_IO(mq_receive), FD_IO(mq_timedsend), FD_IO(mq_timedreceive),
-    BUFFERED_IO(fopen, NO_SUBJECT), BUFFERED_IO(fclose, NO_SUBJECT), BUFFERED_IO(fflush, STREAM_1),
-    BUFFERED_IO(fread, STREAM_4), BUFFERED_IO(__fread_chk, STREAM_5), BUFFERED_IO(fwrite, STREAM_4),
-    BUFFERED_IO(fgets, STREAM_3), BUFFERED_IO(__fgets_chk, STREAM_4),
-    BUFFERED_IO(getline, STREAM_3), BUFFERED_IO(getdelim, STREAM_4),
+    TRANSFER(send), TRANSFER(sendto), TRANSFER(sendmsg), IO(sendmmsg, DESCRIPTOR, MOVES_MESSAGES),
+    TRANSFER(recv), TRANSFER(recvfrom), TRANSFER(recvmsg), IO(recvmmsg, DESCRIPTOR, MOVES_MESSAGES),
+    /* These three may wait for either of two descriptors. */
+    IO(sendfile, NO_SUBJECT, MOVES_RESULT), IO(splice, NO_SUBJECT, MOVES_RESULT), IO(copy_file_range, NO_SUBJECT, MOVES_RESULT),
+    IO(msgsnd, NO_SUBJECT, MOVES_3_IF_DONE), IO(msgrcv, NO_SUBJECT, MOVES_RESULT),
+    IO(mq_send, DESCRIPTOR, MOVES_3_IF_DONE), IO(mq_timedsend, DESCRIPTOR, MOVES_3_IF_DONE),
+    TRANSFER(mq_receive), TRANSFER(mq_timedreceive),
+    PLAIN_IO(open, OPENED), PLAIN_IO(openat, OPENED), PLAIN_IO(creat, OPENED), PLAIN_IO(close, NO_SUBJECT),
+    PLAIN_IO(fsync, DESCRIPTOR), PLAIN_IO(fdatasync, DESCRIPTOR), PLAIN_IO(sync_file_range, DESCRIPTOR),
+    PLAIN_IO(accept, DESCRIPTOR), PLAIN_IO(accept4, DESCRIPTOR), PLAIN_IO(connect, DESCRIPTOR),
+    PLAIN_IO(msync, NO_SUBJECT), PLAIN_IO(getaddrinfo, NO_SUBJECT),
+    PLAIN_IO(poll, POLLED), PLAIN_IO(ppoll, POLLED), PLAIN_IO(select, SELECTED), PLAIN_IO(pselect, SELECTED),
+    PLAIN_IO(epoll_wait, NO_SUBJECT), PLAIN_IO(epoll_pwait, NO_SUBJECT), PLAIN_IO(epoll_pwait2, NO_SUBJECT),
+    STDIO(fopen, NO_SUBJECT, NO_BYTES), STDIO(fclose, NO_SUBJECT, NO_BYTES), STDIO(fflush, STREAM_1, NO_BYTES),
+    STDIO(fread, STREAM_4, MOVES_ITEMS_OF_2), STDIO(__fread_chk, STREAM_5, MOVES_ITEMS_OF_3),
+    STDIO(fwrite, STREAM_4, MOVES_ITEMS_OF_2),
+    STDIO(fgets, STREAM_3, MOVES_STRING), STDIO(__fgets_chk, STREAM_4, MOVES_STRING),
+    STDIO(getline, STREAM_3, MOVES_RESULT), STDIO(getdelim, STREAM_4, MOVES_RESULT),
+    FOR_BYTES(fread_unlocked, MOVES_ITEMS_OF_2), FOR_BYTES(__fread_unlocked_chk, MOVES_ITEMS_OF_3),
+    FOR_BYTES(fwrite_unlocked, MOVES_ITEMS_OF_2), FOR_BYTES(fgets_unlocked, MOVES_STRING), FOR_BYTES(__getdelim, MOVES_RESULT),
+    FOR_BYTES(fputs, MOVES_TEXT), FOR_BYTES(fputs_unlocked, MOVES_TEXT), FOR_BYTES(puts, MOVES_LINE),
 
     LOCK(pthread_mutex_lock, MUTEX), LOCK(mtx_lock, C11_MUTEX), LOCK(pthread_spin_lock, SPIN_LOCK),
     LOCK(pthread_rwlock_rdlock, READ_LOCK), LOCK(pthread_rwlock_wrlock, WRITE_LOCK), LOCK(sem_wait, SEMAPHORE),
@@ -63,8 +72,14 @@ static const struct known_call table[] = {
     SLEEP(sigsuspend), SLEEP(sigwait), SLEEP(sigwaitinfo), SLEEP(sigtimedwait),
     SLEEP(wait), SLEEP(waitpid), SLEEP(waitid), SLEEP(wait3), SLEEP(wait4), SLEEP(system), SLEEP(pclose),
 
-    ALLOC(malloc), ALLOC(calloc), ALLOC(realloc), ALLOC(reallocarray), ALLOC(free), ALLOC(aligned_alloc),
-    ALLOC(posix_memalign), ALLOC(memalign), ALLOC(valloc), ALLOC(mmap), ALLOC(munmap), ALLOC(mremap),
+    ALLOC(malloc, ASKS_1), ALLOC(calloc, ASKS_1_TIMES_2), ALLOC(realloc, ASKS_2), ALLOC(reallocarray, ASKS_2_TIMES_3),
+    ALLOC(aligned_alloc, ASKS_2), ALLOC(posix_memalign, ASKS_3), ALLOC(memalign, ASKS_2), ALLOC(valloc, ASKS_1),
+    ALLOC(free, NO_BYTES), ALLOC(mmap, NO_BYTES), ALLOC(munmap, NO_BYTES), ALLOC(mremap, NO_BYTES),
+    /* operator new and new[] */
+    FOR_BYTES(_Znwm, ASKS_1), FOR_BYTES(_ZnwmRKSt9nothrow_t, ASKS_1),
+    FOR_BYTES(_Znam, ASKS_1), FOR_BYTES(_ZnamRKSt9nothrow_t, ASKS_1),
+    FOR_BYTES(_ZnwmSt11align_val_t, ASKS_1), FOR_BYTES(_ZnwmSt11align_val_tRKSt9nothrow_t, ASKS_1),
+    FOR_BYTES(_ZnamSt11align_val_t, ASKS_1), FOR_BYTES(_ZnamSt11align_val_tRKSt9nothrow_t, ASKS_1),
 
     NOTE(__cxa_begin_catch, CATCH), NOTE(makecontext, MAKE_CONTEXT), NOTE(pthread_create, NEW_THREAD),
     NOTE(thrd_create, NEW_C11_THREAD), NOTE(prctl, PRCTL), NOTE(mlockall, LOCK_MEMORY),

@@ -45,6 +45,25 @@ enum call_subject {
     STREAM_5,
 };
 
+/* Where a call's bytes are found. Numbers are those of its arguments. */
+enum call_bytes {
+    NO_BYTES,
+    ASKS_1,
+    ASKS_2,
+    ASKS_3,
+    ASKS_1_TIMES_2,
+    ASKS_2_TIMES_3,
+    LAST_ASKED = ASKS_2_TIMES_3,
+    MOVES_RESULT,
+    MOVES_ITEMS_OF_2, /* the result counts items of that size */
+    MOVES_ITEMS_OF_3,
+    MOVES_3_IF_DONE,
+    MOVES_STRING, /* the result */
+    MOVES_TEXT,   /* the first argument */
+    MOVES_LINE,   /* the same, and a newline */
+    MOVES_MESSAGES,
+};
+
 /* Calls that the shim must hear of, whether or not they are counted (escapes.c). */
 enum escape {
     ESCAPE_NONE,
@@ -73,7 +92,7 @@ enum escape {
 
 struct known_call {
     const char *name;
-    uint8_t group, traits, escape, subject;
+    uint8_t group, traits, escape, subject, bytes;
 };
 
 void known_calls_index(void);

@@ -2,6 +2,7 @@
 #include "boundary/chains.h"
 #include "boundary/ladder.h"
 #include "boundary/thunks.h"
+#include "sources/calls/bytes.h"
 #include "sources/calls/calls.h"
 #include "sources/calls/holders.h"
 #include "sources/calls/locks.h"
@@ -101,9 +102,10 @@ static long call_and_await(const long in[CALL_ARGUMENTS], const struct site *sit
     return result;
 }
 
-/* A write to trace_marker is a boundary even where writes are not counted. */
-static OUT_OF_LINE long call_with_subject(const long in[CALL_ARGUMENTS], const struct site *site,
-                                          uintptr_t ip, uintptr_t cfa)
+/* For calls whose arguments matter. A write to trace_marker is a boundary even where writes are not counted.
+ */
+static OUT_OF_LINE long call_closely(const long in[CALL_ARGUMENTS], const struct site *site, uintptr_t ip,
+                                     uintptr_t cfa)
 {
     bool is_writer = site->traits & (WRITES | WRITES_VECTOR);
     if (site->subject == CONDITION && lock_has_waiters((uintptr_t)in[1]))
@@ -111,7 +113,12 @@ static OUT_OF_LINE long call_with_subject(const long in[CALL_ARGUMENTS], const s
     if (!site->is_counted && !(is_writer && this_thread->alive && is_marker_file(this_thread, (int)in[0])))
         return call_target(in[0], in[1], in[2], in[3], in[4], in[5], site);
     call_enter(site, ip, cfa);
-    long result = call_and_await(in, site);
+    if (site->bytes)
+        bytes_before(site, in);
+    long result = site->subject ? call_and_await(in, site)
+                                : call_target(in[0], in[1], in[2], in[3], in[4], in[5], site);
+    if (site->bytes)
+        bytes_after(site, in, result);
     if (is_writer)
         leave_writer(in, result, site, cfa);
     else
@@ -162,8 +169,8 @@ long call_wrapped(long a, long b, long c, long d, long e, long f, const struct s
         result = take_lock(a, site, ip, cfa);
     } else if (site->subject == RELEASE) {
         result = release_lock(a, site, ip, cfa);
-    } else if (site->subject) {
-        result = call_with_subject((const long[]){a, b, c, d, e, f}, site, ip, cfa);
+    } else if (site->subject || site->bytes) {
+        result = call_closely((const long[]){a, b, c, d, e, f}, site, ip, cfa);
     } else {
         call_enter(site, ip, cfa);
         result = call_target(a, b, c, d, e, f, site);
@@ -190,6 +197,8 @@ uintptr_t call_any_enter(const struct site *site, uintptr_t *arguments, uintptr_
         return 0;
     uintptr_t thunk = thunk_for(ip);
     call_enter(site, ip, cfa);
+    if (site->bytes)
+        bytes_before(site, (const long *)arguments);
     if (!thunk) { /* counted, but its cost goes to its caller */
         process.thunks_ran_out = true;
         thunk_returned(cfa);
