@@ -237,13 +237,29 @@ void symbols_locate(struct symbol_module *module, const uint64_t *addresses, siz
     elf_file_close(&file);
 }
 
+static bool lacks_names(const struct symbol_module *module, enum module_gap gap)
+{
+    return module->has_unnamed && module->module.gap == gap;
+}
+
+/* One library can be known by several paths, as /lib and /usr/lib. */
+static bool is_first_of_its_name(const struct symbol_module *module, enum module_gap gap)
+{
+    const struct symbol_module *other = module->hh.prev;
+    while (other &&
+           !(lacks_names(other, gap) && strcmp(symbols_module_name(other), symbols_module_name(module)) == 0))
+        other = other->hh.prev;
+    return !other;
+}
+
 /* "a, b, c and 2 more", or NULL if no module lacks names for this reason. */
 static char *list_modules(const struct symbols *symbols, enum module_gap gap)
 {
     char *list = NULL;
     size_t count = 0;
     for (const struct symbol_module *module = symbols->modules; module; module = module->hh.next) {
-        if (!module->has_unnamed || module->module.gap != gap || ++count > MODULES_NAMED_IN_A_HINT)
+        if (!lacks_names(module, gap) || !is_first_of_its_name(module, gap) ||
+            ++count > MODULES_NAMED_IN_A_HINT)
             continue;
         char *longer =
             xasprintf("%s%s%.200s", list ? list : "", list ? ", " : "", symbols_module_name(module));

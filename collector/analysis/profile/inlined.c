@@ -43,13 +43,16 @@ void inlined_functions_free(struct inlined_functions *functions)
     free(functions);
 }
 
+static bool is_defined_with(const struct named_function *function, const struct source_function *inlined)
+{
+    return function->line && function->line == inlined->line && strcmp(function->file, inlined->file) == 0;
+}
+
 /* Without a mangled name, DWARF gives no parameters. */
 static bool is_copy_of(const struct named_function *function, const struct source_function *inlined)
 {
-    if (function->line != inlined->line || strcmp(function->file, inlined->file) != 0)
-        return false;
     size_t length = strlen(inlined->name);
-    return strncmp(function->name, inlined->name, length) == 0 &&
+    return is_defined_with(function, inlined) && strncmp(function->name, inlined->name, length) == 0 &&
            (!function->name[length] || (function->name[length] == '(' && !*inlined->linkage_name));
 }
 
@@ -106,7 +109,7 @@ struct node_frame inlined_frame_of(const struct named_address *address, const st
 {
     const struct source_place *place = address->place;
     for (const struct source_place *level = place; caller && level && level->inlined; level = level->caller)
-        if (is_copy_of(caller, level->inlined))
+        if (is_defined_with(caller, level->inlined)) /* a lambda has two names */
             return (struct node_frame){caller, place, place->depth - level->depth};
     return (struct node_frame){address->function, place, place ? place->depth - 1 : 0};
 }
