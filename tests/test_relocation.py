@@ -1,10 +1,12 @@
 """Every function of large libraries: objdump must find that the displaced code does what the original did."""
 
+import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, compile_program, must, need
+from support import PROGRAMS, compile_program, must, need, record, report, run_in_guest
 from support.plans import ABSOLUTE_64, REASONS, Plan
 
 pytestmark = pytest.mark.collector
@@ -175,3 +177,42 @@ def test_every_awkward_entry(work, machine, processor):
     comparison = Comparison(machine, module, work)
     comparison.check()
     assert len(comparison.addresses) > 10
+
+
+def caller_of_entries(processor):
+    """C that prints what each `run_` function returns for several numbers, and those functions' names."""
+    names = re.findall(r"^function (run_\w+)", (PROGRAMS / f"entries_{processor}.S").read_text(), re.M)
+    declarations = "".join(f"int {name}(int);" for name in names)
+    calls = "".join(f'printf("%d ", {name}(i));' for name in names)
+    return (
+        f"#include <stdio.h>\n{declarations} int main(void) {{ for (int i = 0; i < 10; i++) {{ {calls} }} }}",
+        names,
+    )
+
+
+def check_calls(profile, names, further_calls):
+    assert {name: profile.calls(name) for name in names} == {
+        name: 10 + further_calls.get(name.split("__")[0], 0) for name in names
+    }
+
+
+def test_awkward_entries_run_and_are_counted_on_x86_64(work):
+    if os.uname().machine != "x86_64":
+        pytest.skip("this machine is not x86-64")
+    source, names = caller_of_entries("x86_64")
+    program = compile_program(source, PROGRAMS / "entries_x86_64.S", hooks=None)
+    recorded = record(work, program, hooks="all")
+    assert recorded.out == must([program])
+    check_calls(recorded.profile, names, {"run_branches": 20, "run_is_short": 10, "run_knows_caller": 10})
+
+
+@pytest.mark.slow
+def test_awkward_entries_run_and_are_counted_on_arm64_with_pointer_authentication(work):
+    source, names = caller_of_entries("aarch64")
+    shutil.copy(
+        compile_program(source, PROGRAMS / "entries_aarch64.S", hooks=None, guest=True), work / "prog"
+    )
+    script = "./prog; echo; ./pmcb-collect -q --hooks all -o out/r.pmcb -- ./prog"
+    status, out, err = run_in_guest(work, script, env={"PMU_GUEST_CPU": "max,pauth-impdef=on"})
+    assert status == 0 and len(out.splitlines()) == 2 and len(set(out.splitlines())) == 1, out + err
+    check_calls(report(work / "out/r.pmcb"), names, {"run_branches": 20, "run_knows_caller": 10})
