@@ -78,7 +78,7 @@ static void explain_missing_events(struct sampler *sampler, const struct event_l
         struct event event = events->events[i];
         char reason[MESSAGE_BYTES] =
             "it takes the shim; use cpu for a clock, or run the program with 'pmcb-collect -- COMMAND'";
-        bool needs_shim = !event.parts || feeds_is_clock(&event);
+        bool needs_shim = event_counts_bytes(&event) || feeds_is_clock(&event);
         int error = needs_shim ? 0 : event_try(&event);
         if (!needs_shim && !error)
             continue;

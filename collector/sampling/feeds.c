@@ -86,7 +86,8 @@ bool feeds_is_clock(const struct event *event)
 void feeds_choose_events(struct event_list *events)
 {
     for (unsigned i = events->count; i--;)
-        if (feeds_is_clock(&events->events[i]) || event_try(&events->events[i]) != 0)
+        if (feeds_is_clock(&events->events[i]) || event_counts_bytes(&events->events[i]) ||
+            event_try(&events->events[i]) != 0)
             events_remove(events, i);
 }
 

@@ -4,12 +4,6 @@
 
 enum { WORD = sizeof(uint64_t), LARGEST_GUESSED_FRAME = 1 << 20 };
 
-static bool is_code(const struct walker *walker, uint64_t address)
-{
-    struct code_place place;
-    return walker->locate(walker->context, address, &place);
-}
-
 /* Both architectures keep the caller's frame pointer, and then the return address, where theirs points. */
 static bool follow_frame_pointer(struct walker *walker, struct walk_cursor *caller, uint64_t *cfa)
 {
@@ -44,6 +38,12 @@ static void return_to(const struct walker *walker, uint64_t address, uint64_t sp
 #ifdef __x86_64__
 
 enum { LARGEST_SCANNED_FRAME = 16 << 10 };
+
+static bool is_code(const struct walker *walker, uint64_t address)
+{
+    struct code_place place;
+    return walker->locate(walker->context, address, &place);
+}
 
 /* `code` is the eight bytes before a return address. */
 static bool ends_in_call(const uint8_t code[CONSTANT_BYTES])
