@@ -67,14 +67,14 @@ static const char *choose_event(const struct profile *profile)
     return end > start && runnable < (end - start) / 2 && profile->totals.blocked > 0 ? "wall" : "cpu";
 }
 
-static void offer(struct round *round, uint32_t path, uint64_t cost)
+static void offer(struct round *round, struct suspect suspect)
 {
     unsigned place = round->suspect_count < MAX_SUSPECTS ? round->suspect_count++ : MAX_SUSPECTS;
-    for (; place > 0 && round->suspects[place - 1].cost < cost; place--)
+    for (; place > 0 && round->suspects[place - 1].cost < suspect.cost; place--)
         if (place < MAX_SUSPECTS)
             round->suspects[place] = round->suspects[place - 1];
     if (place < MAX_SUSPECTS)
-        round->suspects[place] = (struct suspect){.path = path, .cost = cost};
+        round->suspects[place] = suspect;
 }
 
 static bool names_hold(const struct watched_names *names, const char *name)
@@ -85,24 +85,45 @@ static bool names_hold(const struct watched_names *names, const char *name)
     return false;
 }
 
+/* What samples found inside the runtime, such as in memcpy, is the doing of the program's nearest function.
+ */
+static uint32_t answerable_path(const struct profile *profile, uint32_t path)
+{
+    for (uint32_t above = path; above != ROOT_PATH; above = profile->paths[above].parent) {
+        const struct function *function = function_of(profile, above);
+        if (function->flags & FUNCTION_PSEUDO)
+            break;
+        if (function->flags & (FUNCTION_HOOKED | FUNCTION_LIBRARY) || !module_is_runtime(function->module))
+            return above;
+    }
+    return path;
+}
+
 static void find_suspects(struct round *round, const struct watched_names *watched)
 {
     const struct profile *profile = round->profile;
     round->cost = profile->totals.unplaced[round->event];
+    struct suspect *all = xcalloc(profile->path_count, sizeof *all);
     for (uint32_t path = ROOT_PATH + 1; path < profile->path_count; path++) {
-        uint64_t cost = profile->paths[path].costs.self[round->event];
-        if (cost == 0 || waits_for_others(profile, round->event, function_of(profile, path)))
+        const struct costs *costs = &profile->paths[path].costs;
+        if (waits_for_others(profile, round->event, function_of(profile, path)))
             continue;
-        round->cost += cost;
-        if (!(function_of(profile, path)->flags & FUNCTION_PSEUDO))
-            offer(round, path, cost);
+        struct suspect *answerable = &all[answerable_path(profile, path)];
+        round->cost += costs->self[round->event];
+        answerable->cost += costs->self[round->event];
+        answerable->error = hypot(answerable->error, (double)costs->error[round->event]);
     }
+    for (uint32_t path = ROOT_PATH + 1; path < profile->path_count; path++) {
+        all[path].path = path;
+        if (all[path].cost && !(function_of(profile, path)->flags & FUNCTION_PSEUDO))
+            offer(round, all[path]);
+    }
+    free(all);
     for (unsigned i = 0; i < round->suspect_count; i++) {
         struct suspect *suspect = &round->suspects[i];
         const struct function *function = function_of(profile, suspect->path);
         suspect->share = (double)suspect->cost / (double)round->cost;
-        suspect->error =
-            (double)profile->paths[suspect->path].costs.error[round->event] / (double)round->cost;
+        suspect->error /= (double)round->cost;
         bool was_asked_for = names_hold(watched, function->name);
         bool is_measured = costs_count_calls(function, &profile->paths[suspect->path].costs);
         suspect->is_watched =
