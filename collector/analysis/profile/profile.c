@@ -48,7 +48,7 @@ static void note_events(struct profile *profile, const struct thread_reader *rea
         struct column_use use = reader->events[i];
         if (use.event < 0)
             continue;
-        profile->events[use.event].methods |= stored->method <= READ_SAMPLED ? 1U << stored->method : 0;
+        profile->events[use.event].methods |= stored->method < READ_METHODS ? 1U << stored->method : 0;
         profile->events[use.event].multiplexed |= use.scale > 1;
         times[use.event].enabled += (double)stored->enabled;
         times[use.event].running += (double)stored->enabled / use.scale;
@@ -255,9 +255,9 @@ const char *run_setting(const struct run *run, const char *variable)
 const char *read_method_name(enum read_method method)
 {
     static const char *const names[] = {
-        [READ_NONE] = "not counted", [READ_RDPMC] = "rdpmc",    [READ_MRS] = "mrs",
-        [READ_SYSCALL] = "read()",   [READ_RING] = "perf ring", [READ_RUSAGE] = "getrusage()",
-        [READ_SAMPLED] = "sampling",
+        [READ_NONE] = "not counted", [READ_RDPMC] = "rdpmc",         [READ_MRS] = "mrs",
+        [READ_SYSCALL] = "read()",   [READ_RING] = "perf ring",      [READ_RUSAGE] = "getrusage()",
+        [READ_SAMPLED] = "sampling", [READ_CALLS] = "library calls",
     };
     return method < COUNT_OF(names) ? names[method] : "unknown";
 }

@@ -49,7 +49,7 @@ static void add_reading(struct table *table, const struct profile_event *event)
 {
     char text[128] = "";
     size_t used = 0;
-    for (enum read_method method = READ_RDPMC; method <= READ_SAMPLED; method++)
+    for (enum read_method method = READ_RDPMC; method < READ_METHODS; method++)
         if (event->methods >> method & 1)
             used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", used ? ", " : "",
                                      read_method_name(method));

@@ -30,7 +30,7 @@ static void write_events(const struct profile *profile, struct json *json)
         json_begin_object(json, event->name);
         json_string(json, "unit", event->is_time ? "ns" : "count");
         json_begin_array(json, "read");
-        for (enum read_method method = READ_RDPMC; method <= READ_SAMPLED; method++)
+        for (enum read_method method = READ_RDPMC; method < READ_METHODS; method++)
             if (event->methods >> method & 1)
                 json_string(json, NULL, read_method_name(method));
         if (!event->methods)
