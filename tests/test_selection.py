@@ -180,3 +180,22 @@ def test_a_collector_keeps_what_a_real_timeline_loses(work):
     else:
         costliest = json.loads(out)["functions"][0]
         assert costliest["name"] == "usleep" and "sums over 100 ms" in err
+
+
+def test_samples_fill_the_inside_of_a_call_that_was_hooked_at_run_time(work):
+    source = """
+        #include <time.h>
+        __attribute__((noipa)) void spin(void) {
+            for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+                for (volatile int i = 0; i < 100000; i++);
+        }
+        __attribute__((noipa)) int outside(void) { return spin(), 1; }
+        __attribute__((noipa)) int rehash(void) { return spin(), 1; }
+        __attribute__((noipa)) int request(void) { return rehash() + 1; }
+        int main(void) { return outside() + request() - 3; }
+    """
+    recording = record(work, compile_program(source, hooks=None), exact="request")
+    if not recording.profile.named("outside"):
+        pytest.skip("this machine allows no sampling")
+    inside = report(recording.path, "--slower-than", "50ms")
+    assert inside.paths("spin") == {"main;request;rehash;spin"}

@@ -79,7 +79,11 @@ static void measure(const struct charger *charger, const struct charge *own, dou
     struct charge all = *own, shim;
     start_charge(charger, &shim, own->thread, 0, ROOT_PATH, own->time);
     all.costs[EVENT_WALL] += shim.costs[EVENT_WALL] = shim_time;
-    all.costs[EVENT_CPU] += shim.costs[EVENT_CPU] = shim_time;
+    /* The timeline does not say when the shim itself was off the CPU. */
+    const uint64_t *whole = charger->profile->threads[own->thread].totals.shim;
+    double on_cpu =
+        whole[EVENT_CPU] < whole[EVENT_WALL] ? (double)whole[EVENT_CPU] / (double)whole[EVENT_WALL] : 1;
+    all.costs[EVENT_CPU] += shim.costs[EVENT_CPU] = shim_time * on_cpu;
     charger->visitor->measured(charger->visitor->context, &all, &shim);
 }
 
