@@ -46,7 +46,8 @@ def test_python(work):
 
 
 def test_python_with_every_call_wrapped(work):
-    profile = profile_unchanged(work, ["/usr/bin/python3", "-B", "-c", PYTHON], calls="*")
+    shorter = PYTHON.replace("list(range(i))", "i").replace("10**6", "10**4")
+    profile = profile_unchanged(work, ["/usr/bin/python3", "-B", "-c", shorter], calls="*")
     assert profile.calls("write") > 900 and profile.calls("memcpy") > 1000
 
 

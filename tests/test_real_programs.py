@@ -73,7 +73,7 @@ def command_for(name, work):
         start += f'export LD_PRELOAD="$LD_PRELOAD {shutil.copy(rain, work)}"; '
     variables = [f"HOME={home}", f"TMPDIR={home}", f"XDG_CACHE_HOME={home}", f"SIZE={SIZE}", "LC_ALL=C.UTF-8"]
     timed = ["time", "-q", "-f", "%U %S", "-o", work / "cpu"]
-    return [*timed, "env", *variables, "bash", "-c", f'{start}exec "$0"', script]
+    return [*timed, "env", "--default-signal", *variables, "bash", "-c", f'{start}exec "$0"', script]
 
 
 def cpu_seconds(work):

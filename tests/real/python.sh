@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Python's own regression tests: whole modules in a soak, and otherwise short ones that do not depend on timing.
+unset "${!PYTHON@}"
 if ((SIZE > 1)); then
     tests=(test_signal test_subprocess test_threading test_os test_select)
 else
@@ -11,7 +12,9 @@ else
         test_select.SelectTestCase.test_{errno,error_conditions,select_mutated,returned_list_identity}
     )
 fi
-/usr/bin/python3 -B -m unittest -b "${tests[@]/#/test.}" >log 2>&1
+# Any signal ends the pause() in test_itimer_real, so it would fail in a soak even without pmcb.
+runner='import unittest, test.test_signal as t; del t.ItimerTest.test_itimer_real; unittest.main(None)'
+/usr/bin/python3 -B -c "$runner" -b "${tests[@]/#/test.}" >log 2>&1
 status=$?
 grep -E '^(FAIL|ERROR|OK|Ran )' log | sed 's/ in [0-9.]*s$//'
 cat log >&2

@@ -23,7 +23,10 @@ function return_zero
     ret
 end return_zero
 
-function wrap_release
+function wrap_release       /* as lock_has_waiters() */
+    ldr w9, [x0]
+    cmp w9, LOCK_HAS_NO_SLEEPERS
+    b.eq 1f
     mov w9, LOCK_SLOT_FACTOR & 0xffff
     movk w9, LOCK_SLOT_FACTOR >> 16, lsl 16
     mul w9, w0, w9
@@ -33,6 +36,6 @@ function wrap_release
     ldr x9, [x10, x9, lsl 3]
     tst x9, 0xffff
     b.ne wrap_registers
-    mov x6, x17
+1:  mov x6, x17
     b call_target
 end wrap_release

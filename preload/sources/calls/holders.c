@@ -15,7 +15,7 @@ struct hold {
 static struct history {
     _Alignas(64) atomic_flag is_in_use; /* nobody waits for this, but goes without an answer */
     unsigned count;
-    _Atomic uint64_t held_since; /* the last release, or when the first waiter came */
+    _Atomic uint64_t held_since; /* when a waiter last got the lock or saw it released, or the first came */
     struct hold holds[KEPT_HOLDS];
 } histories[1 << LOCK_SLOT_BITS];
 
@@ -36,7 +36,7 @@ uint64_t holders_begin_wait(struct thread *thread, uintptr_t lock)
     return now;
 }
 
-struct lock_holder holders_end_wait(uintptr_t lock, uint64_t since)
+struct lock_holder holders_end_wait(struct thread *thread, uintptr_t lock, uint64_t since, bool has_lock)
 {
     struct history *history = &histories[lock_slot(lock)];
     struct lock_holder holder = {0};
@@ -53,6 +53,8 @@ struct lock_holder holders_end_wait(uintptr_t lock, uint64_t since)
             history->count = 0;
         atomic_flag_clear(&history->is_in_use);
     }
+    if (has_lock)
+        history->held_since = clock_now(&thread->clock);
     lock_waiters[lock_slot(lock)]--;
     return holder;
 }

@@ -18,8 +18,9 @@ static ALWAYS_INLINE unsigned lock_slot(uintptr_t lock)
 
 static ALWAYS_INLINE bool lock_has_waiters(uintptr_t lock)
 {
-    return (atomic_load_explicit(&lock_waiters[lock_slot(lock)], memory_order_relaxed) ^ lock << 16) - 1 <
-           UINT16_MAX;
+    return __atomic_load_n((const int *)lock, __ATOMIC_RELAXED) != LOCK_HAS_NO_SLEEPERS &&
+           (atomic_load_explicit(&lock_waiters[lock_slot(lock)], memory_order_relaxed) ^ lock << 16) - 1 <
+               UINT16_MAX;
 }
 
 static ALWAYS_INLINE struct taken_lock *taken_lock(struct thread *thread, uintptr_t lock)
@@ -31,7 +32,7 @@ static ALWAYS_INLINE struct taken_lock *taken_lock(struct thread *thread, uintpt
 uint64_t holders_begin_wait(struct thread *thread, uintptr_t lock);
 
 /* Whoever kept the lock for the longest stretch since then. */
-struct lock_holder holders_end_wait(uintptr_t lock, uint64_t since);
+struct lock_holder holders_end_wait(struct thread *thread, uintptr_t lock, uint64_t since, bool has_lock);
 
 /* Just before the code at `node` lets go of a lock that has waiters. */
 void holders_note_release(struct thread *thread, uintptr_t lock, uint32_t node);

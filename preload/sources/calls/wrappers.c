@@ -97,7 +97,7 @@ static long call_and_await(const long in[CALL_ARGUMENTS], const struct site *sit
         note_taking(this_thread, awaited.which);
     long result = call_target(in[0], in[1], in[2], in[3], in[4], in[5], site);
     if (since)
-        awaited.holder = holders_end_wait(awaited.which, since);
+        awaited.holder = holders_end_wait(this_thread, awaited.which, since, (int)result == 0);
     await(subject_after(site->subject, in, result, awaited));
     return result;
 }

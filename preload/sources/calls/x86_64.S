@@ -15,11 +15,13 @@ function return_zero
     ret
 end return_zero
 
-function wrap_release
+function wrap_release       /* as lock_has_waiters() */
+    cmpl $LOCK_HAS_NO_SLEEPERS, (%rdi)
+    je 1f
     imul $LOCK_SLOT_FACTOR, %edi, %eax
     shr $32 - LOCK_SLOT_BITS, %eax
     lea lock_waiters(%rip), %r10
     cmpw $0, (%r10, %rax, 8)
     jne wrap_registers
-    jmp *SITE_TARGET(%r11)
+1:  jmp *SITE_TARGET(%r11)
 end wrap_release
