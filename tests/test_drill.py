@@ -122,6 +122,17 @@ def test_a_binary_without_hooks_is_hooked_for_the_later_rounds(work):
     assert found["culprit"][-1] == "hot" and found["exact"] and "distribution" in found
 
 
+def test_time_inside_the_c_library_is_laid_to_the_function_that_asked_for_it(work):
+    source = """
+        #include <string.h>
+        static char block[1 << 20];
+        __attribute__((noipa)) int wipe(int x) { return *(volatile char *)memset(block, x, sizeof block); }
+        int main(void) { for (int i = 0; i < 3000; i++) wipe(i); }
+    """
+    found = drill(work, options=[], program=compile_program(source, hooks=None))
+    assert found["leader"]["frames"] == ["main", "wipe"] and found["leader"]["rounds"] >= 1
+
+
 @pytest.mark.parametrize(
     "arguments, words",
     [
