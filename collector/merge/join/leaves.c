@@ -7,7 +7,7 @@
 #include "merge/join/state.h"
 
 /* A leaf's cost is split among samples in pieces of at least about one of the shim's ticks. */
-enum { PIECE_NS = 300000, MAX_INLINED_NODES = 6 };
+enum { PIECE_NS = 300000 };
 
 struct sample_group {
     uint32_t *samples;

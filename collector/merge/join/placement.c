@@ -4,106 +4,10 @@
  */
 #include "merge/join/state.h"
 
-enum { MAX_INLINED_NODES = 6, OFF_TREE = UINT32_MAX, SEVERAL_NODES = UINT32_MAX };
+#define OFF_TREE UINT32_MAX
 
 /* A wrapper that only passes a call on has at most this many frames. More mean that the shim is at work. */
 enum { PASSING_FRAMES = 2 };
-
-/* The keys of `traits`. */
-enum { WRAPPED_FUNCTION, LEAF_FUNCTION, COUNTED_FUNCTION, EXACT_FUNCTION, HOOKED_MODULE, CALL_FROM_FRAME };
-
-static bool is_measured(const struct joined_tree *tree, uint32_t node)
-{
-    return kind_of(tree, node) == NODE_FUNCTION || kind_of(tree, node) == NODE_CALL;
-}
-
-uint32_t measured_above(const struct joined_tree *tree, uint32_t node)
-{
-    do
-        node = tree->nodes.frames[node].parent;
-    while (node && !is_measured(tree, node));
-    return node;
-}
-
-static uint64_t function_of_call(const struct joined_thread *thread, const struct tree_frame *node)
-{
-    if (!node->module)
-        return 0;
-    struct module_identity identity = module_identity_parse(thread->stored->modules[node->module - 1]);
-    char *name = slice_text(thread->stored->texts[node->address - 1]);
-    const struct symbol *symbol =
-        symbols_definition(symbols_module(thread->run->merge->symbols, &identity), name);
-    free((void *)identity.path);
-    free(name);
-    return symbol ? symbol->start : 0;
-}
-
-static uint64_t function_at(const struct joined_thread *thread, const struct tree_frame *node)
-{
-    struct name_table *names = thread->run->merge->names;
-    struct slice module = node->module ? thread->stored->modules[node->module - 1] : (struct slice){0};
-    const struct named_function *function =
-        name_table_find(names, name_table_module(names, module), node->address);
-    return function ? function->start : thread->call_count ? node->address : 0;
-}
-
-static void index_node(struct joined_thread *thread, uint32_t number)
-{
-    const struct tree_frame *node = &thread->tree.nodes.frames[number];
-    uint64_t *function = &thread->functions[number];
-    if (node->kind == NODE_CALL) {
-        *function = function_of_call(thread, node);
-        map_add(&thread->traits, WRAPPED_FUNCTION, node->module, *function, 1);
-        if (kind_of(&thread->tree, node->parent) == NODE_FRAME)
-            map_add(&thread->traits, CALL_FROM_FRAME, node->module, node->parent, number);
-    } else if (node->kind == NODE_FUNCTION) {
-        *function = function_at(thread, node);
-        map_add(&thread->traits, HOOKED_MODULE, node->module, 0, 1);
-        thread->has_hooks = true;
-    } else if (node->kind == NODE_COUNTED || node->kind == NODE_EXACT ||
-               (node->kind == NODE_SAMPLE && node->parent)) {
-        *function = function_at(thread, node);
-        map_add(&thread->traits,
-                node->kind == NODE_COUNTED ? COUNTED_FUNCTION
-                : node->kind == NODE_EXACT ? EXACT_FUNCTION
-                                           : LEAF_FUNCTION,
-                node->module, *function, 1);
-        thread->has_hooks |= node->kind == NODE_COUNTED;
-        thread->has_counted |= node->kind == NODE_COUNTED;
-    }
-    if (node->kind == NODE_FUNCTION && kind_of(&thread->tree, node->parent) == NODE_FRAME)
-        map_add(&thread->measured, node->parent, node->module, *function, number);
-}
-
-/* Of several nodes for one callee, that with no frames between is meant unless a chain of frames matches. */
-static void add_callee(struct joined_thread *thread, uint32_t caller, uint32_t node, bool is_nearest)
-{
-    const struct tree_frame *nodes = thread->tree.nodes.frames;
-    uint32_t known = map_get(&thread->measured, caller, nodes[node].module, thread->functions[node]);
-    if (!known || (is_nearest && (known == SEVERAL_NODES || nodes[known].parent != caller)))
-        map_replace(&thread->measured, caller, nodes[node].module, thread->functions[node],
-                    !known || nodes[node].parent == caller ? node : SEVERAL_NODES);
-}
-
-void index_tree(struct joined_thread *thread)
-{
-    const struct joined_tree *tree = &thread->tree;
-    uint32_t *callers = xcalloc(tree->stored_count, sizeof *callers);
-    thread->functions = xcalloc(tree->stored_count, sizeof *thread->functions);
-    for (uint32_t node = 1; node < tree->stored_count; node++) {
-        index_node(thread, node);
-        callers[node] = is_measured(tree, node) ? node : 0;
-    }
-    for (int distance = 0; distance <= (thread->has_hooks ? MAX_INLINED_NODES : 0); distance++) {
-        for (uint32_t node = 1; node < tree->stored_count; node++) {
-            if (!callers[node] || (distance && kind_of(tree, callers[node]) != NODE_FUNCTION))
-                continue;
-            callers[node] = measured_above(tree, callers[node]);
-            add_callee(thread, callers[node], node, distance == 0);
-        }
-    }
-    free(callers);
-}
 
 static bool is_same_module(const struct module_identity *a, struct slice fields)
 {
@@ -123,6 +27,7 @@ static uint32_t thread_module(struct joined_thread *thread, uint32_t logged)
         return 0;
     if (facts->numbered_for == thread->logged->number + 1)
         return facts->number;
+    facts->file = NULL;
     facts->numbered_for = (uint32_t)thread->logged->number + 1;
     for (facts->number = 1; facts->number <= stored->module_count; facts->number++)
         if (is_same_module(&facts->identity, stored->modules[facts->number - 1]))
@@ -136,13 +41,13 @@ static const struct module_facts *facts_of(const struct joined_thread *thread, c
     return &thread->run->modules[frame->module];
 }
 
-static uint64_t function_of_frame(const struct joined_thread *thread, const struct tree_frame *frame)
+static uint64_t function_of_frame(struct joined_thread *thread, const struct tree_frame *frame)
 {
     struct module_facts *facts = &thread->run->modules[frame->module];
-    if (frame->module < FIRST_LOGGED_MODULE || facts->is_generated)
+    uint32_t module = thread_module(thread, frame->module);
+    if (!module || facts->is_generated)
         return 0;
-    if (!facts->file)
-        facts->file = symbols_module(thread->run->merge->symbols, &facts->identity);
+    facts->file = facts->file ?: file_of(thread, module);
     return symbols_lookup(facts->file, frame->address)->start;
 }
 
@@ -180,7 +85,7 @@ struct descent {
     uint32_t measured, first;
     uint32_t cursor;      /* among the shim's own nodes, or OFF_TREE */
     unsigned shim_frames; /* just passed */
-    bool is_shims, is_in_unknown_call;
+    bool is_shims, is_in_unwinder, is_in_unknown_call, follows_program;
     bool is_patched; /* the measured node was hooked at run time */
 };
 
@@ -196,15 +101,17 @@ static uint32_t node_of_frame(const struct joined_thread *thread, const struct d
     const struct tree_frame *nodes = thread->tree.nodes.frames;
     bool is_called = is_behind_wrapper(descent);
     uint32_t found = is_called ? map_get(&thread->traits, CALL_FROM_FRAME, module, descent->cursor) : 0;
-    /* A function that is only counted by now has nodes from before that, and no more cost comes to them. */
-    if (found || !function ||
-        (!thread->call_count && map_get(&thread->traits, COUNTED_FUNCTION, module, function)))
+    if (found || !function)
         return found;
     if (descent->measured && place == descent->first + 1 &&
         function == thread->functions[descent->measured] && module == nodes[descent->measured].module)
         return descent->measured; /* it called itself */
     found = map_get(&thread->measured, descent->cursor, module, function)
                 ?: map_get(&thread->measured, descent->measured, module, function);
+    if (map_get(&thread->traits, STALE_NODE, 0, found))
+        return 0;
+    if (found == SEVERAL_NODES && map_get(&thread->traits, COUNTED_FUNCTION, module, function))
+        return 0;
     /* A call is known by its site, unless that is in a measured function. */
     bool is_call = found != SEVERAL_NODES ? nodes[found].kind == NODE_CALL
                                           : map_get(&thread->traits, WRAPPED_FUNCTION, module, function);
@@ -215,19 +122,24 @@ static void descend(struct joined_thread *thread, struct descent *descent, const
                     uint32_t place)
 {
     const struct module_facts *facts = facts_of(thread, frame);
-    if (facts->is_shim) {
+    /* The shim loads an unwinder of its own, which the loader runs too. */
+    descent->is_in_unwinder |= facts->is_unwinder && !descent->follows_program;
+    descent->follows_program = frame->module >= FIRST_LOGGED_MODULE && !facts->is_runtime;
+    if (facts->is_shim || descent->is_in_unwinder) {
         descent->shim_frames++;
         return;
     }
     uint32_t module = thread_module(thread, frame->module);
     bool is_called = is_behind_wrapper(descent);
-    uint64_t function = is_called || map_get(&thread->traits, HOOKED_MODULE, module, 0)
+    uint64_t function = (is_called && map_get(&thread->traits, CALLED_MODULE, module, 0)) ||
+                                map_get(&thread->traits, HOOKED_MODULE, module, 0)
                             ? function_of_frame(thread, frame)
                             : 0;
     uint32_t found = node_of_frame(thread, descent, place, module, function);
     if (found && found != SEVERAL_NODES) {
         map_add(&thread->seen, 0, module, function, 1);
-        *descent = (struct descent){found, place, found, .is_patched = facts->is_patched};
+        *descent = (struct descent){found, place, found, .follows_program = !facts->is_runtime,
+                                    .is_patched = facts->is_patched};
         return;
     }
     descent->is_in_unknown_call |=
@@ -287,13 +199,47 @@ uint32_t place_frame(struct joined_thread *thread, uint32_t frame)
                                     .is_patched = descent.is_patched};
     if (count) {
         const struct tree_frame *leaf = &chain[count - 1];
-        bool is_shim = facts_of(thread, leaf)->is_shim;
+        bool is_shim = descent.shim_frames || descent.is_shims;
         placement->module = is_shim ? 0 : thread_module(thread, leaf->module);
         placement->function = thread->has_hooks && !is_shim ? function_of_frame(thread, leaf) : 0;
         placement->home = home_of(thread, &descent, placement, facts_of(thread, leaf));
     }
     map_add(&thread->placed, frame, 0, 0, (uint32_t)thread->placement_count);
     return (uint32_t)thread->placement_count - 1;
+}
+
+/*
+ * A function that was measured at first and then only counted keeps its nodes, though later calls pass them
+ * by. Where they hold much less than the samples that lead through them, samples had best pass them by too.
+ */
+void place_again_past_stale_nodes(struct joined_thread *thread)
+{
+    const struct joined_tree *tree = &thread->tree;
+    double *lack = xcalloc(tree->stored_count, sizeof *lack);
+    struct placed_sample *end = thread->samples + thread->sample_count;
+    for (const struct placed_sample *sample = thread->samples; sample < end; sample++)
+        if (sample->stored.kind == SAMPLE_CPU && sample->home >= HOME_PART)
+            lack[thread->placements[sample->placement].measured] += (double)sample->stored.amount / 2;
+    for (uint32_t number = (uint32_t)tree->stored_count; --number;) {
+        const struct tree_frame *node = &tree->nodes.frames[number];
+        lack[number] -= node->kind <= NODE_MERGED ? (double)cost_of(tree, number, SAMPLE_CPU)->sum : 0;
+        lack[node->parent] += lack[number];
+        if (node->kind == NODE_FUNCTION && lack[number] >= 0 &&
+            map_get(&thread->traits, COUNTED_FUNCTION, node->module, thread->functions[number]))
+            map_add(&thread->traits, STALE_NODE, 0, number, 1);
+    }
+    free(lack);
+
+    struct placement *old = thread->placements;
+    thread->placements = NULL;
+    thread->placement_count = 0;
+    map_free(&thread->placed);
+    thread->placed = (struct number_map){.keys = frame_tree_new()};
+    for (struct placed_sample *sample = thread->samples; sample < end; sample++) {
+        sample->placement = place_frame(thread, old[sample->placement].frame);
+        sample->home = thread->placements[sample->placement].home;
+    }
+    free(old);
 }
 
 /* The frames from the measured node's own on, as nodes, in run->chain. */

@@ -17,6 +17,7 @@ static struct module_facts describe_module(struct slice fields)
     struct module_facts facts = {.identity = module_identity_parse(fields)};
     facts.is_shim = is_shim_module(facts.identity.path);
     facts.is_runtime = facts.is_shim || module_is_runtime(facts.identity.path);
+    facts.is_unwinder = strncmp(basename(facts.identity.path), "libunwind.so", strlen("libunwind.so")) == 0;
     facts.is_generated = strcmp(facts.identity.path, GENERATED_MODULE) == 0;
     return facts;
 }
@@ -117,7 +118,7 @@ static uint64_t made_id(uint64_t run, uint64_t number)
 static bool is_our_planner(const struct logged_thread *first)
 {
     return first->number && strcmp(first->name, "pmcb") == 0 &&
-           (!*first->command || strstr(first->command, " plan -o "));
+           (!*first->command || strstr(first->command, "/pmcb plan "));
 }
 
 static void make_thread(struct joined_run *run, struct thread_samples samples, const struct kin *kin)

@@ -21,8 +21,8 @@ void map_free(struct number_map *map);
 
 struct module_facts {
     struct module_identity identity;
-    struct symbol_module *file;
-    bool is_shim, is_runtime, is_generated, is_patched;
+    bool is_shim, is_runtime, is_unwinder, is_generated, is_patched;
+    struct symbol_module *file;    /* as that thread names it */
     uint32_t number, numbered_for; /* among the modules of that thread, counted from 1 */
 };
 
@@ -64,6 +64,24 @@ struct placed_sample {
     enum sample_home home; /* at first its placement's */
 };
 
+/* The first keys of `traits`. */
+enum {
+    WRAPPED_FUNCTION,
+    LEAF_FUNCTION,
+    COUNTED_FUNCTION,
+    EXACT_FUNCTION,
+    HOOKED_MODULE,
+    CALLED_MODULE,
+    CALL_FROM_FRAME,
+    STALE_NODE
+};
+
+/* In `measured`: which is meant depends on the frames between. */
+#define SEVERAL_NODES UINT32_MAX
+
+/* This many hooked functions in a row may have a node and no frame. */
+enum { MAX_INLINED_NODES = 6 };
+
 struct joined_thread {
     struct joined_run *run;
     const struct logged_thread *logged;
@@ -71,7 +89,7 @@ struct joined_thread {
     struct joined_tree tree;
     size_t stored_modules;
 
-    /* placement.c */
+    /* index.c and placement.c */
     bool has_hooks, has_counted;
     struct number_map seen;     /* the hooked functions that were a frame of some sample */
     uint64_t *functions;        /* by stored node: the start of its function */
@@ -90,10 +108,14 @@ struct joined_thread {
     size_t sample_count;
 };
 
-/* placement.c */
+/* index.c */
 void index_tree(struct joined_thread *thread);
-uint32_t place_frame(struct joined_thread *thread, uint32_t frame);
 uint32_t measured_above(const struct joined_tree *tree, uint32_t node);
+struct symbol_module *file_of(const struct joined_thread *thread, uint32_t module);
+
+/* placement.c */
+uint32_t place_frame(struct joined_thread *thread, uint32_t frame);
+void place_again_past_stale_nodes(struct joined_thread *thread);
 
 /* A whole path as NODE_FRAMEs, outermost first, in scratch memory. */
 struct tree_frame *frame_nodes(struct joined_thread *thread, uint32_t frame, size_t *count);

@@ -235,6 +235,8 @@ struct byte_buffer join_thread(struct joined_run *run, const struct logged_threa
         count_from_log(&thread);
     add_probed_costs(&thread);
 
+    if (thread.has_counted && !thread.call_count)
+        place_again_past_stale_nodes(&thread);
     prefer_samples_to_leaves(&thread);
     for (unsigned kind = 0; thread.has_counted && kind < thread.tree.kinds; kind++)
         share_out_overflow(&thread, kind);
