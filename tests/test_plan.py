@@ -15,7 +15,8 @@ COLD_PARTS = r"""
 #include <stdlib.h>
 __attribute__((cold, noipa)) void complain(void) { srand(1); }
 __attribute__((noipa)) int framed(int x) { if (x < 0) complain(), abort(); return rand() + x; }
-__attribute__((noipa)) void frameless(int x, volatile int *out) { if (x < 0) { *out = 1; complain(); return; } *out = x; }
+__attribute__((noipa)) void frameless(int x, volatile int *out)
+{ if (x < 0) { *out = 1; complain(); return; } *out = x; }
 __attribute__((noipa)) static int only_jumped_to(int x) { return x * 3; }
 int main(int n, char **) { frameless(framed(n), &n); __asm__ volatile(""); return only_jumped_to(7); }
 """

@@ -61,7 +61,7 @@ def disassemble(machine, *arguments):
 
 
 def place_all(machine, plan, work):
-    """Lays the stubs out in a file. Returns their addresses, and the constants that were taken out of them."""
+    """Lays the stubs out in a file. Returns their addresses, and the constants taken out of them."""
     blob, addresses, constants = bytearray(), {}, {}
     for index, function in enumerate(plan.functions):
         if not function.declined:

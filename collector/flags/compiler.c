@@ -1,5 +1,6 @@
 #include "flags/compiler.h"
 #include "base/memory.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -25,7 +26,7 @@ static int ask(const char *command, const char *options, FILE *out, int *status)
     posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    int error = posix_spawnp(&child, words[0], &actions, NULL, words, environ);
+    int error = !count ? ENOENT : posix_spawnp(&child, words[0], &actions, NULL, words, environ);
     if (!error)
         waitpid(child, status, 0);
     posix_spawn_file_actions_destroy(&actions);
