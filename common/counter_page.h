@@ -31,11 +31,12 @@ static inline uint64_t read_cycle_clock(void)
     case n:                                  \
         READ_REGISTER("pmevcntr" #n "_el0"); \
         break;
+/* clang-format off */
 #define TEN_EVENT_COUNTERS(tens)                                                                \
-    EVENT_COUNTER(tens##0)                                                                      \
-    EVENT_COUNTER(tens##1)                                                                      \
-    EVENT_COUNTER(tens##2) EVENT_COUNTER(tens##3) EVENT_COUNTER(tens##4) EVENT_COUNTER(tens##5) \
-        EVENT_COUNTER(tens##6) EVENT_COUNTER(tens##7) EVENT_COUNTER(tens##8) EVENT_COUNTER(tens##9)
+    EVENT_COUNTER(tens##0) EVENT_COUNTER(tens##1) EVENT_COUNTER(tens##2) EVENT_COUNTER(tens##3) \
+    EVENT_COUNTER(tens##4) EVENT_COUNTER(tens##5) EVENT_COUNTER(tens##6) EVENT_COUNTER(tens##7) \
+    EVENT_COUNTER(tens##8) EVENT_COUNTER(tens##9)
+/* clang-format on */
 
 /* The register is part of the instruction. The compiler's own jump has the landing pads that BTI needs. */
 static inline uint64_t read_hardware_counter(uint32_t counter)

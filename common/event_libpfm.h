@@ -4,10 +4,11 @@
 
 #include <perfmon/pfmlib.h>
 
-#define FOR_EACH_LIBPFM_FUNCTION(X)                                                          \
-    X(initialize)                                                                            \
-    X(strerror) X(get_os_event_encoding) X(get_pmu_info) X(get_event_next) X(get_event_info) \
-        X(get_event_attr_info)
+/* clang-format off */
+#define FOR_EACH_LIBPFM_FUNCTION(X) \
+    X(initialize) X(strerror) X(get_os_event_encoding) X(get_pmu_info) X(get_event_next) X(get_event_info) \
+    X(get_event_attr_info)
+/* clang-format on */
 
 struct libpfm {
 #define X(name) __typeof__(pfm_##name) *(name);

@@ -52,7 +52,7 @@ const struct core_kinds *core_kinds(void)
     if (was_read)
         return &kinds;
     was_read = true;
-    _Alignas(struct dirent64) char entries[2048]; /* opendir() would call the program's allocator */
+    _Alignas(struct dirent64) char entries[2048] = ""; /* opendir() would call the program's allocator */
     int fd = open_plainly(PMU_DIRECTORY, O_RDONLY | O_DIRECTORY);
     for (long size; (size = SYS(getdents64, fd, entries, sizeof entries)) > 0;)
         for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen)

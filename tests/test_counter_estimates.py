@@ -1,4 +1,4 @@
-"""Counters under a real kernel, in the arm64 guest. Its clock counts instructions, so load changes nothing."""
+"""Counters under a real kernel. The guest's clock counts instructions, so load changes nothing."""
 
 import json
 import shutil

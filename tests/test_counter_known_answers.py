@@ -46,7 +46,7 @@ def assert_known_answers(profile, event="instructions"):
     thousand = profile.function("thousand")
     assert thousand["error"][event] < 0.1 * 1000 * calls
     assert abs(thousand["self"][event] - 1000 * calls) < 30 * calls + 6 * thousand["error"][event]
-    once = profile.function("ten_million")  # it is off by one tick at most, which is under three of its errors
+    once = profile.function("ten_million")  # off by one tick at most, which is under three errors
     assert abs(once["self"][event] - 10_000_000) < 10_000 + 3 * once["error"][event]
     assert profile.self_cost("empty", event) < 30 * calls
 

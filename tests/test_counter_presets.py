@@ -1,4 +1,4 @@
-"""The presets of --events and their ratios, on scripted CPUs: cycles count 2 an instruction, other events 3."""
+"""The presets and their ratios, on scripted CPUs: an instruction is 2 cycles, and 3 of any other event."""
 
 import pytest
 from support import PROGRAMS, compile_program, pmcb, record

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "common/system.h"
-#include "scripts/workloads/known_loops.h"
+#include "doctor/known_loops.h"
 #include <errno.h>
 #include <ftw.h>
 #include <math.h>

@@ -3,7 +3,7 @@
  * tenth of a second on the CPU, or half a second in all, and prints how often. known_loops.h says what a
  * round costs.
  */
-#include "known_loops.h"
+#include "../../collector/doctor/known_loops.h"
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
