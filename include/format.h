@@ -115,6 +115,8 @@ enum thread_field {
     THREAD_NODES,         /* see below */
     THREAD_NOTICE,        /* repeated: a sentence for the report, such as why an event is missing */
     THREAD_TRIGGER,       /* repeated: a trigger that fired or a PMCB_SKIP glob that matched, as written */
+    THREAD_SAMPLES = 40,  /* rows in order of time: see collector/format/samples.h */
+    THREAD_KERNEL_FRAME,  /* repeated, numbered from 1: the varint of its caller or 0, then its name */
 };
 
 enum thread_ending {
@@ -124,10 +126,14 @@ enum thread_ending {
 };
 
 enum thread_flag {
-    THREAD_HAS_HOOKS = 1 << 0,     /* an instrumented function ran */
-    THREAD_PATHS_MERGED = 1 << 1,  /* it has NODE_MERGED nodes */
-    THREAD_NO_PERF = 1 << 2,       /* perf_event_open failed; waits come from the CPU clock */
-    THREAD_NODES_MISSING = 1 << 3, /* it was killed while part of its tree was not in shared memory */
+    THREAD_HAS_HOOKS = 1 << 0,      /* an instrumented function ran */
+    THREAD_PATHS_MERGED = 1 << 1,   /* it has NODE_MERGED nodes */
+    THREAD_NO_PERF = 1 << 2,        /* perf_event_open failed; waits come from the CPU clock */
+    THREAD_NODES_MISSING = 1 << 3,  /* it was killed while part of its tree was not in shared memory */
+    THREAD_SAMPLED = 1 << 8,        /* the merge has joined the collector's samples to it */
+    THREAD_WITHOUT_SHIM = 1 << 9,   /* all that is known of it was seen from outside */
+    THREAD_KERNEL_HIDDEN = 1 << 10, /* ticks in kernel mode were not allowed */
+    THREAD_IN_KERNEL = 1 << 11,     /* some of its samples have kernel frames */
 };
 
 enum event_field {
@@ -187,6 +193,11 @@ enum node_kind {
     NODE_DECLINED,     /* key and module as NODE_FUNCTION: it was to be hooked, and could not be */
     NODE_FILE,         /* key: the THREAD_TEXT that names a file or socket which was waited for */
     NODE_LOCK,         /* key: the address of a lock that was waited for; module: whose data holds it */
+    /*
+     * As NODE_SAMPLE, but its costs are a part of those of the nearest NODE_FUNCTION or NODE_CALL above it,
+     * such as memmove's in a hooked function. They count only when a reader sets them apart.
+     */
+    NODE_PART = 16,
 };
 
 /* The key of a NODE_MERGED. */

@@ -59,12 +59,6 @@ struct node_reader node_reader(const struct stored_thread *thread);
 /* Parent, module and text numbers are in range. Returns false at the end; damage sets `in.failed`. */
 bool node_reader_next(struct node_reader *reader, struct stored_node *node);
 
-/*
- * As NODE_SAMPLE, but its costs are a part of those of the nearest NODE_FUNCTION or NODE_CALL above it,
- * such as memmove's in a hooked function. They count only when a reader sets them apart.
- */
-#define NODE_PART 16
-
 static inline bool node_has_address(const struct stored_node *node)
 {
     return node->kind == NODE_FUNCTION || node->kind == NODE_FRAME || node->kind == NODE_SAMPLE ||

@@ -4,18 +4,6 @@
 
 #include "format/contents.h"
 
-enum sampled_thread_field {
-    THREAD_SAMPLES = 40, /* a row of varints for each struct stored_sample, in order of time */
-    THREAD_KERNEL_FRAME, /* repeated, numbered from 1: the varint of its caller or 0, then its name */
-};
-
-enum sampled_thread_flag {
-    THREAD_SAMPLED = 1 << 8,
-    THREAD_WITHOUT_SHIM = 1 << 9,   /* all that is known of it was seen from outside */
-    THREAD_KERNEL_HIDDEN = 1 << 10, /* ticks in kernel mode were not allowed */
-    THREAD_IN_KERNEL = 1 << 11,     /* some of its samples have kernel frames */
-};
-
 enum sample_kind { SAMPLE_CPU, SAMPLE_BLOCKED, SAMPLE_PREEMPTED, SAMPLE_FIRST_EVENT };
 enum { SAMPLE_KINDS = SAMPLE_FIRST_EVENT + MAX_EVENTS };
 
