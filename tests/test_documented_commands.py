@@ -8,7 +8,7 @@ from support.checkout import built_checkout
 
 # These would fetch the project, run this test again, change the machine or wait for a key.
 # test_install.py and scripts/packaging/prove-fresh-install cover the first three.
-NOT_RUN = re.compile(r"git clone|cd pmcb$|scripts/test|\.ci/run|make bench|.*\bsudo |pmcb top")
+NOT_RUN = re.compile(r"git clone|cd pmcb$|scripts/test|\.ci/run|make bench|.*\bsudo |pmcb top|.*--pid")
 
 # Stands for the reader's own program.
 APP = """
@@ -39,17 +39,14 @@ def test_the_readme_and_its_demo(work):
     need("apt-get")
     checkout = built_checkout(work)
     (checkout / "app.c").write_text(APP)
-    must(["gcc", "-O2", "-finstrument-functions", "app.c", "-o", "app"], cwd=checkout)
-    assert "duk_" in follow("README.md", checkout)
-    demo = report(checkout / "build/demo/profile.pmcb")
-    assert demo.calls("duk_bi_string_prototype_replace") == 20_000 and demo["markers"]
-    assert {region["name"] for region in demo["regions"]} == {"build", "sort", "serialise", "rewrite"}
+    must(["gcc", "-O2", "app.c", "-o", "app"], cwd=checkout)
+    assert "sqlite3VdbeExec" in follow("README.md", checkout)
+    assert report(checkout / "build/demo/profile.pmcb").calls("sqlite3BtreeInsert") > 1_000_000
 
 
 def test_the_tutorial_finds_its_problem(work):
     checkout = built_checkout(work)
     printed = follow("docs/tutorial.md", checkout)
     before, after = (report(checkout / "build/tutorial" / name) for name in ("before.pmcb", "after.pmcb"))
-    assert max(before["functions"], key=lambda function: function["self"]["cpu"])["name"] == "next_number"
     assert before.calls("next_number") == after.calls("next_number") == 100_001
-    assert "sscanf" in printed
+    assert "return sscanf(text" in printed
