@@ -39,6 +39,20 @@ static uint64_t unplaced_of(const struct joined_thread *thread, unsigned kind)
     return (int64_t)rest < 0 ? 0 : rest;
 }
 
+void charge_counted_locks(struct joined_thread *thread)
+{
+    uint64_t *number = thread->stored->number, ticks = 0;
+    bool has_any = false;
+    for (uint32_t node = 1; node < thread->tree.stored_count; node++)
+        has_any |= kind_of(&thread->tree, node) == NODE_COUNTED_CALL;
+    for (size_t i = 0; has_any && i < thread->sample_count; i++)
+        if (thread->samples[i].stored.kind == SAMPLE_CPU && thread->samples[i].home == HOME_SHIM)
+            ticks += thread->samples[i].stored.amount;
+    uint64_t untimed = least(excess(ticks, number[THREAD_SHIM_CPU]), unplaced_of(thread, SAMPLE_CPU));
+    number[THREAD_SHIM_CPU] += untimed;
+    number[THREAD_SHIM_WALL] += untimed;
+}
+
 /* The shim's own leaves under the root have no callers, so the samples replace them. */
 static void empty_root_leaves(struct joined_tree *tree, unsigned kind)
 {

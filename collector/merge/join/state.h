@@ -147,6 +147,9 @@ struct off_times {
     uint64_t known_until, next_record;
 };
 
+/* shares.c: the shim does not time the locks that it only counts, so ticks add them to its share. */
+void charge_counted_locks(struct joined_thread *thread);
+
 /* pairing.c: for each thread of the log, the shim's or NULL. The caller frees the array. */
 struct merged_thread **pair_threads(const struct merge *merge, const struct merged_run *run);
 

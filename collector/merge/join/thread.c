@@ -237,6 +237,7 @@ struct byte_buffer join_thread(struct joined_run *run, const struct logged_threa
 
     if (thread.has_counted && !thread.call_count)
         place_again_past_stale_nodes(&thread);
+    charge_counted_locks(&thread);
     prefer_samples_to_leaves(&thread);
     for (unsigned kind = 0; thread.has_counted && kind < thread.tree.kinds; kind++)
         share_out_overflow(&thread, kind);
