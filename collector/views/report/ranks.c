@@ -71,6 +71,8 @@ static struct table *new_table(const struct report *report, FILE *out)
     add_spread_columns(table, "self", self, report->sort == SORT_TOTAL ? 2 : 0);
     add_spread_columns(table, "total", total, report->sort == SORT_TOTAL ? 0 : 2);
     table_column(table, (struct column){.title = "mean calls", .dispensable = 1});
+    if (report->profile->has_counted_functions)
+        table_column(table, (struct column){.title = "tier", .kind = COLUMN_LABEL, .dispensable = 3});
     table_column(table,
                  (struct column){.title = "function", .kind = COLUMN_TEXT, .key = "function", .place = -1});
     table_column(table, (struct column){.key = "module", .place = -1});
@@ -103,6 +105,8 @@ bool ranks_print(const struct report *report, FILE *out)
         add_spread(table, report, &spread->self);
         add_spread(table, report, &spread->total);
         table_text(table, function_counts_calls(function) ? format_count(spread->calls.mean).text : "-");
+        if (report->profile->has_counted_functions)
+            table_text(table, function_tier(function));
         table_either(table, report->labels[rows[i].function], function->name);
         table_text(table, function->module);
         table_text(table, report->profile->events[report->event].name);

@@ -17,6 +17,8 @@ static void print_costliest(const struct report *report, FILE *out)
     table_column(table,
                  (struct column){.title = first == EVENT_WALL ? "self cpu" : "self wall", .dispensable = 2});
     table_column(table, (struct column){.title = "calls", .dispensable = 1});
+    if (profile->has_counted_functions)
+        table_column(table, (struct column){.title = "tier", .kind = COLUMN_LABEL, .dispensable = 3});
     table_column(table, (struct column){.title = "function", .kind = COLUMN_TEXT});
     for (const struct ranked *row = rows; row < rows + count && row < rows + SUMMARY_ROWS; row++) {
         double cost = (double)row->costs->self[first];
@@ -26,6 +28,8 @@ static void print_costliest(const struct report *report, FILE *out)
         table_text(table, format_ns((double)row->costs->self[second]).text);
         table_whole(table, function_counts_calls(&profile->functions[row->function]), row->costs->calls,
                     format_exact(row->costs->calls));
+        if (profile->has_counted_functions)
+            table_text(table, function_tier(&profile->functions[row->function]));
         table_text(table, report->labels[row->function]);
     }
     table_finish(table, out);

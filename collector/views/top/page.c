@@ -162,6 +162,10 @@ static void add_columns(const struct page *page, const struct top_activity *acti
                                             .dispensable = is_key ? 0 : PROFILE_MAX_EVENTS + i});
         free(group);
     }
+    if (activity->now->has_counted_functions)
+        table_column(
+            table,
+            (struct column){.title = "tier", .kind = COLUMN_LABEL, .dispensable = 2 * PROFILE_MAX_EVENTS});
     table_column(table,
                  (struct column){.title = page->is_tree ? "call path" : "function", .kind = COLUMN_TEXT});
     table_column(table, (struct column){
@@ -186,6 +190,8 @@ static void add_row(const struct top_activity *activity, const struct top_row *e
         add_figure(table, is_counted,
                    format_change(activity, event, activity_total(activity, entry->change, event)));
     }
+    if (activity->now->has_counted_functions)
+        table_text(table, function_tier(function));
     if (entry->depth > DEEPEST_INDENT)
         table_cell(table, "%*s[%u] %s", DEEPEST_INDENT, "", entry->depth, function->short_name);
     else
