@@ -77,7 +77,8 @@ ALLOCATOR = """
 #include <new>
 alignas(64) static char pool[64][1 << 15];
 static int used;
-void *operator new(unsigned long size) { return size > sizeof *pool ? throw std::bad_alloc() : pool[used++]; }"""
+void *operator new(unsigned long size)
+{ return size > sizeof *pool ? throw std::bad_alloc() : pool[used++]; }"""
 
 
 @pytest.mark.parametrize("own_allocator", [False, True])

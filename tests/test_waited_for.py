@@ -128,7 +128,8 @@ def test_a_thread_with_hot_locks_is_named_too_and_so_is_a_lock_on_the_heap(work)
     static pthread_mutex_t *lock;
     static pthread_cond_t ready = PTHREAD_COND_INITIALIZER;
     static volatile int is_done;
-    HELPER void heat(void) { for (int i = 0; i < 1000000; i++) pthread_mutex_lock(lock), pthread_mutex_unlock(lock); }
+    HELPER void heat(void)
+    { for (int i = 0; i < 1000000; i++) pthread_mutex_lock(lock), pthread_mutex_unlock(lock); }
     FUNCTION static void *waiter(void *unused)
     {
         announce(0), pthread_mutex_lock(lock);
@@ -165,7 +166,8 @@ FUNCTION static int from_fifo(const char *path)
     int fd = open(path, O_RDWR);
     return announce(0), read(fd, &byte, 1) + close(fd);
 }
-FUNCTION static int by_stdio(void) { FILE *in = fdopen(ends[0], "r"); return announce(0), fread(&byte, 1, 1, in) + 1; }
+FUNCTION static int by_stdio(void)
+{ FILE *in = fdopen(ends[0], "r"); return announce(0), fread(&byte, 1, 1, in) + 1; }
 FUNCTION static int by_poll(void)
 {
     struct pollfd both[] = {{ends[0], POLLIN}, {listener, POLLIN}};
@@ -221,7 +223,8 @@ def test_a_tcp_connection_is_named_by_both_ends(work):
         socklen_t size = sizeof server;
         int fd = socket(AF_INET, SOCK_STREAM, 0);
         listener = socket(AF_INET, SOCK_STREAM, 0);
-        bind(listener, (void *)&server, size), listen(listener, 1), getsockname(listener, (void *)&server, &size);
+        bind(listener, (void *)&server, size), listen(listener, 1);
+        getsockname(listener, (void *)&server, &size);
         connect(fd, (void *)&server, size), getsockname(fd, (void *)&client, &size);
         printf("127.0.0.1:%d -> 127.0.0.1:%d", ntohs(client.sin_port), ntohs(server.sin_port));
         start(answer, 0);

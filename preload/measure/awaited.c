@@ -99,7 +99,7 @@ static void name_lock(struct thread *thread, void *argument)
 static uint32_t object_node(struct thread *thread, const struct awaited *awaited)
 {
     struct naming_request request = {.which = awaited->which};
-    struct stat status;
+    struct stat status = {0};
     if (awaited->kind == AWAITS_LOCK) {
         request.key = hash_step(hash_step(KEY_LOCK, thread->module_generation), awaited->which);
     } else if (SYS(fstat, (int)awaited->which, &status) == 0) {

@@ -21,18 +21,19 @@ bool bytes_are_wanted(enum call_bytes bytes)
 }
 
 /* operator new calls malloc, for the same bytes. */
-static bool is_inside_its_like(const struct thread *thread, const struct site *site)
+static bool is_inside_allocator(const struct thread *thread)
 {
-    uintptr_t caller = thread->top->key ? thread->top[-1].key & ~KEY_FLAGS : 0;
-    enum call_bytes outer = is_site(caller) ? ((const struct site *)caller)->bytes : NO_BYTES;
-    return outer && (outer <= LAST_ASKED) == (site->bytes <= LAST_ASKED);
+    if (!thread->top->key || !is_site(thread->top[-1].key & ~KEY_FLAGS))
+        return false;
+    const struct site *outer = (const struct site *)(thread->top[-1].key & ~KEY_FLAGS);
+    return outer->bytes && outer->bytes <= LAST_ASKED;
 }
 
 /* As with a page fault, the next boundary takes a reading and gives them to the call. */
 static void add(const struct site *site, uint64_t amount)
 {
     struct thread *thread = this_thread;
-    if (!amount || amount >= ABSURD_BYTES || !thread->alive || is_inside_its_like(thread, site))
+    if (!amount || amount >= ABSURD_BYTES || !thread->alive || is_inside_allocator(thread))
         return;
     for (unsigned i = 0; i < process.events.count; i++)
         if (adds_to(site->bytes, &process.events.events[i]))

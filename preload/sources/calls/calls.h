@@ -1,6 +1,6 @@
 /*
  * Library calls as boundaries. A module's slot for a chosen function is pointed at a stub, which
- * knows its site; so one table and two wrappers serve every function.
+ * knows its site; so one table and two wrappers serve every function. Locks have a shortcut (locks.h).
  */
 #ifndef PMCB_CALLS_H
 #define PMCB_CALLS_H
@@ -8,7 +8,7 @@
 #include "sources/calls/table.h"
 #include "state/sites.h"
 
-/* A site's entry is one of these two. */
+/* A site's entry is one of these two, or leads to the first. */
 void wrap_registers(void);
 void wrap_any(void);
 
