@@ -123,7 +123,8 @@ def trimmed_run(work, with_periods):
     path = run.write(work / "run", packets=[thread.packet(18, 20)])
     for tenth in range(100 * with_periods):
         start, costs = run.values["monotonic"] + tenth * 100 * MS, [0, 0, s.zigzag(100 * MS)]
-        period = s.varints(thread.values["id"], start, 100 * MS, 3, 2, 0, *costs, 2 + nodes[tenth // 10], *costs)
+        rows = [0, *costs, 2 + nodes[tenth // 10], *costs]
+        period = s.varints(thread.values["id"], start, 100 * MS, len(costs), 2, *rows)
         with path.open("ab") as file:
             file.write(s.chunk(CHUNK_PERIODS, period))
     must([COLLECT, "-o", work / "trimmed.pmcb", work / "run"])
@@ -164,8 +165,8 @@ def test_windows_are_listed_and_chosen(work):
     recording = record(work, phases(work, 1000, 7), every=1)
     one, two = recording.profile["windows"]
     assert one["start"] < one["end"] < two["start"] < two["end"]
-    calls = [(part.calls("first"), part.calls("step")) for part in (report(recording.path, "--window", n) for n in "12")]
-    assert calls == [(1, 0), (0, 7)]
+    parts = [report(recording.path, "--window", number) for number in "12"]
+    assert [(part.calls("first"), part.calls("step")) for part in parts] == [(1, 0), (0, 7)]
     assert len(must([PMCB, "report", "--windows", "--csv", recording.path]).splitlines()) == 3
 
 

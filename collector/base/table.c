@@ -166,12 +166,8 @@ void table_whole(struct table *table, bool is_known, uint64_t number, struct fig
 void table_real(struct table *table, double number, struct figure shown)
 {
     if (table->csv)
-        snprintf(shown.text, sizeof shown.text,
-                 !isfinite(number)     ? ""
-                 : fabs(number) < 1000 ? "%.6g"
-                                       : "%.2f",
-                 number);
-    add_cell(table, shown.text, true);
+        snprintf(shown.text, sizeof shown.text, fabs(number) < 1000 ? "%.6g" : "%.2f", number);
+    add_cell(table, table->csv && !isfinite(number) ? "" : shown.text, true);
 }
 
 void table_cell(struct table *table, const char *format, ...)

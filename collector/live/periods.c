@@ -112,10 +112,13 @@ static void sweep_lane(struct period_keeper *keeper, struct arena *arena, const 
 
 static void forget_ended_threads(struct period_keeper *keeper)
 {
-    struct swept_thread *thread, *next;
-    HASH_ITER (hh, keeper->threads, thread, next) {
-        if (thread->last_sweep != keeper->sweeps) {
-            HASH_DEL(keeper->threads, thread);
+    struct swept_thread *thread = keeper->threads;
+    HASH_CLEAR(hh, keeper->threads);
+    for (struct swept_thread *next; thread; thread = next) {
+        next = thread->hh.next;
+        if (thread->last_sweep == keeper->sweeps) {
+            HASH_ADD(hh, keeper->threads, id, sizeof thread->id, thread);
+        } else {
             free(thread->written);
             free(thread);
         }

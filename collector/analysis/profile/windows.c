@@ -38,7 +38,8 @@ static struct pause_switch *read_switches(const struct profile *profile, size_t 
             *APPEND(switches, *count) = read;
     }
     chunk_reader_close(reader);
-    SORT(switches, *count, by_time);
+    if (switches)
+        SORT(switches, *count, by_time);
     return switches;
 }
 
