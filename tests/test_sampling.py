@@ -2,12 +2,14 @@
 
 import json
 import os
+import platform
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 from support import COLLECT, PMCB, as_user, compile_program, must, need, record, report, run, wait_until
+from support.guest import run_in_guest
 from support.programs import HOOKS, PROGRAMS
 from support.puppet import Background
 
@@ -56,6 +58,20 @@ def test_paths_lead_through_threads_libc_signal_handlers_and_forks(work, user):
 )
 def test_paths_are_whole_however_the_program_was_built(work, flags):
     assert_paths_are_whole(record(work, [program(*flags), "paths"]).profile)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the assembly is for x86-64")
+def test_assembly_with_no_unwind_table_does_not_borrow_an_outer_frame_pointer(work):
+    source = """
+        __asm__(".text; .type bare, @function; bare: push $0; 1: dec %rdi; jnz 1b; pop %rax; ret; .size bare, .-bare");
+        void bare(long);
+        __attribute__((noipa)) void middle(void) { bare(200000000); }
+        __attribute__((noipa, optimize("no-omit-frame-pointer"))) void outer(void) { middle(); }
+        int main(void) { outer(); return 0; }
+    """
+    recording = record(work, compile_program(source, *PLAIN, hooks=None))
+    paths = recording.profile.paths("bare")
+    assert paths and paths <= {"[unknown callers];bare", "main;outer;middle;bare"}
 
 
 def test_a_late_library_is_unwound_through(work):
@@ -288,3 +304,17 @@ def test_bad_attachments_are_refused_in_one_line(work, options, words):
     status, _, err = run([COLLECT, *options], cwd=work)
     assert status in (2, 125) and words in err and err.count("\n") == 1
     assert os.listdir(work) == []
+
+
+@pytest.mark.guest
+def test_paths_are_whole_on_arm64(work):
+    shutil.copy(program(guest=True), work / "plain")
+    shutil.copy(program("-static", "-mbranch-protection=standard", guest=True), work / "alone")
+    script = "for name in plain alone; do ./pmcb-collect -q -o out/$name.pmcb -- ./$name paths park generated; done"
+    result = run_in_guest(work, script, env={"PMU_GUEST_SMP": 1})
+    assert result.status == 0, result.err
+    for name in ("plain", "alone"):
+        profile = report(work / "out" / f"{name}.pmcb")
+        assert_paths_are_whole(profile)
+        assert under(profile, "main;park", "wall") > 300 * MS
+        assert under(profile, "main;generated;JS:*spin wheel") > 0

@@ -61,6 +61,21 @@ static bool is_return_address(const struct walker *walker, uint64_t address)
            ends_in_call(code);
 }
 
+/* A function that leaves rbp alone would be given the return address of some outer one, which has rules. */
+static bool called_other_code(const struct walker *walker, uint64_t return_address)
+{
+    uint8_t code[CONSTANT_BYTES];
+    int32_t distance;
+    struct code_place callee;
+    if (!constant_read(walker->constants, return_address - sizeof code, code))
+        return true;
+    if (code[3] != 0xe8)
+        return false;
+    memcpy(&distance, code + 4, sizeof distance);
+    return walker->locate(walker->context, return_address + (uint64_t)distance, &callee) && callee.rules &&
+           !rule_table_is_plt(callee.rules, callee.address) && rule_table_find(callee.rules, callee.address);
+}
+
 /* How far above the stack pointer the return address is, where the next instructions tell; otherwise -1. */
 static int return_slot(const struct walker *walker)
 {
@@ -79,7 +94,6 @@ static int return_slot(const struct walker *walker)
 bool guess_caller(struct walker *walker, const struct code_place *place, struct walk_cursor *caller,
                   uint64_t *cfa)
 {
-    (void)place;
     uint64_t sp = walker->cursor.registers.value[REGISTER_SP], address;
     int slot = return_slot(walker);
     /* A function that has no frame, or not yet, has its return address on top. */
@@ -87,7 +101,8 @@ bool guess_caller(struct walker *walker, const struct code_place *place, struct 
         is_return_address(walker, address))
         slot = 0;
     if (slot < 0)
-        return follow_frame_pointer(walker, caller, cfa);
+        return follow_frame_pointer(walker, caller, cfa) &&
+               !(place->rules && called_other_code(walker, caller->registers.value[REGISTER_PC]));
     *cfa = sp + (uint64_t)slot + WORD;
     if (!stack_read(&walker->stack, *cfa - WORD, &address))
         return false;
@@ -143,15 +158,22 @@ bool guess_caller(struct walker *walker, const struct code_place *place, struct 
     const struct registers *registers = &walker->cursor.registers;
     if (walker->cursor.has_returned || !register_is_known(registers, REGISTER_RETURN))
         return follow_frame_pointer(walker, caller, cfa);
-    uint64_t link = plain_code_address(registers->value[REGISTER_RETURN]);
+    uint64_t link = plain_code_address(registers->value[REGISTER_RETURN]), saved;
     struct code_place linked;
-    /* Generated code that the link register leads out of has not made a call, nor perhaps a frame. */
-    bool is_leaf = place->rules ? rule_table_is_plt(place->rules, place->address)
-                                : walker->locate(walker->context, link, &linked) && linked.rules;
-    if (!is_leaf)
+    /* Code that the link register leads out of has made no call. It has a frame only if that holds the link.
+     */
+    bool is_plt = place->rules && rule_table_is_plt(place->rules, place->address);
+    bool leads_out = walker->locate(walker->context, link, &linked) && linked.rules &&
+                     rule_table_find(linked.rules, linked.address - 1);
+    bool has_frame = register_is_known(registers, REGISTER_FP) &&
+                     stack_read(&walker->stack, registers->value[REGISTER_FP] + WORD, &saved) &&
+                     plain_code_address(saved) == link;
+    if (!is_plt && (!leads_out || has_frame))
         return follow_frame_pointer(walker, caller, cfa);
     *cfa = registers->value[REGISTER_SP];
     return_to(walker, link, *cfa, caller);
+    if (place->rules && !is_plt) /* it may have made room for its variables */
+        caller->registers.known &= ~(UINT64_C(1) << REGISTER_SP);
     return true;
 }
 

@@ -153,9 +153,9 @@ void prefer_samples_to_leaves(struct joined_thread *thread)
     for (struct placed_sample *sample = thread->samples; sample < thread->samples + thread->sample_count;
          sample++) {
         const struct placement *placement = &thread->placements[sample->placement];
-        if (sample->stored.kind != SAMPLE_CPU || !placement->is_patched || sample->home < HOME_PART)
+        if (sample->stored.kind >= SAMPLE_FIRST_EVENT || !placement->is_patched || sample->home < HOME_PART)
             continue;
-        is_sampled[placement->measured] = true;
+        is_sampled[placement->measured] |= sample->stored.kind == SAMPLE_CPU;
         sample->home = sample->home == HOME_LEAF ? HOME_CALLEE : sample->home;
     }
     for (uint32_t leaf = 1; leaf < tree->stored_count; leaf++) {
