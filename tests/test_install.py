@@ -126,18 +126,34 @@ def test_the_tarball_builds_with_the_users_compiler_and_flags(work):
     assert_profiles(source / "build/pmcb-collect", work)
 
 
-def test_a_missing_library_stops_make_with_the_packages_name(checkout, work):
+def make_with_headers(checkout, work, target, replaced):
+    """Makes `target` as if some of /usr/include were other text, or with None, were not there."""
     search_path = run(["gcc", "-E", "-v", "-x", "c", "/dev/null"]).err
     directories = [
         line.strip() for line in search_path.split("\n") if re.fullmatch(r" /\S+/include\S*", line)
     ]
     (work / "include").mkdir()
     for entry in Path("/usr/include").iterdir():
-        if entry.name not in ("gelf.h", "uthash.h"):
+        if entry.name not in replaced:
             (work / "include" / entry.name).symlink_to(entry)
+        elif replaced[entry.name] is not None:
+            (work / "include" / entry.name).write_text(replaced[entry.name])
     flags = " ".join(f"-isystem {work / 'include' if d == '/usr/include' else d}" for d in directories)
-    status, _, err = run(
-        ["make", "-s", "-C", checkout, "CC=gcc", f"BUILD={work}/build", f"CPPFLAGS=-nostdinc {flags}"]
+    return run(
+        ["make", "-s", "-C", checkout, "CC=gcc", f"BUILD={work}/build", f"CPPFLAGS=-nostdinc {flags}", target]
     )
-    assert status != 0 and err.split("\n")[0].endswith("apt-get install libelf-dev uthash-dev")
-    assert not list(work.rglob("build/**/*.o"))
+
+
+def test_make_names_what_is_missing_or_too_old_once(checkout, work):
+    status, _, err = make_with_headers(
+        checkout, work, "all", {"lzma.h": None, "uthash.h": None, "zstd.h": ""}
+    )
+    assert status != 0 and err.count("apt-get install liblzma-dev uthash-dev\n") == 1
+    assert "at least zstd 1.4 (libzstd-dev)" in err and not list(work.rglob("build/**/*.o"))
+
+
+def test_an_optional_library_is_left_out_and_doctor_will_say_so(checkout, work):
+    target = work / "build/tool/collector/doctor/build.c.o"
+    status, _, err = make_with_headers(checkout, work, target, {"Zydis": None, "capstone": None})
+    assert status == 0 and "built without annotate --asm" in err
+    assert b"annotate --asm" in target.read_bytes()
