@@ -356,7 +356,7 @@ def test_atrace_forms_that_do_not_pair_or_parse_stay_markers(work):
         (json.dumps({KEY: mark("1.0", "x") * 2}).encode()[:-9], [], "cut short"),
         (b"TRACE:\n" + zlib.compress(mark("1.0", "x").encode() * 9)[:-6], [], "damaged compressed"),
     ],
-    ids="empty binary utf-16 two-clocks wrong-clock unknown-clock missing raw graph json cut-json cut-zlib".split(),
+    ids="empty binary utf-16 clocks wrong-clock odd-clock missing raw graph json cut-json cut-zlib".split(),
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(work, text, options, message):
     if text is not None:

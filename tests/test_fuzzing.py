@@ -76,7 +76,7 @@ def ftrace_seeds():
      app-7   0d.Lh1.. 100us+: print: ip=x buf=G|7|disk|read|1
   <idle>-0   0d.h3. 200us : (+100) irq_handler_entry: irq=3
      app 7 0 9 00000001 00000000 [4c958] 0.300ms (+0.1ms): vfs_read+0x4/0x30 <-ksys_read
-     app-7   0d..2. 400us#: sched_switch: prev_comm=app prev_pid=0x7 (7) prev_prio=0x1 (1) prev_state=0x2 (2) \
+     app-7   0d..2. 400us#: sched_switch: prev_comm=app prev_pid=0x7 (7) prev_prio=1 prev_state=0x2 (2) \
 next_comm=b next_pid=8 next_prio=1
      app-7   0...1. 500us : tracing_mark_write: H|7|disk|1
      app-7   0...1. 600us : tracing_mark_write: C|7|load|0.5

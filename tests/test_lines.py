@@ -253,7 +253,8 @@ def test_page_faults_fall_on_their_line_in_a_real_run(work, hooks):
         #include <sys/mman.h>
         static inline __attribute__((always_inline, no_instrument_function)) void touch(volatile char *at)
         { *at = 1; }
-        __attribute__((noipa)) void fill(char *pages) { for (long i = 0; i < 200; i++) touch(pages + (i << 16)); }
+        __attribute__((noipa)) void fill(char *pages)
+        { for (long i = 0; i < 200; i++) touch(pages + (i << 16)); }
         int main(void) {
             char *pages = mmap(0, 200 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             madvise(pages, 200 << 16, MADV_NOHUGEPAGE);

@@ -464,7 +464,9 @@ LOADER = """
         if (how == 'm' || how == 'f')
             sprintf(path, "/proc/self/fd/%d", fd);
         void *plugin = dlopen(path, RTLD_NOW);
-        if (how == 'c' ? chdir("/") : how == 'r' ? rename("other.so", "libplugin.so") : how != 'f' && unlink("libplugin.so"))
+        if (how == 'c'   ? chdir("/")
+            : how == 'r' ? rename("other.so", "libplugin.so")
+                         : how != 'f' && unlink("libplugin.so"))
             return 1;
         return ((int (*)(int))dlsym(plugin, "bake"))(1) != 2;
     }

@@ -132,10 +132,12 @@ static char *add_scope(char *name, Dwarf_Die *scope, bool holds_call_operator)
 {
     int line = 0;
     dwarf_decl_line(scope, &line);
-    char *longer = dwarf_diename(scope)                    ? xasprintf("%s%s::", name, dwarf_diename(scope))
-                   : dwarf_tag(scope) == DW_TAG_namespace ? xasprintf("%s(anonymous namespace)::", name)
-                   : line && holds_call_operator ? xasprintf("%s{lambda at %d}::", name, line)
-                   : xasprintf("%s{%s}::", name, holds_call_operator ? "lambda" : "unnamed type");
+    const char *own = dwarf_diename(scope);
+    if (!own && dwarf_tag(scope) == DW_TAG_namespace)
+        own = "(anonymous namespace)";
+    else if (!own && !(holds_call_operator && line))
+        own = holds_call_operator ? "{lambda}" : "{unnamed type}";
+    char *longer = own ? xasprintf("%s%s::", name, own) : xasprintf("%s{lambda at %d}::", name, line);
     free(name);
     return longer;
 }

@@ -22,7 +22,7 @@ struct table_entry {
     uint8_t binding;      /* STB_* */
     bool has_size;        /* if not, it ends at the next symbol at the latest */
     bool is_exported;     /* in .dynsym */
-    bool is_apart; /* a piece that is shown under its whole name */
+    bool is_apart;        /* a piece that is shown under its whole name */
     bool is_ifunc;        /* it stands at its resolver */
     uint32_t source_file; /* counts STT_FILE symbols; 0 unless the symbol is static */
 };
