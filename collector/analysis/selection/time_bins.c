@@ -1,7 +1,8 @@
 #include "analysis/selection/time_bins.h"
 #include "analysis/profile/excerpt.h"
-#include "analysis/profile/source.h"
+#include "analysis/profile/kernel_parts.h"
 #include "analysis/timeline/charges.h"
+#include "format/frame_tree.h"
 
 enum { USUAL_BINS = 2000, MOST_BINS = 100000, MOST_WINDOWS = 1000, USUAL_LONGEST_STEP = 100 * 1000 * 1000 };
 
@@ -138,6 +139,51 @@ static void add_measured(void *binning, const struct charge *all, const struct c
     spread(binning, shim, BIN_SHIM);
 }
 
+/* A charge knows only the program's own path, so each sample in the kernel moves its cost on from there. */
+static void move_into_kernel(struct binning *binning, uint32_t thread, const struct thread_reader *reader)
+{
+    struct frame_tree parts = frame_tree_new();
+    for (size_t i = 0; i < reader->kernel_part_count; i++)
+        frame_tree_append(&parts, (struct tree_frame){.parent = reader->kernel_parts[i].node,
+                                                      .address = reader->kernel_parts[i].frame});
+    struct wire_reader rows = wire_reader(reader->stored.samples.bytes, reader->stored.samples.size);
+    for (struct stored_sample sample = {0}; get_sample(&rows, &sample);) {
+        uint32_t part = frame_tree_find(
+            &parts, (struct tree_frame){.parent = sample.node, .address = sample.kernel_frame});
+        unsigned column = sample.kind - SAMPLE_FIRST_EVENT;
+        if (!part || sample_is_wait(sample.kind) ||
+            (sample.kind != SAMPLE_CPU &&
+             (column >= reader->stored.event_count || reader->events[column].event < 0)))
+            continue;
+        const struct thread_node *ends[] = {&reader->nodes[sample.node],
+                                            &reader->nodes[reader->rows.count + part - 1]};
+        for (size_t i = 0; i < COUNT_OF(ends); i++) {
+            struct charge charge = {.thread = thread, .time = {sample.time, sample.time}};
+            double amount = i ? (double)sample.amount : -(double)sample.amount;
+            if (sample.kind == SAMPLE_CPU)
+                charge.costs[EVENT_WALL] = charge.costs[EVENT_CPU] = amount;
+            else
+                charge.costs[reader->events[column].event] = amount * reader->events[column].scale;
+            spread(binning, &charge, ends[i]->draft->index);
+        }
+    }
+    frame_tree_free(&parts);
+}
+
+static void add_kernel_samples(struct binning *binning)
+{
+    struct thread_reader reader = {.profile = binning->profile};
+    struct stored_node row;
+    for (uint32_t thread = 0; thread < binning->profile->thread_count; thread++) {
+        if (!thread_reader_open(&reader, thread))
+            continue;
+        while (thread_reader_next(&reader, &row))
+            continue;
+        move_into_kernel(binning, thread, &reader);
+    }
+    thread_reader_free(&reader);
+}
+
 static int compare_entries(const void *left, const void *right)
 {
     const struct bin_entry *a = left, *b = right;
@@ -158,6 +204,8 @@ struct time_bins *time_bins_compute(const struct profile *profile, size_t most_e
     set_edges(&binning, step);
     charges_walk(profile, &(struct charge_visitor){
                               .context = &binning, .charge = add_charge, .measured = add_measured});
+    if (profile->source->scope.with_kernel)
+        add_kernel_samples(&binning);
     for (const struct bin_sum *sum = bins->sums; sum; sum = sum->hh.next)
         *APPEND(bins->entries, bins->entry_count) =
             (struct bin_entry){sum->key.bin, sum->key.path, sum->values};
