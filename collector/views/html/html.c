@@ -21,7 +21,7 @@ static void write_events(const struct profile *profile, struct json *json)
         json_bool(json, "partial", event->partial);
         json_double(json, "runningShare", event->running_share);
         json_begin_array(json, "methods");
-        for (enum read_method method = READ_RDPMC; method <= READ_SAMPLED; method++)
+        for (enum read_method method = READ_RDPMC; method < READ_METHODS; method++)
             if (event->methods >> method & 1)
                 json_string(json, NULL, read_method_name(method));
         json_end_array(json);
