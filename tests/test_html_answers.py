@@ -116,7 +116,9 @@ def test_wakers_from_live_ftrace(browser, work):
     woken = [wait for wait in recording.profile["waits"] if wait["waker"] == "holder"]
     page = browser.open(export(recording.path), "waits&search=holder")
     rows = [row for row in page.table() if row["By"] == "holder" and row["State"] != "preempted"]
-    assert rows and all(any(row["Where"].startswith(" ← ".join(wait["frames"][::-1])) for row in rows) for wait in woken)
+    assert rows and all(
+        any(row["Where"].startswith(" ← ".join(wait["frames"][::-1])) for row in rows) for wait in woken
+    )
     assert "record as root" not in page.text(".toolbar")
 
 
@@ -344,6 +346,31 @@ def test_lines_and_inlined_frames_are_the_terminals(browser, work):
     assert page.press("DOWN").texts("#lines .bar")[0][0] == f"prog.c:{costliest['line']}"
     assert "stir" not in selfs(page.press("2"))
     assert "stir" in selfs(page.choose("Frames", "with inlined"))
+    assert "Seen in samples" in page.press("3", "/", "main", "ENTER").text(".status"), "the flame chart"
+
+
+def test_runtime_and_kernel_frames_are_the_terminals(browser, work):
+    source = """
+        #include <string.h>
+        #include <sys/random.h>
+        static char buffer[1 << 20];
+        __attribute__((noipa)) void clear(int byte) { memset(buffer, byte, sizeof buffer); }
+        __attribute__((noipa)) void fill(void) { getrandom(buffer, sizeof buffer, 0); }
+        int main(void) { for (int i = 0; i < 3000; i++) { clear(i); if (i % 100 == 0) fill(); } }
+    """
+    recording = record(work, compile_program(source)).path
+    page = browser.open(export(recording, "--event", "cpu"), "functions")
+    assert not any("memset" in name for name in selfs(page))
+    assert any("memset" in name for name in selfs(page.choose("Frames", "runtime apart")))
+
+    in_range = report(recording, "--kernel-frames", "--time", "0..100")["functions"]
+    wanted = {f["name"] for f in in_range if f["module"] == "[kernel]" and f["self"]["cpu"]}
+    if not wanted:
+        pytest.skip("this user may not sample the kernel")
+    page.open(recording.with_suffix(".html"), "functions&frames=kernel&time=0..100")
+    assert {
+        row["Function"] for row in page.table() if row["Module"] == "[kernel]" and row["Self"] != "0"
+    } == wanted
 
 
 def test_a_wait_names_its_lock_and_who_held_it(browser, work):

@@ -109,3 +109,17 @@ def test_fractional_counters_and_named_tracks(ask, work):
             where 'disk' in (track.name, thread.name) order by ts""",
     )
     assert counters == [[0.75]] and slices == [["flush", 2_000_000], ["full", 0]]
+
+
+def test_a_program_without_hooks_gets_a_flame_chart(ask, work):
+    source = """
+        static volatile long sink;
+        __attribute__((noipa)) void burn(void) { for (long i = 0; i < 30000000; i++) sink++; }
+        int main(void) { burn(); sink++; }
+    """
+    (callers,) = ask(
+        record(work, compile_program(source, hooks=None)).path,
+        """select distinct parent.name from slice join slice parent on parent.id = slice.parent_id
+            where slice.name = 'burn'""",
+    )
+    assert ["main"] in callers

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/version.h"
-#include "format/samples.h"
 #include "views/html/page.h"
 #include "views/html/variants.h"
 #include "views/ratios.h"

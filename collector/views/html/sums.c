@@ -1,4 +1,6 @@
 /* The sums of one reading of the recording: by function, module, line, region, wait and path. */
+#include <string.h>
+
 #include "analysis/profile/sums.h"
 #include "views/costs.h"
 #include "views/html/page.h"
@@ -31,10 +33,13 @@ static void write_totals(const struct profile *profile, struct json *json)
     json_end_object(json);
 }
 
-static const char *kind_of_function(unsigned flags)
+static const char *kind_of_function(const struct function *function)
 {
+    unsigned flags = function->flags;
     if (flags & FUNCTION_PSEUDO)
         return "pseudo";
+    if (strcmp(function->module, KERNEL_MODULE) == 0)
+        return "kernel";
     return flags & FUNCTION_INLINED ? "inlined" : flags & FUNCTION_LIBRARY ? "library" : "plain";
 }
 
@@ -53,7 +58,7 @@ static void write_functions(const struct sources *sources, struct json *json)
         page_text(json, "module", function->module);
         page_text(json, "file", function->file);
         json_uint(json, "line", function->line);
-        json_string(json, "kind", kind_of_function(function->flags));
+        json_string(json, "kind", kind_of_function(function));
         json_string(json, "tier", function_tier(function));
         page_text(json, "aliases", function->aliases);
         html_write_count(json, "calls", function_counts_calls(function), costs->calls);

@@ -62,6 +62,7 @@ export function namedColour(hue, name, spread = 24) {
 
 const OTHER_MODULE_HUES = [150, 195, 340, 120];
 export const LIBRARY_CALL_HUE = 255;
+export const KERNEL_HUE = 305;
 export const REGION_HUE = 300;
 
 /** @param {number} rank Of the module, by cost. */
@@ -74,5 +75,6 @@ export function moduleHue(rank) {
 export function functionColour(func, moduleRank) {
   if (func.kind === "pseudo") return neutralColour();
   if (func.kind === "library") return namedColour(LIBRARY_CALL_HUE, func.name);
+  if (func.kind === "kernel") return namedColour(KERNEL_HUE, func.name);
   return namedColour(moduleHue(moduleRank), func.name, moduleRank === 0 ? 48 : 24);
 }

@@ -1,6 +1,13 @@
 // The flame graph of a profile: by call path, inverted or by module, and coloured by module or by a ratio.
 
-import { divergingColour, fillColour, LIBRARY_CALL_HUE, moduleHue, neutralColour } from "pmcb/colours.js";
+import {
+  divergingColour,
+  fillColour,
+  KERNEL_HUE,
+  LIBRARY_CALL_HUE,
+  moduleHue,
+  neutralColour,
+} from "pmcb/colours.js";
 import { element, fill, legendEntry, legendRamp, Menu } from "pmcb/dom.js";
 import { FlameGraph } from "pmcb/flame_graph.js";
 import { explainName } from "pmcb/glossary.js";
@@ -39,6 +46,8 @@ function colourByModule(profile, tree) {
     .map((name, rank) => legendEntry(fillColour(moduleHue(rank), 0.9), name));
   if (tree.frames.some((frame) => frame.kind === "library"))
     legend.push(legendEntry(fillColour(LIBRARY_CALL_HUE, 0.9), "library calls"));
+  if (tree.frames.some((frame) => frame.kind === "kernel"))
+    legend.push(legendEntry(fillColour(KERNEL_HUE, 0.9), "kernel"));
   return { colour: (node) => profile.colourOf(frameOf(tree, node)), legend };
 }
 
@@ -100,7 +109,11 @@ function describe(profile, tree, node, ratio) {
   if (ratio) facts.push([ratio.name, ratio.format(ratioAt(tree, ratio, node))]);
   if (frame?.module && graph !== "modules") facts.push(["in", frame.module]);
   if (frame?.tier) facts.push(["tier", frame.kind === "inlined" ? "sampled, inlined" : frame.tier]);
-  return { title: frame?.name ?? "all functions", facts, note: frame && explainName(frame.name) };
+  return {
+    title: frame?.name ?? "all functions",
+    facts,
+    note: frame && graph !== "modules" ? explainName(frame.name) : null,
+  };
 }
 
 /** @param {Profile} profile */

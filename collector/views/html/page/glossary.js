@@ -6,6 +6,7 @@ const BRACKETED = new Map([
   ["[unknown callers]", "Stands for callers that could not be found. The frames below it are right."],
   ["[merged paths]", "The call tree was full, so the functions below this frame have lost their callers."],
   ["[kernel]", "Time in the kernel for which no call path of the program was seen."],
+  ["[generated code]", "Code that was made at run time, and that no perf map file names."],
   ["[unplaced]", "Cost that was measured, but could not be given to a function."],
   ["[plt]", "The stubs through which this module calls other modules."],
   ["[interrupt]", "An interrupt, such as a timer's or a disk's."],

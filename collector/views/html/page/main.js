@@ -37,7 +37,7 @@ function showProfileHeading({ data, ratios, sums }) {
     recording.hosts > 1 && counted(recording.hosts, "host"),
     recording.processes > 1 && counted(recording.processes, "process", "processes"),
     recording.threads > 0 && counted(recording.threads, "thread"),
-    describeSampling(recording),
+    describeSampling(data),
     recording.realtime > 0 && started,
   ];
   /** @type {Fact[]} */

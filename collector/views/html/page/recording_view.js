@@ -4,13 +4,14 @@ import { element, factList, muted } from "pmcb/dom.js";
 import { Table } from "pmcb/table.js";
 import { counted, formatCost, formatExact, formatPercent } from "pmcb/units.js";
 
-/** @import {CountedEvent, Declined, ProfileData, Recording, Thread} from "pmcb/data.js" */
+/** @import {CountedEvent, Declined, ProfileData, Thread} from "pmcb/data.js" */
 /** @import {Profile} from "pmcb/profile.js" */
 /** @import {Column} from "pmcb/table.js" */
 
-/** @param {Recording} recording */
-export function describeSampling({ every, leastEvery }) {
-  if (every === 0) return "kernel events only";
+/** @param {ProfileData} data */
+export function describeSampling({ recording: { every, leastEvery, threads }, sums }) {
+  if (threads === 0) return "kernel events only";
+  if (!sums.functions.some(({ kind, tier }) => kind === "plain" && tier !== "sampled")) return "sampled";
   if (every === 1) return "every boundary measured";
   return `1 boundary in ${leastEvery < every ? `${leastEvery} to ` : ""}${every} measured`;
 }
@@ -92,7 +93,7 @@ export function recordingView({ data, shell }) {
     ["Command", recording.command],
     ["Part", data.sums.selection ?? ""],
     ["System", recording.kernel && `Linux ${recording.kernel}, ${recording.machine}`],
-    ["Sampling", describeSampling(recording)],
+    ["Sampling", describeSampling(data)],
     ["Settings", recording.settings.join("  ")],
     ["Timeline", `${counted(recording.records, "record")}, ${formatExact(recording.lost)} of them lost`],
     ["Exported by", `pmcb ${data.version}`],

@@ -95,7 +95,14 @@ export function byModule(tree) {
   /** @type {Frame[]} */
   const frames = names.map((module) => {
     const name = module || "no module";
-    return { kind: module ? "plain" : "pseudo", tier: "", label: name, name, shortName: name, module };
+    return {
+      kind: module === "[kernel]" ? "kernel" : module ? "plain" : "pseudo",
+      tier: "",
+      label: name,
+      name,
+      shortName: name,
+      module,
+    };
   });
   return built.finish(
     frames,
