@@ -8,8 +8,8 @@ static ALWAYS_INLINE bool is_quick_by_cycles(const struct thread *thread, uint64
     *cycles = 0;
     if (unlikely(due == DUE_FULL_READING || !clock_has_cycles))
         return false;
-    if (due == DUE_SEGMENT_END)
-        *cycles = read_cycle_clock();
+    if (due == DUE_SEGMENT_END && !(*cycles = read_cycle_clock()))
+        __builtin_unreachable();
     return true;
 }
 
@@ -24,8 +24,8 @@ static ALWAYS_INLINE bool claim_quick_reading(struct place at, uintptr_t sp, uin
         return false;
     thread->busy = sp;
     compiler_barrier();
-    if (likely(thread->due == (cycles ? DUE_SEGMENT_END : DUE_PROBE) && thread->countdown < 0 &&
-               !kernel_has_news(thread, at.lane)))
+    if (likely((cycles ? thread->due == DUE_SEGMENT_END : thread->due == DUE_PROBE) &&
+               thread->countdown < 0 && !kernel_has_news(thread, at.lane)))
         return true;
     thread->busy = 0;
     return false;
