@@ -111,9 +111,8 @@ static bool run_round(struct drill *drill)
 static bool keep_recording(const struct drill *drill, const char *output)
 {
     struct collection collection = {.output = output};
-    char error[MESSAGE_BYTES];
     collection_add(&collection, drill->recording, NULL);
-    bool stored = collection_store(&collection, error) || fail("%s", error);
+    bool stored = collection_store(&collection);
     if (stored)
         collection_announce(&collection);
     collection_free(&collection);

@@ -173,12 +173,9 @@ static void print_flags_without(const struct tiny_functions *tiny, const struct 
 
 static int advise_from_recording(const struct request *request, const struct compiler *compiler)
 {
-    char error[MESSAGE_BYTES];
-    struct profile *profile = profile_load(request->recording, error);
-    if (!profile) {
-        notice("%s", error);
+    struct profile *profile = profile_read(request->recording, NULL);
+    if (!profile)
         return STATUS_ERROR;
-    }
     for (size_t i = 0; i < profile->notice_count; i++)
         if (profile->notices[i].level == NOTICE_DAMAGE)
             notice("%s", profile->notices[i].text);

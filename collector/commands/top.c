@@ -59,14 +59,16 @@ struct watch {
 
     struct profile *before, *now;
     uint64_t before_time, now_time, next_time;
-    char error[MESSAGE_BYTES]; /* why the last look failed, while the run was going */
+    const char *cause; /* why the last look failed, to be shown once the terminal is given back */
 };
 
 /* A collector removes its directory when the run ends, so a last look may fail. */
 static bool look(struct watch *watch)
 {
     uint64_t began = monotonic_ns();
-    struct profile *profile = target_profile(&watch->target, watch->error);
+    failures_hold();
+    struct profile *profile = target_profile(&watch->target);
+    watch->cause = failures_release();
     uint64_t rest = (monotonic_ns() - began) * (REST_PER_WORK + 1);
     watch->next_time = began + (rest > watch->interval ? rest : watch->interval);
     watch->page.has_ended = !target_is_going(&watch->target);
@@ -197,17 +199,17 @@ static bool choose_sort(struct watch *watch, const char *name)
 static bool show(struct watch *watch, const struct arguments *arguments)
 {
     if (!look(watch))
-        return fail("%s", watch->error);
+        return fail("%s", watch->cause);
     if (!choose_sort(watch, arguments->option[OPTION_SORT] ?: "cpu"))
         return false;
     if (arguments->option[OPTION_BATCH] || !terminal_is_capable(stdout) || !isatty(STDIN_FILENO))
-        return run_batch(watch) || fail("%s", watch->error);
+        return run_batch(watch) || fail("%s", watch->cause);
     if (!screen_open())
         return false;
     timeout(0);
     bool worked = interact(watch);
     endwin();
-    return worked || fail("%s", watch->error);
+    return worked || fail("%s", watch->cause);
 }
 
 static bool open_target(struct target *target, const struct arguments *arguments)

@@ -8,7 +8,6 @@
 #include "format/reader.h"
 #include "base/memory.h"
 #include "common/chunk.h"
-#include "format/explain.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -295,82 +294,78 @@ static const char *foreign_kind(const uint8_t *start, size_t size)
     return "not a pmcb recording; name a file that pmcb-collect wrote";
 }
 
-static bool read_file_header(struct chunk_reader *reader, const char *path, enum file_kind kind,
-                             char error[MESSAGE_BYTES])
+static bool read_file_header(struct chunk_reader *reader, const char *path, enum file_kind kind)
 {
     struct file_header header = {0};
     size_t size = reader->status.size < sizeof header ? reader->status.size : sizeof header;
     const uint8_t *bytes = view(reader, 0, size);
     if (!bytes)
-        return explain(error, "cannot read %s: %m", path);
+        return fail("cannot read %s: %m", path);
     memcpy(&header, bytes, size);
 
     if (size == 0)
-        return explain(error, "%s is empty; record or copy it again", path);
+        return fail("%s is empty; record or copy it again", path);
     if (memcmp(header.magic, FORMAT_MAGIC, size < sizeof header.magic ? size : sizeof header.magic) != 0)
-        return explain(error, "%s is %s", path, foreign_kind(bytes, size));
+        return fail("%s is %s", path, foreign_kind(bytes, size));
     if (size < sizeof header)
-        return explain(error, "%s is cut short within its header; record or copy it again", path);
+        return fail("%s is cut short within its header; record or copy it again", path);
     if (header.checksum != crc32c(&header, offsetof(struct file_header, checksum)))
-        return explain(error, "%s has a damaged header; record or copy it again", path);
+        return fail("%s has a damaged header; record or copy it again", path);
     if (header.version > FORMAT_VERSION)
-        return explain(error, "%s has format %u, but this pmcb reads up to %u; upgrade pmcb", path,
-                       header.version, FORMAT_VERSION);
+        return fail("%s has format %u, but this pmcb reads up to %u; upgrade pmcb", path, header.version,
+                    FORMAT_VERSION);
     if (header.size < sizeof header || header.size > MAX_FILE_HEADER_BYTES)
-        return explain(error, "%s has a damaged header; record or copy it again", path);
+        return fail("%s has a damaged header; record or copy it again", path);
     if (header.kind != kind)
-        return explain(error, "%s is %s, not %s; %s", path, kind_name(header.kind), kind_name(kind),
-                       header.kind == FILE_RECORDING ? "give it a name that ends in .pmcb"
-                                                     : "give its directory to pmcb-collect");
+        return fail("%s is %s, not %s; %s", path, kind_name(header.kind), kind_name(kind),
+                    header.kind == FILE_RECORDING ? "give it a name that ends in .pmcb"
+                                                  : "give its directory to pmcb-collect");
     start_reading(reader, header.size, kind == FILE_TIMELINE || kind == FILE_KERNEL);
     return true;
 }
 
-static bool is_plain_file(const struct stat *status, const char *path, char error[MESSAGE_BYTES])
+static bool is_plain_file(const struct stat *status, const char *path)
 {
     if (S_ISDIR(status->st_mode))
-        return explain(error, "%s is a directory; merge it into a file with: pmcb-collect %s", path, path);
+        return fail("%s is a directory; merge it into a file with: pmcb-collect %s", path, path);
     if (S_ISLNK(status->st_mode))
-        return explain(error, "%s is a symbolic link, which is not followed; copy the file there", path);
+        return fail("%s is a symbolic link, which is not followed; copy the file there", path);
     return S_ISREG(status->st_mode) ||
-           explain(error, "%s is a pipe, socket or device; save the recording to a file first", path);
+           fail("%s is a pipe, socket or device; save the recording to a file first", path);
 }
 
-static struct chunk_reader *open_checked(const char *path, int flags, enum file_kind kind,
-                                         char error[MESSAGE_BYTES])
+static struct chunk_reader *open_checked(const char *path, int flags, enum file_kind kind)
 {
     /* Look first, because opening a device can act on it, and again in case it was swapped. */
     struct stat status;
     if (fstatat(AT_FDCWD, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) == 0 &&
-        !is_plain_file(&status, path, error))
+        !is_plain_file(&status, path))
         return NULL;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
     if (fd < 0) {
-        explain(error, "cannot open %s: %m%s", path,
-                errno == ENOENT   ? "; record one with: pmcb-collect -- PROGRAM"
-                : errno == EACCES ? "; only its owner can read a recording, until it is shared with chmod"
-                                  : "");
+        fail("cannot open %s: %m%s", path,
+             errno == ENOENT   ? "; record one with: pmcb-collect -- PROGRAM"
+             : errno == EACCES ? "; only its owner can read a recording, until it is shared with chmod"
+                               : "");
         return NULL;
     }
-    bool is_file = fstat(fd, &status) == 0 ? is_plain_file(&status, path, error)
-                                           : explain(error, "cannot read %s: %m", path);
+    bool is_file = fstat(fd, &status) == 0 ? is_plain_file(&status, path) : fail("cannot read %s: %m", path);
     struct chunk_reader *reader = reader_new(fd, is_file ? (uint64_t)status.st_size : 0);
-    if (is_file && read_file_header(reader, path, kind, error))
+    if (is_file && read_file_header(reader, path, kind))
         return reader;
     chunk_reader_close(reader);
     return NULL;
 }
 
-struct chunk_reader *chunk_reader_open(const char *path, enum file_kind kind, char error[MESSAGE_BYTES])
+struct chunk_reader *chunk_reader_open(const char *path, enum file_kind kind)
 {
-    return open_checked(path, 0, kind, error);
+    return open_checked(path, 0, kind);
 }
 
-struct chunk_reader *chunk_reader_open_in(const char *directory, const char *name, enum file_kind kind,
-                                          char error[MESSAGE_BYTES])
+struct chunk_reader *chunk_reader_open_in(const char *directory, const char *name, enum file_kind kind)
 {
     char *path = xasprintf("%s/%s", directory, name);
-    struct chunk_reader *reader = open_checked(path, O_NOFOLLOW, kind, error);
+    struct chunk_reader *reader = open_checked(path, O_NOFOLLOW, kind);
     free(path);
     return reader;
 }

@@ -1,6 +1,5 @@
 /*
  * Reads the chunks of a stored file (format.h), checked and decompressed, and steps over damage.
- * Functions that fail put one line in `error`, which names the file, the cause and the fix.
  */
 #ifndef PMCB_FORMAT_READER_H
 #define PMCB_FORMAT_READER_H
@@ -24,11 +23,10 @@ struct chunk {
 struct chunk_reader;
 
 /* Opens a regular file that the user named; links are followed. */
-struct chunk_reader *chunk_reader_open(const char *path, enum file_kind kind, char error[MESSAGE_BYTES]);
+struct chunk_reader *chunk_reader_open(const char *path, enum file_kind kind);
 
 /* Opens a file found in a directory that others may write to. Refuses all but plain files. */
-struct chunk_reader *chunk_reader_open_in(const char *directory, const char *name, enum file_kind kind,
-                                          char error[MESSAGE_BYTES]);
+struct chunk_reader *chunk_reader_open_in(const char *directory, const char *name, enum file_kind kind);
 
 /* A second reader of the same open file, at its start. */
 struct chunk_reader *chunk_reader_clone(const struct chunk_reader *reader);

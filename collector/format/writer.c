@@ -1,7 +1,6 @@
 #include "format/writer.h"
 #include "base/memory.h"
 #include "common/chunk.h"
-#include "format/explain.h"
 #include "format/reader.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -37,21 +36,20 @@ static bool write_at(struct chunk_writer *writer, const void *bytes, size_t size
     return !writer->failure;
 }
 
-static bool explain_failure(const char *path, int failure, char error[MESSAGE_BYTES])
+static bool explain_failure(const char *path, int failure)
 {
     const char *fix = failure == ENOSPC || failure == EDQUOT ? "free some space or write elsewhere"
                       : failure == ENOENT                    ? "create its directory first"
                       : failure == EFBIG                     ? "raise ulimit -f, or lower PMCB_TIMELINE"
                                                              : "choose another place";
-    return explain(error, "cannot write %s: %s; %s", path, strerror(failure), fix);
+    return fail("cannot write %s: %s; %s", path, strerror(failure), fix);
 }
 
 /* Takes over `temporary`. `fd` is the result of opening the file. */
-static struct chunk_writer *start_file(int fd, const char *path, char *temporary, enum file_kind kind,
-                                       char error[MESSAGE_BYTES])
+static struct chunk_writer *start_file(int fd, const char *path, char *temporary, enum file_kind kind)
 {
     if (fd < 0) {
-        explain_failure(path, errno, error);
+        explain_failure(path, errno);
         free(temporary);
         return NULL;
     }
@@ -60,33 +58,33 @@ static struct chunk_writer *start_file(int fd, const char *path, char *temporary
     struct file_header header = file_header_for(kind);
     if (write_at(writer, &header, sizeof header, 0))
         return writer;
-    explain_failure(path, writer->failure, error);
+    explain_failure(path, writer->failure);
     chunk_writer_abandon(writer);
     return NULL;
 }
 
-struct chunk_writer *chunk_writer_replace(const char *path, enum file_kind kind, char error[MESSAGE_BYTES])
+struct chunk_writer *chunk_writer_replace(const char *path, enum file_kind kind)
 {
     /* Renaming would replace the thing itself, be it /dev/null or /dev/stdout. */
     struct stat status;
     if (!*path) {
-        explain(error, "the name of the output is empty; name a file");
+        fail("the name of the output is empty; name a file");
         return NULL;
     }
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        explain(error, "cannot write %s: it is %s; name a file", path,
-                S_ISDIR(status.st_mode)   ? "a directory"
-                : S_ISLNK(status.st_mode) ? "a symbolic link"
-                                          : "a pipe, socket or device");
+        fail("cannot write %s: it is %s; name a file", path,
+             S_ISDIR(status.st_mode)   ? "a directory"
+             : S_ISLNK(status.st_mode) ? "a symbolic link"
+                                       : "a pipe, socket or device");
         return NULL;
     }
     char *temporary = xasprintf("%s.XXXXXX", path);
-    return start_file(mkostemp(temporary, O_CLOEXEC), path, temporary, kind, error);
+    return start_file(mkostemp(temporary, O_CLOEXEC), path, temporary, kind);
 }
 
-struct chunk_writer *chunk_writer_create(const char *path, enum file_kind kind, char error[MESSAGE_BYTES])
+struct chunk_writer *chunk_writer_create(const char *path, enum file_kind kind)
 {
-    return start_file(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), path, NULL, kind, error);
+    return start_file(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), path, NULL, kind);
 }
 
 void chunk_writer_set_limit(struct chunk_writer *writer, uint64_t bytes)
@@ -169,28 +167,27 @@ static void writer_free(struct chunk_writer *writer)
 }
 
 /* If this fails the new file keeps its temporary name, so that neither recording is lost. */
-static bool put_in_place(const struct chunk_writer *writer, char error[MESSAGE_BYTES])
+static bool put_in_place(const struct chunk_writer *writer)
 {
     char *old = xasprintf("%s" OLD_SUFFIX, writer->path);
     bool placed = false;
     if (rename(writer->path, old) != 0 && errno != ENOENT)
-        explain(error, "cannot keep the previous recording as %s: %m; the new one is %s", old,
-                writer->temporary);
+        fail("cannot keep the previous recording as %s: %m; the new one is %s", old, writer->temporary);
     else if (!(placed = rename(writer->temporary, writer->path) == 0))
-        explain(error, "cannot write %s: %m; the recording is %s", writer->path, writer->temporary);
+        fail("cannot write %s: %m; the recording is %s", writer->path, writer->temporary);
     free(old);
     return placed;
 }
 
-bool chunk_writer_finish(struct chunk_writer *writer, char error[MESSAGE_BYTES])
+bool chunk_writer_finish(struct chunk_writer *writer)
 {
     /* A network file system may report a failed write only now. */
     if (close(writer->fd) != 0 && !writer->failure)
         writer->failure = errno;
     if (writer->failure && writer->temporary)
         unlink(writer->temporary);
-    bool done = writer->failure ? explain_failure(writer->path, writer->failure, error)
-                                : !writer->temporary || put_in_place(writer, error);
+    bool done = writer->failure ? explain_failure(writer->path, writer->failure)
+                                : !writer->temporary || put_in_place(writer);
     writer_free(writer);
     return done;
 }

@@ -14,10 +14,10 @@ struct chunk_writer;
  * Writes under a temporary name. chunk_writer_finish() puts the file in place, and keeps what was
  * there as PATH.old.
  */
-struct chunk_writer *chunk_writer_replace(const char *path, enum file_kind kind, char error[MESSAGE_BYTES]);
+struct chunk_writer *chunk_writer_replace(const char *path, enum file_kind kind);
 
 /* Writes a new file in place, so that its chunks outlive a killed writer. `path` must not exist. */
-struct chunk_writer *chunk_writer_create(const char *path, enum file_kind kind, char error[MESSAGE_BYTES]);
+struct chunk_writer *chunk_writer_create(const char *path, enum file_kind kind);
 
 /* Makes a created file a circle of `bytes`, in which new chunks overwrite the oldest. */
 void chunk_writer_set_limit(struct chunk_writer *writer, uint64_t bytes);
@@ -35,7 +35,7 @@ bool chunk_writer_add(struct chunk_writer *writer, enum chunk_type type, const v
 uint64_t chunk_writer_size(const struct chunk_writer *writer);
 
 /* Both free the writer. A replacement that fails or is abandoned leaves the previous file as it was. */
-bool chunk_writer_finish(struct chunk_writer *writer, char error[MESSAGE_BYTES]);
+bool chunk_writer_finish(struct chunk_writer *writer);
 void chunk_writer_abandon(struct chunk_writer *writer);
 
 #endif

@@ -252,11 +252,10 @@ bool ftrace_import(const char *text_file, const char *clock, const char *kernel_
     int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(text_file, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail("%s: %s; --ftrace takes a text file that ftrace printed", shown, strerror(errno));
-    char error[MESSAGE_BYTES];
-    struct chunk_writer *writer = chunk_writer_create(kernel_file, FILE_KERNEL, error);
+    struct chunk_writer *writer = chunk_writer_create(kernel_file, FILE_KERNEL);
     if (!writer) {
         close(fd);
-        return fail("%s", error);
+        return false;
     }
 
     import.stream = stream_new(writer, &import.origin);
@@ -264,7 +263,7 @@ bool ftrace_import(const char *text_file, const char *clock, const char *kernel_
     stream_free(import.stream);
     if (!converted)
         chunk_writer_abandon(writer);
-    else if (chunk_writer_finish(writer, error) || fail("%s", error))
+    else if (chunk_writer_finish(writer))
         return true;
     unlink(kernel_file);
     return false;

@@ -82,14 +82,14 @@ static void describe_origin(struct tracing *tracing, uint64_t run_id)
 static bool open_file(struct tracing *tracing, const struct tracing_options *options)
 {
     int stem = (int)(strlen(options->run_file) - strlen(RUN_SUFFIX));
-    char path[PATH_MAX], error[MESSAGE_BYTES];
+    char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s" KERNEL_SUFFIX, stem, options->run_file);
     for (unsigned number = 2; faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0; number++)
         snprintf(path, sizeof path, "%.*s.%u" KERNEL_SUFFIX, stem, options->run_file, number);
 
-    tracing->writer = chunk_writer_create(path, FILE_KERNEL, error);
+    tracing->writer = chunk_writer_create(path, FILE_KERNEL);
     if (!tracing->writer)
-        return fail("%s", error);
+        return false;
     uint64_t limit = options->timeline_bytes / SHARE_OF_TIMELINE;
     chunk_writer_set_limit(tracing->writer, limit > MIN_FILE_BYTES ? limit : MIN_FILE_BYTES);
     chunk_writer_set_owner(tracing->writer, options->owner, options->group);
@@ -311,10 +311,12 @@ static void drain_until_stopped(struct tracing *tracing)
 
 static void finish_file(struct tracing *tracing)
 {
-    char error[MESSAGE_BYTES];
     stream_flush(tracing->stream);
-    if (!chunk_writer_finish(tracing->writer, error))
-        notice("kernel events are missing: %s", error);
+    failures_hold();
+    bool is_written = chunk_writer_finish(tracing->writer);
+    const char *cause = failures_release();
+    if (!is_written)
+        notice("kernel events are missing: %s", cause);
     tracing->writer = NULL;
 }
 

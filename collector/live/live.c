@@ -55,20 +55,21 @@ static void announce_collector(struct live_run *live)
 }
 
 struct live_run *live_run_create(const char *directory, const struct settings *settings, uid_t owner,
-                                 gid_t group, char error[MESSAGE_BYTES])
+                                 gid_t group)
 {
-    char absolute[PATH_MAX];
+    char absolute[PATH_MAX], cause[MESSAGE_BYTES];
     struct live_run *live = allocate();
     struct run_handle *run = &live->run;
     if (!run_create(run, realpath(directory, absolute) ? absolute : directory, settings, LOCK_COLLECTOR,
-                    error)) {
+                    cause)) {
+        fail("%s", cause);
         live_run_close(live);
         return NULL;
     }
     if (fchown(run->arena_file.fd, owner, group) || fchown(run->files.run.fd, owner, group) ||
         fchown(run->files.timeline.fd, owner, group)) {
-        snprintf(error, MESSAGE_BYTES, "cannot hand the recording to user %u: %s; run pmcb-collect as root",
-                 (unsigned)owner, strerror(errno));
+        fail("cannot hand the recording to user %u: %s; run pmcb-collect as root", (unsigned)owner,
+             strerror(errno));
         live_run_remove(live);
         live_run_close(live);
         return NULL;
@@ -86,23 +87,21 @@ static bool has_one_owner(const struct live_run *live, const char *run_file)
            file.st_uid == arena.st_uid;
 }
 
-struct live_run *live_run_open(const char *run_file, char error[MESSAGE_BYTES])
+struct live_run *live_run_open(const char *run_file)
 {
     struct live_run *live = allocate();
     int status = run_open(&live->run, run_file);
-    error[0] = '\0';
     if (status == 0 && !has_one_owner(live, run_file))
         status = -EACCES;
     if (status == 0)
         return live;
     if (status == -EPROTO)
-        snprintf(error, MESSAGE_BYTES,
-                 "%.200s is damaged, or was made by another version of pmcb; collect it with that version, "
-                 "or remove it",
-                 live->run.arena_path);
+        fail("%s is damaged, or was made by another version of pmcb; collect it with that version, "
+             "or remove it",
+             live->run.arena_path);
     else if (status != -ENOENT)
-        snprintf(error, MESSAGE_BYTES, "cannot open %.200s: %s; collect it as the user who recorded it",
-                 live->run.arena_path, strerror(-status));
+        fail("cannot open %s: %s; collect it as the user who recorded it", live->run.arena_path,
+             strerror(-status));
     live_run_close(live);
     return NULL;
 }
@@ -306,11 +305,10 @@ bool live_run_set_paused(struct live_run *live, pid_t pid, bool paused)
     return found;
 }
 
-static bool report_failure(int status, const char *path, char *error)
+static bool report_failure(int status, const char *path)
 {
     if (status < 0)
-        snprintf(error, MESSAGE_BYTES, "cannot write %.300s: %s; make room there and collect again", path,
-                 strerror(-status));
+        fail("cannot write %s: %s; make room there and collect again", path, strerror(-status));
     return status == 0;
 }
 
@@ -332,7 +330,7 @@ static int snapshot_lanes(struct live_run *live, const struct harvest *harvest, 
     return status;
 }
 
-bool live_run_snapshot(struct live_run *live, const char *directory, char error[MESSAGE_BYTES])
+bool live_run_snapshot(struct live_run *live, const char *directory)
 {
     _Atomic uint64_t position = 0;
     struct run_files files = {.timeline_limit = UINT64_C(1) << 32, .timeline_position = &position};
@@ -345,12 +343,12 @@ bool live_run_snapshot(struct live_run *live, const char *directory, char error[
     if (status == 0)
         status = snapshot_lanes(live, &harvest, going);
     run_files_close(&files);
-    return report_failure(status, files.run_path, error);
+    return report_failure(status, files.run_path);
 }
 
-bool live_run_write_out(struct live_run *live, char error[MESSAGE_BYTES])
+bool live_run_write_out(struct live_run *live)
 {
-    return report_failure(harvest_dead(&live->harvest, always_dead, NULL), live_run_path(live), error);
+    return report_failure(harvest_dead(&live->harvest, always_dead, NULL), live_run_path(live));
 }
 
 bool live_run_is_damaged(const struct live_run *live)

@@ -1,6 +1,5 @@
 /*
  * A run whose shared memory still exists: it is going on, or it ended before all was written out.
- * Functions that fail put one line in `error`, which names the cause and the fix.
  */
 #ifndef PMCB_LIVE_H
 #define PMCB_LIVE_H
@@ -16,13 +15,13 @@ struct live_run;
  * ours). Processes join it if RUN_VARIABLE is live_run_path().
  */
 struct live_run *live_run_create(const char *directory, const struct settings *settings, uid_t owner,
-                                 gid_t group, char error[MESSAGE_BYTES]);
+                                 gid_t group);
 
 /*
- * Opens the run of a NAME.run file. Returns NULL with an empty `error` if its files are already
+ * Opens the run of a NAME.run file. Returns NULL without a message if its files are already
  * whole, or if it ran on another host.
  */
-struct live_run *live_run_open(const char *run_file, char error[MESSAGE_BYTES]);
+struct live_run *live_run_open(const char *run_file);
 
 /* Where the NAME.run file of a shared-memory file was when its run began. */
 bool live_run_file_of_memory(const char *arena_path, char run_file[PATH_MAX]);
@@ -72,10 +71,10 @@ bool live_run_set_paused(struct live_run *live, pid_t pid, bool paused);
  * Writes what is still in shared memory as NAME.run and NAME.timeline in another directory, and
  * changes nothing. Merge that directory after the run's own.
  */
-bool live_run_snapshot(struct live_run *live, const char *directory, char error[MESSAGE_BYTES]);
+bool live_run_snapshot(struct live_run *live, const char *directory);
 
 /* Writes the rest of a run that has ended to its directory. If that fails, take a snapshot. */
-bool live_run_write_out(struct live_run *live, char error[MESSAGE_BYTES]);
+bool live_run_write_out(struct live_run *live);
 
 /* True if its shared memory was seen to be cut short or overwritten. Not all damage can be seen. */
 bool live_run_is_damaged(const struct live_run *live);

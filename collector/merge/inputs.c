@@ -1,6 +1,5 @@
 #include "merge/inputs.h"
 #include "base/tables.h"
-#include "format/explain.h"
 #include "symbols/held_files.h"
 #include <dirent.h>
 #include <errno.h>
@@ -63,11 +62,11 @@ static void add_found(struct inputs *inputs, char *path)
     };
 }
 
-static bool add_directory(struct inputs *inputs, const char *path, char error[MESSAGE_BYTES])
+static bool add_directory(struct inputs *inputs, const char *path)
 {
     DIR *directory = opendir(path);
     if (!directory)
-        return explain(error, "cannot read %s: %m; collect as the user who recorded it", path);
+        return fail("cannot read %s: %m; collect as the user who recorded it", path);
     size_t first = inputs->count, length = strlen(path);
     while (length && path[length - 1] == '/')
         length--;
@@ -80,14 +79,13 @@ static bool add_directory(struct inputs *inputs, const char *path, char error[ME
     return true;
 }
 
-bool inputs_add(struct inputs *inputs, const char *path, char error[MESSAGE_BYTES])
+bool inputs_add(struct inputs *inputs, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
-        return explain(error, "cannot open %s: %m; name a directory that the shim wrote, or a .pmcb file",
-                       path);
+        return fail("cannot open %s: %m; name a directory that the shim wrote, or a .pmcb file", path);
     if (S_ISDIR(status.st_mode))
-        return add_directory(inputs, path, error);
+        return add_directory(inputs, path);
 
     struct input input = {.path = xstrdup(path), .kind = kind_by_suffix(path), .size = status.st_size};
     *APPEND(inputs->files, inputs->count) = input;
@@ -104,13 +102,23 @@ void inputs_free(struct inputs *inputs)
     free(inputs->files);
 }
 
-struct chunk_reader *input_open(const struct input *input, char error[MESSAGE_BYTES])
+struct chunk_reader *input_try(const struct input *input, const char **cause)
+{
+    failures_hold();
+    struct chunk_reader *reader = input_open(input);
+    const char *line = failures_release();
+    if (cause)
+        *cause = line;
+    return reader;
+}
+
+struct chunk_reader *input_open(const struct input *input)
 {
     if (!input->name_offset)
-        return chunk_reader_open(input->path, input->kind, error);
+        return chunk_reader_open(input->path, input->kind);
     char *directory = xstrndup(input->path, input->name_offset - 1);
     struct chunk_reader *reader =
-        chunk_reader_open_in(directory, input->path + input->name_offset, input->kind, error);
+        chunk_reader_open_in(directory, input->path + input->name_offset, input->kind);
     free(directory);
     return reader;
 }

@@ -19,10 +19,13 @@ struct inputs {
 };
 
 /* Adds a file, or the files of a directory. */
-bool inputs_add(struct inputs *inputs, const char *path, char error[MESSAGE_BYTES]);
+bool inputs_add(struct inputs *inputs, const char *path);
 void inputs_free(struct inputs *inputs);
 
-struct chunk_reader *input_open(const struct input *input, char error[MESSAGE_BYTES]);
+struct chunk_reader *input_open(const struct input *input);
+
+/* The same for one that the merge can do without: prints nothing, and sets `*cause` unless that is NULL. */
+struct chunk_reader *input_try(const struct input *input, const char **cause);
 
 /* True if the two differ only in their suffixes. */
 bool inputs_share_name(const struct input *a, const struct input *b);

@@ -10,7 +10,6 @@
  */
 #include "base/units.h"
 #include "common/system.h"
-#include "format/explain.h"
 #include "merge/naming.h"
 #include "merge/state.h"
 #include <unistd.h>
@@ -25,7 +24,7 @@ static int compare_places(const struct merged_thread *a, const struct merged_thr
     return a->input != b->input ? ORDER(a->input, b->input) : ORDER(a->offset, b->offset);
 }
 
-static bool copy_threads(struct merge *merge, char error[MESSAGE_BYTES])
+static bool copy_threads(struct merge *merge)
 {
     HASH_SORT(merge->threads, compare_places);
     const struct merged_thread *thread = merge->threads;
@@ -33,7 +32,7 @@ static bool copy_threads(struct merge *merge, char error[MESSAGE_BYTES])
         chunk_writer_add(merge->writer, CHUNK_THREAD, thread->joined.bytes, thread->joined.size);
     while (thread) {
         size_t index = thread->input;
-        struct chunk_reader *reader = input_open(&merge->inputs.files[index], error);
+        struct chunk_reader *reader = input_open(&merge->inputs.files[index]);
         if (!reader)
             return false;
         struct chunk chunk;
@@ -42,8 +41,7 @@ static bool copy_threads(struct merge *merge, char error[MESSAGE_BYTES])
             chunk_writer_add(merge->writer, CHUNK_THREAD, chunk.bytes, chunk.size);
         chunk_reader_close(reader);
         if (thread && thread->input == index)
-            return explain(error, "%s was replaced during the merge; try again",
-                           merge->inputs.files[index].path);
+            return fail("%s was replaced during the merge; try again", merge->inputs.files[index].path);
     }
     return true;
 }
@@ -94,7 +92,7 @@ static void check_completeness(struct merge *merge)
     free(sentence);
 }
 
-static bool write_recording(struct merge *merge, char error[MESSAGE_BYTES])
+static bool write_recording(struct merge *merge)
 {
     const struct merge_request *request = merge->request;
     for (size_t i = 0; i < request->notice_count; i++)
@@ -104,49 +102,49 @@ static bool write_recording(struct merge *merge, char error[MESSAGE_BYTES])
         merge->total += input->size * (holds_threads(input) + holds_streams(merge, input));
     }
 
-    if (!survey_inputs(merge, error))
+    if (!survey_inputs(merge))
         return false;
     join_samples(merge);
     check_completeness(merge);
     if (!request->skip_timeline) /* a quick look shows no lines */
         name_sources(merge->names);
     name_table_write(merge->names, merge->writer);
-    if (!copy_threads(merge, error))
+    if (!copy_threads(merge))
         return false;
     /* A spare copy: damage elsewhere costs a thread or some timeline, but here it would cost every name. */
     name_table_write(merge->names, merge->writer);
     copy_streams(merge);
     write_ending(merge);
-    return !merge_is_cancelled(merge) || explain(error, "interrupted; %s was not written", request->output);
+    return !merge_is_cancelled(merge) || fail("interrupted; %s was not written", request->output);
 }
 
 /* The first thing that went wrong says more than that nothing was found. */
-static bool explain_emptiness(const struct merge *merge, char error[MESSAGE_BYTES])
+static bool explain_emptiness(const struct merge *merge)
 {
     struct slice damage;
     if (merge->result->unread_files) {
         struct wire_reader in = wire_reader(merge->ending.bytes, merge->ending.size);
         if (next_field_of(&in, END_DAMAGE, &damage))
-            return explain(error, "nothing to merge: %.*s", (int)damage.size, (const char *)damage.bytes);
+            return fail("nothing to merge: %.*s", (int)damage.size, (const char *)damage.bytes);
     }
-    return explain(error, "%s holds no run; record one with: LD_PRELOAD=libpmcbshim.so PROGRAM",
-                   merge->request->input_count == 1 ? merge->request->inputs[0] : "the input");
+    return fail("%s holds no run; record one with: LD_PRELOAD=libpmcbshim.so PROGRAM",
+                merge->request->input_count == 1 ? merge->request->inputs[0] : "the input");
 }
 
-static bool merge_into_file(struct merge *merge, char error[MESSAGE_BYTES])
+static bool merge_into_file(struct merge *merge)
 {
     const struct merge_request *request = merge->request;
     for (size_t i = 0; i < request->input_count; i++)
-        if (!inputs_add(&merge->inputs, request->inputs[i], error))
+        if (!inputs_add(&merge->inputs, request->inputs[i]))
             return false;
     if (request->nameless_run)
         *APPEND(merge->inputs.files, merge->inputs.count) =
             (struct input){.path = xstrdup(request->nameless_run), .kind = FILE_RUN};
-    if (!(merge->writer = chunk_writer_replace(request->output, FILE_RECORDING, error)))
+    if (!(merge->writer = chunk_writer_replace(request->output, FILE_RECORDING)))
         return false;
     if (request->has_owner)
         chunk_writer_set_owner(merge->writer, request->owner, request->group);
-    if (!write_recording(merge, error) || !(merge->found_anything || explain_emptiness(merge, error))) {
+    if (!write_recording(merge) || !(merge->found_anything || explain_emptiness(merge))) {
         chunk_writer_abandon(merge->writer);
         return false;
     }
@@ -156,7 +154,7 @@ static bool merge_into_file(struct merge *merge, char error[MESSAGE_BYTES])
     merge->result->threads = HASH_COUNT(merge->threads);
     merge->result->bytes = chunk_writer_size(merge->writer);
     merge->result->kept_old = access(request->output, F_OK) == 0;
-    return chunk_writer_finish(merge->writer, error);
+    return chunk_writer_finish(merge->writer);
 }
 
 static void free_runs_and_threads(struct merge *merge)
@@ -173,15 +171,14 @@ static void free_runs_and_threads(struct merge *merge)
     FREE_HASH(merge->threads);
 }
 
-bool merge_recordings(const struct merge_request *request, struct merge_result *result,
-                      char error[MESSAGE_BYTES])
+bool merge_recordings(const struct merge_request *request, struct merge_result *result)
 {
     *result = (struct merge_result){0};
     struct merge merge = {.request = request,
                           .result = result,
                           .names = name_table_new(),
                           .symbols = request->symbols ?: symbols_new()};
-    bool merged = merge_into_file(&merge, error);
+    bool merged = merge_into_file(&merge);
 
     free_runs_and_threads(&merge);
     FREE_HASH(merge.hosts);

@@ -51,7 +51,6 @@ struct merge_result {
 };
 
 /* Fails if an input cannot be opened, if no input holds anything, or if the output cannot be written. */
-bool merge_recordings(const struct merge_request *request, struct merge_result *result,
-                      char error[MESSAGE_BYTES]);
+bool merge_recordings(const struct merge_request *request, struct merge_result *result);
 
 #endif

@@ -1,5 +1,5 @@
 #include "merge/state.h"
-#include "format/explain.h"
+#include <stdio.h>
 
 enum { MAX_SENTENCES = 200 };
 
@@ -31,7 +31,7 @@ void merge_note_unread(struct merge *merge, const char *sentence)
 void merge_note_damage(struct merge *merge, const struct input *input, const char *how)
 {
     char sentence[MESSAGE_BYTES];
-    explain(sentence, "%s %s; what was intact in it was merged", input->path, how);
+    snprintf(sentence, sizeof sentence, "%s %s; what was intact in it was merged", input->path, how);
     merge_note_unread(merge, sentence);
 }
 

@@ -86,7 +86,7 @@ static inline bool holds_streams(const struct merge *merge, const struct input *
 }
 
 /* The first and last steps: survey.c and streams.c. */
-bool survey_inputs(struct merge *merge, char error[MESSAGE_BYTES]);
+bool survey_inputs(struct merge *merge);
 
 /* Takes over a THREAD chunk that the join has made. */
 void survey_joined_thread(struct merge *merge, struct byte_buffer chunk);

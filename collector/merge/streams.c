@@ -45,10 +45,10 @@ bool copy_chunk_once(struct merge *merge, const struct chunk *chunk)
 
 static void copy_input(struct merge *merge, const struct input *input)
 {
-    char error[MESSAGE_BYTES];
-    struct chunk_reader *reader = input_open(input, error);
+    const char *cause;
+    struct chunk_reader *reader = input_try(input, &cause);
     if (!reader) {
-        merge_note_unread(merge, error);
+        merge_note_unread(merge, cause);
         return;
     }
     const struct read_status *status = chunk_reader_status(reader);

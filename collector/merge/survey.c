@@ -1,6 +1,5 @@
 /* Copies each run once, picks each thread's latest state, and names its addresses. */
 #include "common/switches.h"
-#include "format/explain.h"
 #include "format/periods.h"
 #include "merge/naming.h"
 #include "merge/state.h"
@@ -184,17 +183,18 @@ static void survey_input(struct merge *merge, size_t index, struct chunk_reader 
 }
 
 /* One bad file among a directory's should not cost the rest, but one that the user named is an error. */
-bool survey_inputs(struct merge *merge, char error[MESSAGE_BYTES])
+bool survey_inputs(struct merge *merge)
 {
     for (size_t i = 0; i < merge->inputs.count; i++) {
         struct input *input = &merge->inputs.files[i];
         if (input->ignored || (input->name_offset && !holds_threads(input)))
             continue;
-        struct chunk_reader *reader = input_open(input, error);
+        const char *cause;
+        struct chunk_reader *reader = input_try(input, &cause);
         if (!reader && !input->name_offset)
-            return false;
+            return fail("%s", cause);
         if (!reader) {
-            merge_note_unread(merge, error);
+            merge_note_unread(merge, cause);
             input->ignored = true;
         } else if (holds_threads(input)) {
             survey_input(merge, i, reader);
@@ -202,6 +202,6 @@ bool survey_inputs(struct merge *merge, char error[MESSAGE_BYTES])
         chunk_reader_close(reader);
     }
     return !merge->too_large ||
-           explain(error, "a recording holds at most %d threads and %d runs; merge fewer at a time",
-                   MAX_THREADS, MAX_RUNS);
+           fail("a recording holds at most %d threads and %d runs; merge fewer at a time", MAX_THREADS,
+                MAX_RUNS);
 }

@@ -19,8 +19,7 @@ static bool create_nameless_run(struct attachment *attachment, const struct sett
     char *directory = directory_make_scratch(NULL);
     if (!directory)
         return fail("cannot make a temporary directory: %s; set TMPDIR", strerror(errno));
-    char error[MESSAGE_BYTES];
-    attachment->run = live_run_create(directory, settings, (uid_t)-1, (gid_t)-1, error);
+    attachment->run = live_run_create(directory, settings, (uid_t)-1, (gid_t)-1);
     if (attachment->run) {
         attachment->run_fd = open(live_run_path(attachment->run), O_RDONLY | O_CLOEXEC);
         snprintf(attachment->run_file, sizeof attachment->run_file, "/proc/self/fd/%d", attachment->run_fd);
@@ -28,7 +27,7 @@ static bool create_nameless_run(struct attachment *attachment, const struct sett
     }
     directory_remove(directory);
     free(directory);
-    return attachment->run || fail("%s", error);
+    return attachment->run;
 }
 
 static bool check_process(pid_t pid)
@@ -99,8 +98,7 @@ bool attachment_record(const struct attached_recording *request)
     attachment_stop(&attachment);
 
     struct collection collection = {.output = request->output, .nameless_run = attachment.run_file};
-    char error[MESSAGE_BYTES];
-    bool stored = collection_store(&collection, error) || fail("%s", error);
+    bool stored = collection_store(&collection);
     if (stored && request->announces)
         collection_announce(&collection);
     collection_free(&collection);

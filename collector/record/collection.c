@@ -25,12 +25,11 @@ struct addition {
 
 bool collection_check_output(const char *output)
 {
-    char error[MESSAGE_BYTES];
     if (!*output || strcmp(output, "-") == 0)
         return fail("a recording must go to a file; give -o a name such as profile.pmcb");
-    struct chunk_writer *writer = chunk_writer_replace(output, FILE_RECORDING, error);
+    struct chunk_writer *writer = chunk_writer_replace(output, FILE_RECORDING);
     if (!writer)
-        return fail("%s", error);
+        return false;
     chunk_writer_abandon(writer);
     return true;
 }
@@ -46,27 +45,26 @@ void collection_add_notice(struct collection *collection, const char *text)
     *APPEND(collection->notices, collection->notice_count) = xstrdup(text);
 }
 
-static void note_unreadable(struct collection *collection, const char *error)
+static void note_unreadable(struct collection *collection, const char *cause)
 {
-    char *text = xasprintf("part of a run is missing: %s", error);
+    char *text = xasprintf("part of a run is missing: %s", cause);
     collection_add_notice(collection, text);
     collection->unreadable++;
     free(text);
 }
 
-typedef bool scratch_filler(void *context, const char *directory, char error[MESSAGE_BYTES]);
+typedef bool scratch_filler(void *context, const char *directory);
 
 /* `parent` is as for directory_make_scratch(). */
 static bool add_scratch_in(struct collection *collection, const char *parent, scratch_filler *fill,
-                           void *context, char error[MESSAGE_BYTES])
+                           void *context)
 {
     char *scratch = directory_make_scratch(parent);
     if (!scratch) {
-        snprintf(error, MESSAGE_BYTES, "cannot make a directory in %s: %s; make room there",
-                 parent ?: "TMPDIR", strerror(errno));
+        fail("cannot make a directory in %s: %s; make room there", parent ?: "TMPDIR", strerror(errno));
         return false;
     }
-    if (!fill(context, scratch, error)) {
+    if (!fill(context, scratch)) {
         directory_remove(scratch);
         free(scratch);
         return false;
@@ -75,44 +73,49 @@ static bool add_scratch_in(struct collection *collection, const char *parent, sc
     return true;
 }
 
-static bool add_scratch_beside_output(struct collection *collection, scratch_filler *fill, void *context,
-                                      char error[MESSAGE_BYTES])
+static bool add_scratch_beside_output(struct collection *collection, scratch_filler *fill, void *context)
 {
     char *output = xstrdup(collection->output);
-    bool added = add_scratch_in(collection, dirname(output), fill, context, error);
+    bool added = add_scratch_in(collection, dirname(output), fill, context);
     free(output);
     return added;
 }
 
-static bool fill_with_snapshot(void *run, const char *directory, char error[MESSAGE_BYTES])
+static bool fill_with_snapshot(void *run, const char *directory)
 {
-    return live_run_snapshot(run, directory, error);
+    return live_run_snapshot(run, directory);
 }
 
 /* Tries two places, since a full disk is one reason to be here. */
 static void add_snapshot(struct collection *collection, struct live_run *run)
 {
-    char error[MESSAGE_BYTES];
-    if (!add_scratch_in(collection, NULL, fill_with_snapshot, run, error) &&
-        !add_scratch_beside_output(collection, fill_with_snapshot, run, error))
-        note_unreadable(collection, error);
+    failures_hold();
+    bool is_added = add_scratch_in(collection, NULL, fill_with_snapshot, run) ||
+                    add_scratch_beside_output(collection, fill_with_snapshot, run);
+    const char *cause = failures_release();
+    if (!is_added)
+        note_unreadable(collection, cause);
     *APPEND(collection->held, collection->held_count) = run;
 }
 
 static void add_live_run(struct collection *collection, struct live_run *run)
 {
-    char error[MESSAGE_BYTES];
     if (live_run_is_damaged(run))
         collection_add_notice(collection, "the run's shared memory was damaged, so threads may be missing or "
                                           "wrong; check the program for stray writes, and record again");
     if (live_run_is_going(run) || live_run_has_collector(run)) {
         collection->going++;
         add_snapshot(collection, run);
-    } else if (live_run_write_out(run, error)) {
+        return;
+    }
+    failures_hold();
+    bool is_written = live_run_write_out(run);
+    const char *cause = failures_release();
+    if (is_written) {
         live_run_remove(run);
         live_run_close(run);
     } else {
-        notice("%s (the rest of the run is read from shared memory)", error);
+        notice("%s (the rest of the run is read from shared memory)", cause);
         add_snapshot(collection, run);
     }
 }
@@ -120,14 +123,15 @@ static void add_live_run(struct collection *collection, struct live_run *run)
 static void add_run_file(void *context, const char *run_file)
 {
     const struct addition *addition = context;
-    char error[MESSAGE_BYTES] = "";
     if (addition->own_name && strcmp(strrchr(run_file, '/'), addition->own_name) == 0)
         return;
-    struct live_run *run = live_run_open(run_file, error);
+    failures_hold();
+    struct live_run *run = live_run_open(run_file);
+    const char *cause = failures_release();
     if (run)
         add_live_run(addition->collection, run);
-    else if (*error)
-        note_unreadable(addition->collection, error);
+    else if (*cause)
+        note_unreadable(addition->collection, cause);
 }
 
 void collection_add(struct collection *collection, const char *path, struct live_run *own)
@@ -145,22 +149,18 @@ struct trace_text {
     const char *file, *clock;
 };
 
-static bool fill_with_trace(void *context, const char *directory, char error[MESSAGE_BYTES])
+static bool fill_with_trace(void *context, const char *directory)
 {
     const struct trace_text *trace = context;
     char *kernel_file = xasprintf("%s/imported" KERNEL_SUFFIX, directory);
-    failures_hold();
     bool imported = ftrace_import(trace->file, trace->clock, kernel_file);
-    snprintf(error, MESSAGE_BYTES, "%s", failures_release());
     free(kernel_file);
     return imported;
 }
 
 bool collection_add_trace(struct collection *collection, const char *file, const char *clock)
 {
-    char error[MESSAGE_BYTES];
-    return add_scratch_beside_output(collection, fill_with_trace, &(struct trace_text){file, clock}, error) ||
-           fail("%s", error);
+    return add_scratch_beside_output(collection, fill_with_trace, &(struct trace_text){file, clock});
 }
 
 struct merging {
@@ -193,7 +193,7 @@ static void on_progress(void *context, uint64_t done, uint64_t total)
     heed_signals(merging);
 }
 
-bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
+bool collection_store(struct collection *collection)
 {
     const char **paths = xcalloc(collection->input_count, sizeof *paths);
     for (size_t i = 0; i < collection->input_count; i++)
@@ -216,7 +216,7 @@ bool collection_store(struct collection *collection, char error[MESSAGE_BYTES])
         .context = &merging,
         .cancelled = &merging.is_cancelled,
     };
-    bool stored = merge_recordings(&request, &collection->merged, error);
+    bool stored = merge_recordings(&request, &collection->merged);
     progress_end();
     free(paths);
     return stored;

@@ -42,8 +42,8 @@ void collection_add_notice(struct collection *collection, const char *text);
 /* Adds a trace in ftrace's text form (ftrace_import()). */
 bool collection_add_trace(struct collection *collection, const char *file, const char *clock);
 
-/* On failure nothing is lost, and `error` is for the caller to print with what to do next. */
-bool collection_store(struct collection *collection, char error[MESSAGE_BYTES]);
+/* On failure nothing is lost. */
+bool collection_store(struct collection *collection);
 
 /* True if all that the inputs hold so far is in the output. */
 bool collection_is_complete(const struct collection *collection);

@@ -176,8 +176,9 @@ char *directory_find_default(bool *is_working)
 
 static void note_if_abandoned(void *abandoned, const char *run_file)
 {
-    char error[MESSAGE_BYTES];
-    struct live_run *run = live_run_open(run_file, error);
+    failures_hold();
+    struct live_run *run = live_run_open(run_file);
+    failures_release();
     *(bool *)abandoned |= !run || !live_run_has_collector(run);
     if (run)
         live_run_close(run);

@@ -38,8 +38,9 @@ char *explain_unrecordable(const char *command, bool is_sampled)
 
 static bool lacks_hooks(const char *recording)
 {
-    char error[MESSAGE_BYTES];
-    struct profile *profile = profile_load(recording, error);
+    failures_hold();
+    struct profile *profile = profile_read(recording, NULL);
+    failures_release();
     if (!profile)
         return false;
     unsigned flags = 0;
@@ -63,8 +64,9 @@ void explain_script(const char *command, const char *recording)
 
 void explain_damage(const char *recording)
 {
-    char error[MESSAGE_BYTES];
-    struct profile *profile = profile_load(recording, error);
+    failures_hold();
+    struct profile *profile = profile_read(recording, NULL);
+    failures_release();
     if (!profile)
         return;
     for (size_t i = 0; i < profile->notice_count; i++)

@@ -24,8 +24,9 @@ struct following {
 static void take_over(void *context, const char *run_file)
 {
     struct following *following = context;
-    char error[MESSAGE_BYTES];
-    struct live_run *run = live_run_open(run_file, error);
+    failures_hold();
+    struct live_run *run = live_run_open(run_file);
+    failures_release();
     if (!run) /* the merge reports the error */
         return;
     if (live_run_has_collector(run)) {
@@ -40,10 +41,10 @@ static void take_over(void *context, const char *run_file)
 
 static bool trace(struct following *following, const struct kernel_options *kernel)
 {
-    char error[MESSAGE_BYTES];
     struct settings settings;
-    if (!settings_read(&settings, (char *[]){NULL}, error))
-        return fail("%s", error);
+    char cause[MESSAGE_BYTES];
+    if (!settings_read(&settings, (char *[]){NULL}, cause))
+        return fail("%s", cause);
     for (size_t i = 0; i < following->count; i++) {
         struct followed *followed = &following->runs[i];
         if (i == MAX_TRACED_RUNS) {

@@ -40,11 +40,10 @@ static bool store(const struct gather *gather, const char *const *inputs, const 
 {
     const struct kernel_options *kernel = &gather->kernel;
     struct collection collection = {.output = gather->output};
-    char error[MESSAGE_BYTES];
     bool stored = !kernel->file || collection_add_trace(&collection, kernel->file, kernel->clock);
     for (; stored && *inputs; inputs++)
         collection_add(&collection, *inputs, NULL);
-    stored = stored && (collection_store(&collection, error) || fail("%s", error));
+    stored = stored && collection_store(&collection);
     if (stored) {
         for (size_t i = 0; i < collection.notice_count; i++)
             notice("%s", collection.notices[i]);

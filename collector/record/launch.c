@@ -68,10 +68,9 @@ static bool create_run(struct session *session)
     session->directory = named ? directory_prepare_named(named, account) : directory_make_working(account);
     if (!session->directory)
         return false;
-    char error[MESSAGE_BYTES];
-    session->child.run = live_run_create(session->directory, &session->settings, account_uid(account),
-                                         account_gid(account), error);
-    return session->child.run || fail("%s", error);
+    session->child.run =
+        live_run_create(session->directory, &session->settings, account_uid(account), account_gid(account));
+    return session->child.run;
 }
 
 /* AddressSanitizer ends a program in which a library is preloaded, and any descendant may use it. */
@@ -156,12 +155,13 @@ static void discard(struct session *session)
 static bool merge(const struct session *session, struct collection *collection)
 {
     const struct launch *launch = session->launch;
-    char error[MESSAGE_BYTES];
-    bool stored = collection_store(collection, error);
+    failures_hold();
+    bool stored = collection_store(collection);
+    const char *cause = failures_release();
     if (!stored && launch->is_disposable)
-        notice("%s", error);
+        notice("%s", cause);
     else if (!stored)
-        notice("%s. The run is kept in %s: collect it again with 'pmcb-collect -o FILE%s%s'", error,
+        notice("%s. The run is kept in %s: collect it again with 'pmcb-collect -o FILE%s%s'", cause,
                session->directory, session->is_named ? " " : "", session->is_named ? session->directory : "");
     else if (launch->announces || collection->merged.runs > 1)
         collection_announce(collection);

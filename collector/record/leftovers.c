@@ -17,11 +17,12 @@ enum { KEPT_SECONDS = 24 * 60 * 60 };
 static void write_out(void *unused, const char *run_file)
 {
     (void)unused;
-    char error[MESSAGE_BYTES];
-    struct live_run *run = live_run_open(run_file, error);
-    if (run && !live_run_is_going(run) && !live_run_has_collector(run) && live_run_write_out(run, error))
+    failures_hold();
+    struct live_run *run = live_run_open(run_file);
+    if (run && !live_run_is_going(run) && !live_run_has_collector(run) && live_run_write_out(run))
         live_run_remove(run);
     live_run_close(run);
+    failures_release();
 }
 
 static bool is_orphan(const char *arena_path)

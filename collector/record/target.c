@@ -15,22 +15,15 @@
 
 enum { FIRST_LOOK_NS = 50 * 1000 * 1000 };
 
-struct search {
-    struct target *target;
-    char error[MESSAGE_BYTES];
-};
-
+/* Call it while failures are held: only if no run is found do they matter. */
 static void add_if_going(void *context, const char *run_file)
 {
-    struct search *search = context;
-    char error[MESSAGE_BYTES] = "";
-    struct live_run *run = live_run_open(run_file, error);
+    struct target *target = context;
+    struct live_run *run = live_run_open(run_file);
     if (run && live_run_is_going(run))
-        *APPEND(search->target->runs, search->target->count) = run;
-    else if (run)
+        *APPEND(target->runs, target->count) = run;
+    else
         live_run_close(run);
-    else if (*error)
-        memcpy(search->error, error, sizeof error);
 }
 
 static bool is_collector(pid_t pid)
@@ -47,11 +40,12 @@ static bool open_process(struct target *target, pid_t pid)
         return errno == EPERM ? fail("process %d belongs to another user; run this as that user", (int)pid)
                               : fail("there is no process %d; check the number with ps", (int)pid);
     char run_file[PATH_MAX];
-    struct search search = {.target = target};
+    failures_hold();
     if (live_run_file_of_process(pid, run_file))
-        add_if_going(&search, run_file);
-    if (!target->count && *search.error)
-        return fail("%s", search.error);
+        add_if_going(target, run_file);
+    const char *cause = failures_release();
+    if (!target->count && *cause)
+        return fail("%s", cause);
     if (!target->count)
         return fail("process %d is not being recorded; 'pmcb top --pid' samples it, or start it with "
                     "LD_PRELOAD=libpmcbshim.so",
@@ -65,10 +59,11 @@ static bool open_directory(struct target *target, const char *path)
     if (access(path, R_OK) != 0)
         return fail("cannot read %s: %s; give a pid, or the directory that a program is recording into", path,
                     strerror(errno));
-    struct search search = {.target = target};
-    directory_for_each_run(path, add_if_going, &search);
-    if (!target->count && *search.error)
-        return fail("%s", search.error);
+    failures_hold();
+    directory_for_each_run(path, add_if_going, target);
+    const char *cause = failures_release();
+    if (!target->count && *cause)
+        return fail("%s", cause);
     return target->count || fail("nothing on this host is recording into %s now; for a finished run, use "
                                  "pmcb-collect and pmcb report",
                                  path);
@@ -143,13 +138,13 @@ static bool is_wanted(void *context, const struct thread_identity *thread)
     return !target->pid || family_has(&target->family, (pid_t)thread->pid);
 }
 
-static struct profile *profile_through(struct target *target, const char *scratch, char error[MESSAGE_BYTES])
+static struct profile *profile_through(struct target *target, const char *scratch)
 {
     const char **inputs = xcalloc(target->count + 1, sizeof *inputs);
     bool has_snapshots = true;
     for (size_t i = 0; has_snapshots && i < target->count; i++) {
         inputs[i] = live_run_path(target->runs[i]);
-        has_snapshots = live_run_snapshot(target->runs[i], scratch, error);
+        has_snapshots = live_run_snapshot(target->runs[i], scratch);
     }
     inputs[target->count] = scratch;
     sampler_drain(target->attachment.sampler);
@@ -167,21 +162,21 @@ static struct profile *profile_through(struct target *target, const char *scratc
     if (target->pid)
         family_update(&target->family, target->pid);
     struct profile *profile = NULL;
-    if (has_snapshots && merge_recordings(&request, &result, error))
-        profile = profile_load_threads(output, is_wanted, target, error);
+    if (has_snapshots && merge_recordings(&request, &result))
+        profile = profile_read(output, &(struct profile_scope){.keep = is_wanted, .context = target});
     free(output);
     free(inputs);
     return profile;
 }
 
-struct profile *target_profile(struct target *target, char error[MESSAGE_BYTES])
+struct profile *target_profile(struct target *target)
 {
     char *scratch = directory_make_scratch(NULL);
     if (!scratch) {
-        snprintf(error, MESSAGE_BYTES, "cannot make a temporary directory: %s; set TMPDIR", strerror(errno));
+        fail("cannot make a temporary directory: %s; set TMPDIR", strerror(errno));
         return NULL;
     }
-    struct profile *profile = profile_through(target, scratch, error);
+    struct profile *profile = profile_through(target, scratch);
     directory_remove(scratch);
     free(scratch);
     return profile;

@@ -30,8 +30,8 @@ bool target_wait(struct target *target, uint64_t ns);
 
 bool target_is_going(const struct target *target);
 
-/* The profile so far, without a timeline. NULL with a line in `error`. */
-struct profile *target_profile(struct target *target, char error[MESSAGE_BYTES]);
+/* The profile so far, without a timeline. Fails with NULL. */
+struct profile *target_profile(struct target *target);
 
 void target_close(struct target *target);
 

@@ -27,9 +27,10 @@ static void mend_checksums(uint8_t *bytes, size_t size)
 
 static void read_as(const char *path, enum file_kind kind)
 {
-    char error[MESSAGE_BYTES] = "";
-    struct chunk_reader *reader = chunk_reader_open(path, kind, error);
-    assert(reader || strstr(error, path));
+    failures_hold();
+    struct chunk_reader *reader = chunk_reader_open(path, kind);
+    const char *cause = failures_release();
+    assert(reader || strstr(cause, path));
     if (!reader)
         return;
     chunk_reader_check_all(reader);

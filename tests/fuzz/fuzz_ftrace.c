@@ -27,12 +27,12 @@ static void add_chunk(struct byte_buffer *file, enum chunk_type type, const uint
 
 static void add_imported(struct byte_buffer *file, const uint8_t *text, size_t size)
 {
-    char error[MESSAGE_BYTES], *path = xasprintf("fuzz-%d" KERNEL_SUFFIX, getpid());
+    char *path = xasprintf("fuzz-%d" KERNEL_SUFFIX, getpid());
     failures_hold();
     bool is_imported = ftrace_import(scratch_file(text, size), NULL, path);
     failures_release();
     if (is_imported) {
-        struct chunk_reader *reader = chunk_reader_open(path, FILE_KERNEL, error);
+        struct chunk_reader *reader = chunk_reader_open(path, FILE_KERNEL);
         for (struct chunk chunk; chunk_reader_next(reader, CHUNKS_OF(CHUNK_KERNEL), &chunk);)
             add_chunk(file, CHUNK_KERNEL, chunk.bytes, chunk.size);
         chunk_reader_close(reader);
@@ -73,8 +73,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         add_imported(&file, data, size);
     add_chunk(&file, CHUNK_END, (const uint8_t *)"", 0);
 
-    char error[MESSAGE_BYTES];
-    struct profile *profile = profile_load(scratch_file(file.bytes, file.size), error);
+    failures_hold();
+    struct profile *profile = profile_read(scratch_file(file.bytes, file.size), NULL);
+    failures_release();
     free(file.bytes);
     if (!profile)
         return 0;

@@ -117,8 +117,9 @@ static void check_timeline(const struct profile *profile)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char error[MESSAGE_BYTES];
-    struct profile *profile = profile_load(make_file(data, size), error);
+    failures_hold();
+    struct profile *profile = profile_read(make_file(data, size), NULL);
+    failures_release();
     if (!profile)
         return 0;
     for (unsigned event = 0; event < profile->event_count; event++)

@@ -15,7 +15,7 @@
 
 enum { CHUNKS = 60, MAX_WORDS = 100 };
 
-static char directory[] = "/tmp/pmcb-chunks-XXXXXX", path[64], error[MESSAGE_BYTES];
+static char directory[] = "/tmp/pmcb-chunks-XXXXXX", path[64];
 
 /* Odd chunks are noise, which is stored as it is, and even ones compress. */
 static size_t make_payload(uint32_t number, uint32_t words[MAX_WORDS])
@@ -30,7 +30,7 @@ static size_t make_payload(uint32_t number, uint32_t words[MAX_WORDS])
 static void write_file(enum file_kind kind, uint32_t chunks, uint64_t limit, uint64_t *ends)
 {
     unlink(path);
-    struct chunk_writer *writer = chunk_writer_create(path, kind, error);
+    struct chunk_writer *writer = chunk_writer_create(path, kind);
     assert_non_null(writer);
     chunk_writer_set_limit(writer, limit);
     for (uint32_t i = 0, words[MAX_WORDS]; i < chunks; i++) {
@@ -38,7 +38,7 @@ static void write_file(enum file_kind kind, uint32_t chunks, uint64_t limit, uin
         if (ends)
             ends[i] = chunk_writer_size(writer);
     }
-    assert_true(chunk_writer_finish(writer, error));
+    assert_true(chunk_writer_finish(writer));
 }
 
 struct contents {
@@ -51,7 +51,7 @@ struct contents {
 static struct contents read_file(enum file_kind kind)
 {
     struct contents found = {0};
-    struct chunk_reader *reader = chunk_reader_open(path, kind, error);
+    struct chunk_reader *reader = chunk_reader_open(path, kind);
     assert_non_null(reader);
     for (struct chunk chunk; chunk_reader_next(reader, CHUNKS_OF(CHUNK_KERNEL), &chunk);) {
         uint32_t number, words[MAX_WORDS];
@@ -150,14 +150,14 @@ static void a_chunk_that_compresses_too_well_is_still_readable(void **state __at
 {
     static const uint8_t zeros[3000001];
     unlink(path);
-    struct chunk_writer *writer = chunk_writer_create(path, FILE_RECORDING, error);
+    struct chunk_writer *writer = chunk_writer_create(path, FILE_RECORDING);
     assert_true(chunk_writer_add(writer, CHUNK_THREAD, zeros, sizeof zeros));
     assert_in_range(chunk_writer_size(writer), sizeof zeros / MAX_COMPRESSION,
                     2 * sizeof zeros / MAX_COMPRESSION);
-    assert_true(chunk_writer_finish(writer, error));
+    assert_true(chunk_writer_finish(writer));
 
     struct chunk chunk;
-    struct chunk_reader *reader = chunk_reader_open(path, FILE_RECORDING, error);
+    struct chunk_reader *reader = chunk_reader_open(path, FILE_RECORDING);
     assert_true(chunk_reader_next(reader, CHUNKS_OF(CHUNK_THREAD), &chunk));
     assert_int_equal(chunk.size, sizeof zeros);
     assert_memory_equal(chunk.bytes, zeros, sizeof zeros);
@@ -167,7 +167,7 @@ static void a_chunk_that_compresses_too_well_is_still_readable(void **state __at
 static void an_abandoned_replacement_leaves_nothing(void **state __attribute__((unused)))
 {
     write_file(FILE_RECORDING, 3, 0, NULL);
-    struct chunk_writer *writer = chunk_writer_replace(path, FILE_RECORDING, error);
+    struct chunk_writer *writer = chunk_writer_replace(path, FILE_RECORDING);
     assert_true(chunk_writer_add(writer, CHUNK_END, "", 0));
     chunk_writer_abandon(writer);
     assert_int_equal(read_file(FILE_RECORDING).count, 3);

@@ -107,9 +107,9 @@ static void add_thread(struct chunk_writer *writer, uint32_t every)
 
 static struct profile *load(uint32_t every)
 {
-    char path[64], error[MESSAGE_BYTES];
+    char path[64];
     snprintf(path, sizeof path, "/tmp/pmcb-walk-%d", getpid());
-    struct chunk_writer *writer = chunk_writer_create(path, FILE_RECORDING, error);
+    struct chunk_writer *writer = chunk_writer_create(path, FILE_RECORDING);
     assert_non_null(writer);
     add_thread(writer, every);
     store_packet();
@@ -119,11 +119,11 @@ static struct profile *load(uint32_t every)
     test.packets.size = 0;
     buffer_add_bytes(&test.packets, END_COVERAGE, rows.bytes, rows.size);
     chunk_writer_add(writer, CHUNK_END, test.packets.bytes, test.packets.size);
-    assert_true(chunk_writer_finish(writer, error));
+    assert_true(chunk_writer_finish(writer));
     free(rows.bytes);
     free(test.packets.bytes);
 
-    struct profile *profile = profile_load(path, error);
+    struct profile *profile = profile_read(path, NULL);
     unlink(path);
     assert_non_null(profile);
     return profile;

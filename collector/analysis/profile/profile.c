@@ -120,10 +120,8 @@ static void count_hosts_and_ranks(struct profile *profile)
 
 struct profile *profile_read(const char *file, const struct profile_scope *scope)
 {
-    char error[MESSAGE_BYTES];
-    struct chunk_reader *reader = chunk_reader_open(file, FILE_RECORDING, error);
+    struct chunk_reader *reader = chunk_reader_open(file, FILE_RECORDING);
     if (!reader) {
-        fail("%s", error);
         excerpt_free(scope ? scope->excerpt : NULL);
         return NULL;
     }
@@ -154,20 +152,6 @@ struct profile *profile_read(const char *file, const struct profile_scope *scope
         diagnose_profile(profile);
     }
     return profile;
-}
-
-struct profile *profile_load_threads(const char *file, thread_filter *keep, void *context,
-                                     char error[MESSAGE_BYTES])
-{
-    failures_hold();
-    struct profile *profile = profile_read(file, &(struct profile_scope){.keep = keep, .context = context});
-    snprintf(error, MESSAGE_BYTES, "%s", failures_release());
-    return profile;
-}
-
-struct profile *profile_load(const char *file, char error[MESSAGE_BYTES])
-{
-    return profile_load_threads(file, NULL, NULL, error);
 }
 
 static void source_free(struct profile_source *source)

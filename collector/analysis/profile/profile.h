@@ -242,10 +242,6 @@ struct profile_scope {
 /* A NULL scope is all of it. Fails with NULL; a damaged file gives what is intact, and a notice. */
 struct profile *profile_read(const char *file, const struct profile_scope *scope);
 
-/* The same, with the line in `error`. To go with their last callers. */
-struct profile *profile_load(const char *file, char error[MESSAGE_BYTES]);
-struct profile *profile_load_threads(const char *file, thread_filter *keep, void *context,
-                                     char error[MESSAGE_BYTES]);
 void profile_free(struct profile *profile);
 
 /* Ignores letter case. Returns -1 if there is no such event. */

@@ -32,9 +32,8 @@ void find_off_times(struct merge *merge)
 {
     for (size_t i = 0; i < merge->inputs.count; i++) {
         const struct input *input = &merge->inputs.files[i];
-        char error[MESSAGE_BYTES];
         struct chunk_reader *reader =
-            input->kind == FILE_TIMELINE && !input->ignored ? input_open(input, error) : NULL;
+            input->kind == FILE_TIMELINE && !input->ignored ? input_try(input, NULL) : NULL;
         for (struct chunk chunk; reader && chunk_reader_next(reader, CHUNKS_OF(CHUNK_TIMELINE), &chunk);) {
             struct wire_reader in = wire_reader(chunk.bytes, chunk.size);
             for (struct packet packet; get_packet(&in, &packet);) {

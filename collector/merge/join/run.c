@@ -186,12 +186,11 @@ static void join_run(struct merge *merge, struct sample_log *log, struct merged_
     struct thread_samples *samples = sort_by_thread(log);
     struct kin *kin = xcalloc(log->thread_count + 1, sizeof *kin);
     struct chunk_reader *reader = NULL;
-    char error[MESSAGE_BYTES];
     for (size_t i = 0, open_input = SIZE_MAX; i < log->thread_count && !merge_is_cancelled(merge); i++) {
         if (partners[i] && partners[i]->input != open_input) {
             if (reader)
                 chunk_reader_close(reader);
-            reader = input_open(&merge->inputs.files[open_input = partners[i]->input], error);
+            reader = input_try(&merge->inputs.files[open_input = partners[i]->input], NULL);
         }
         if (partners[i] && reader)
             join_shims(&run, samples[i], partners[i], reader, &kin[log->threads[i].process]);
