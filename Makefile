@@ -68,7 +68,7 @@ $(BUILD)/tool/collector/views/html/page.c.o: $(wildcard collector/views/html/pag
 
 # pmcb doctor --verify carries two builds of a small program.
 KNOWN_LOOPS := $(BUILD)/known_loops_hooked $(BUILD)/known_loops_plain
-$(KNOWN_LOOPS): scripts/workloads/known_loops.c scripts/workloads/known_loops.h
+$(KNOWN_LOOPS): scripts/workloads/known_loops.c collector/doctor/known_loops.h
 	@mkdir -p $(@D)
 	$(CC) -O2 $(if $(filter %hooked,$@),-finstrument-functions) -o $@ $<
 $(BUILD)/tool/collector/doctor/verify.c.o: $(KNOWN_LOOPS)
