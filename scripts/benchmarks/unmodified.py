@@ -10,7 +10,9 @@ from .tools import PERF_RECORD, PMCB, UNDER_PERF, WORKLOADS, Bench, Command, Row
 from .tools import figure, last_profile, output_of, under_pmcb, usage_of, workload, works
 
 UNDER_DWARF = [*PERF_RECORD, "--call-graph", "dwarf", "--"]
-PERF_REPORT = ["perf", "report", "--stdio", "--no-inline"]
+# By default it finds inlined frames, as pmcb does, and that can take it many minutes.
+PATIENCE = 30
+PERF_REPORT = ["sh", "-c", f"timeout {PATIENCE} perf report --stdio || [ $? = 124 ]"]
 HOOKS_ALL = ("--hooks", "all")
 
 # Prints the seconds from the command's start to its end, as the workloads in C do for themselves.
@@ -47,7 +49,8 @@ def sampled(bench: Bench) -> Iterator[Row]:
         if has_perf:
             peer_wait = seconds_to_report(theirs, PERF_REPORT)
             peer_size = Path("perf.data").stat().st_size
-            peer = [slowdowns[1], f"{figure(peer_size / size)} times", f"{figure(peer_wait / wait)} times"]
+            slower = f"{'over ' * (peer_wait >= PATIENCE)}{figure(peer_wait / wait)} times"
+            peer = [slowdowns[1], f"{figure(peer_size / size)} times", slower]
         yield name, slowdowns[0], peer[0], f"{figure(size / 1e3)} kB", peer[1], f"{wait:.2f} s", peer[2]
 
 
