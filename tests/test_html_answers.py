@@ -359,9 +359,9 @@ def test_runtime_and_kernel_frames_are_the_terminals(browser, work):
         int main(void) { for (int i = 0; i < 3000; i++) { clear(i); if (i % 100 == 0) fill(); } }
     """
     recording = record(work, compile_program(source)).path
-    page = browser.open(export(recording, "--event", "cpu"), "functions")
-    assert not any("memset" in name for name in selfs(page))
-    assert any("memset" in name for name in selfs(page.choose("Frames", "runtime apart")))
+    page = browser.open(export(recording, "--event", "cpu"), "functions&select=clear")
+    assert page.text("#details h2") == "clear" and page.texts("#callees .bar") == []
+    assert "memset" in page.choose("Frames", "runtime apart").texts("#callees .bar")[0][0]
 
     in_range = report(recording, "--kernel-frames", "--time", "0..100")["functions"]
     wanted = {f["name"] for f in in_range if f["module"] == "[kernel]" and f["self"]["cpu"]}
