@@ -31,9 +31,10 @@ def page(browser, small):
 
 def appearance(page):
     """The text and the pixels."""
-    source = """const canvas = [...document.querySelectorAll("canvas")].find((each) => each.checkVisibility());
-        const values = [...document.querySelectorAll("select, input")].filter((each) => each.checkVisibility());
-        return [document.getElementById("page").innerText, values.map((each) => each.value), canvas?.toDataURL()]"""
+    source = """
+        const all = (selector) => [...document.querySelectorAll(selector)].filter((x) => x.checkVisibility());
+        const values = all("select, input").map((each) => each.value);
+        return [all("#page")[0].innerText, values, all("canvas")[0]?.toDataURL()]"""
     return page.script(source)
 
 
@@ -73,7 +74,7 @@ def test_the_address_follows_the_tabs_and_survives_nonsense(browser, small):
 
 @pytest.fixture(scope="module")
 def workers(module_work):
-    """Worker i waits i + 1 ms and then 10 i + 5 ms. pmcb's own share is large, and the run began 7 ms earlier."""
+    """Worker i starts 7 ms into the run, and waits i + 1 ms, then 10 i + 5 ms. pmcb's share is large."""
     run = synthetic.Run()
     for i in range(12):
         waited = 11 * i + 6
@@ -123,7 +124,7 @@ def test_wakers_from_live_ftrace(browser, work):
 
 
 def test_ipc_from_the_guests_counters(browser, work):
-    """The recording is of programs/known_instructions.c in rigs/pmu-guest, where a cycle is one instruction."""
+    """Of programs/known_instructions.c in rigs/pmu-guest, where a cycle is one instruction."""
     shutil.copy(TESTS / "recordings" / "guest_counters.pmcb", work)
     page = browser.open(export(work / "guest_counters.pmcb", "--event", "instructions"), "functions")
     rows = [(row["Function"], row["Self"], row["IPC"]) for row in page.table()]

@@ -51,7 +51,8 @@ def test_slices_counters_and_thread_states_agree_with_the_report(ask, real):
         real.path,
         "select name, count(*) from slice where category = 'call' group by 1",
         """select sum(last) from (select max(value) as last from counter
-            join counter_track on counter_track.id = track_id where name like '%page-faults%' group by track_id)""",
+            join counter_track on counter_track.id = track_id
+            where name like '%page-faults%' group by track_id)""",
         "select name, sum(dur) from slice where category = 'scheduling' group by 1",
     )
     functions, waited = real.profile["functions"], Counter()
@@ -75,7 +76,8 @@ def test_calls_and_regions_deeper_than_perfetto_nests(ask, work):
     thread.enter(thread.function("after", nodes[0], calls=1), after=1000).exit(after=1000).exit(after=1000)
     parent, counts = ask(
         synthetic.merge(work, recording),
-        "select parent.name from slice join slice parent on parent.id = slice.parent_id where slice.name = 'after'",
+        """select parent.name from slice join slice parent on parent.id = slice.parent_id
+            where slice.name = 'after'""",
         "select category, count(*) from slice group by 1",
     )
     assert parent == [["main"]] and dict(counts) == {"call": 602, "region": 600}

@@ -55,7 +55,8 @@ class Page:
 
     def is_on_screen(self, selector):
         source = """const box = arguments[0].getBoundingClientRect();
-            return arguments[0].contains(document.elementFromPoint(box.right - 2, box.top + box.height / 2))"""
+            const found = document.elementFromPoint(box.right - 2, box.top + box.height / 2);
+            return arguments[0].contains(found)"""
         return self.script(source, self.find(selector))
 
     def settle(self):
