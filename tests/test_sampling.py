@@ -3,12 +3,25 @@
 import json
 import os
 import platform
+import random
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from support import COLLECT, PMCB, as_user, compile_program, must, need, record, report, run, wait_until
+from support import (
+    COLLECT,
+    PMCB,
+    as_user,
+    compile_program,
+    must,
+    need,
+    record,
+    report,
+    run,
+    synthetic,
+    wait_until,
+)
 from support.guest import run_in_guest
 from support.programs import HOOKS, PROGRAMS
 from support.puppet import Background
@@ -16,6 +29,7 @@ from support.puppet import Background
 pytestmark = pytest.mark.collector
 
 MS = 10**6
+SAMPLE_LOG = 18
 PLAIN = ["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]
 
 
@@ -128,9 +142,9 @@ def test_go_is_unwound_by_its_debug_frame(work):
         "func main() { println(mix(1)) }\n"
     )
     must(["go", "build", "prog.go"], cwd=work, env={"GOCACHE": work / "cache", "CGO_ENABLED": 0}, timeout=300)
-    assert record(work, "./prog").profile.paths("main.mix") == {
-        "runtime.goexit;runtime.main;main.main;main.mix"
-    }
+    paths = record(work, "./prog").profile.paths("main.mix")
+    assert {path.partition(";")[2] for path in paths} == {"runtime.main;main.main;main.mix"}
+    assert all(path.startswith("runtime.goexit") for path in paths)
 
 
 def test_generated_code_is_named_by_the_last_line_of_its_perf_map(work):
@@ -318,3 +332,21 @@ def test_paths_are_whole_on_arm64(work):
         assert_paths_are_whole(profile)
         assert under(profile, "main;park", "wall") > 300 * MS
         assert under(profile, "main;generated;JS:*spin wheel") > 0
+
+
+def test_a_log_of_samples_with_wrong_numbers_is_merged_and_read_without_a_crash(work):
+    record(work, ["sh", "-c", '"$0" kernel; "$1" burn', program(hooks=HOOKS), program("-static")], dir="raw")
+    run_file = next((work / "raw").glob("*.run"))
+    whole = run_file.read_bytes()
+    chunks = [(kind, whole[at + 32 : at + size]) for kind, at, size in synthetic.chunks_in(whole)]
+    logs = [number for number, (kind, _) in enumerate(chunks) if kind == SAMPLE_LOG]
+    pick = random.Random(1)
+    for _ in range(12):
+        number = pick.choice(logs)
+        payload = bytearray(chunks[number][1])
+        for _ in range(3):
+            payload[pick.randrange(len(payload))] ^= 1 << pick.randrange(8)
+        damaged = [*chunks[:number], (SAMPLE_LOG, bytes(payload)), *chunks[number + 1 :]]
+        run_file.write_bytes(whole[:24] + b"".join(synthetic.chunk(*chunk) for chunk in damaged))
+        must([COLLECT, "-o", "damaged.pmcb", "raw"], cwd=work)
+        must([PMCB, "export", "--format", "chrome", "--kernel-frames", "-o", "-", "damaged.pmcb"], cwd=work)

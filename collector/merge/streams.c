@@ -15,6 +15,8 @@ static bool flush_packets(struct merge *merge)
 /* Packets of a thread that no input describes cannot be read, and are left out. */
 static bool copy_packets(struct merge *merge, const struct chunk *chunk, bool wrapped)
 {
+    if (!chunk->size)
+        return true;
     struct wire_reader in = wire_reader(chunk->bytes, chunk->size);
     for (struct packet packet; get_packet(&in, &packet);) {
         struct merged_thread *thread = merge_find_thread(merge, packet.header.thread);

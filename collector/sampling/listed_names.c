@@ -71,10 +71,9 @@ void name_kernel_frames(struct journal *journal)
         if (start && at < wanted.count && start > wanted.all[at].start && strlen(rest) > strlen(" t "))
             set_name(&wanted.all[at], start, rest + strlen(" t "), strcspn(rest + strlen(" t "), "\t\n"));
     }
-    for (struct logged_name *entry = wanted.all + 1; wanted.count && entry < wanted.all + wanted.count;
-         entry++)
-        if (!entry->name && entry[-1].name)
-            set_name(entry, entry[-1].start, entry[-1].name, SIZE_MAX);
+    for (size_t i = 1; i < wanted.count; i++)
+        if (!wanted.all[i].name && wanted.all[i - 1].name)
+            set_name(&wanted.all[i], wanted.all[i - 1].start, wanted.all[i - 1].name, MAX_TEXT_BYTES);
     if (symbols)
         fclose(symbols);
     free(line);

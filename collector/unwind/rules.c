@@ -99,9 +99,11 @@ void rule_table_close(struct rule_table *table)
 
 uint64_t rule_table_address(const struct rule_table *table, uint64_t offset, uint64_t size)
 {
-    for (const GElf_Phdr *segment = table->code; segment < table->code + table->code_count; segment++)
+    for (size_t i = 0; i < table->code_count; i++) {
+        const GElf_Phdr *segment = &table->code[i];
         if (offset < segment->p_offset + segment->p_filesz && offset + size > segment->p_offset)
             return offset - segment->p_offset + segment->p_vaddr;
+    }
     return offset;
 }
 

@@ -58,7 +58,9 @@ static int compare_samples(const void *left, const void *right)
 
 struct kernel_samples kernel_samples_load(const struct profile *profile)
 {
-    struct gathering gathering = {.kernel_paths = frame_tree_new(), .rows = frame_tree_new()};
+    struct gathering gathering = {.samples.all = xcalloc(1, sizeof *gathering.samples.all),
+                                  .kernel_paths = frame_tree_new(),
+                                  .rows = frame_tree_new()};
     struct thread_reader reader = {.profile = profile};
     for (uint32_t i = 0; i < profile->thread_count; i++)
         if (profile->threads[i].flags & THREAD_IN_KERNEL && thread_reader_open(&reader, i))

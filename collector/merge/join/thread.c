@@ -55,7 +55,7 @@ static uint64_t take_samples(struct joined_thread *thread, const struct logged_s
     uint64_t shim = 0;
     for (unsigned kind = 0; kind < thread->tree.kinds; kind++)
         kinds[kind] = logged_kind(thread, kind);
-    for (const struct logged_sample *sample = samples; sample < samples + count; sample++) {
+    for (const struct logged_sample *sample = samples; count--; sample++) {
         if (!was_recorded(filter, sample))
             continue;
         uint32_t placement = place_frame(thread, sample->frame);
@@ -219,7 +219,8 @@ struct byte_buffer join_thread(struct joined_run *run, const struct logged_threa
                                    .measured.keys = frame_tree_new(),
                                    .traits.keys = frame_tree_new(),
                                    .placed.keys = frame_tree_new(),
-                                   .seen.keys = frame_tree_new()};
+                                   .seen.keys = frame_tree_new(),
+                                   .samples = xcalloc(1, sizeof *thread.samples)};
     uint64_t *number = stored->number, counted_cpu = number[THREAD_CPU];
     struct sample_filter filter = {number[THREAD_START], number[THREAD_END],
                                    .off = merged ? merged->off : NULL};
