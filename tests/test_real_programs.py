@@ -1,6 +1,6 @@
 """Other people's programs give the same output and status under pmcb, and take a bounded CPU time.
 
-Each script in real/ does SIZE units of work. scripts/soak sets SOAK to a larger size, which also adds the
+Each script in real/ does SIZE units of work. scripts/soak sets a larger SOAK_SIZE, which also adds the
 slower programs and a rain of signals.
 """
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 from support import PROGRAMS, TESTS, as_user, compile_program, need, record, run
 
-SOAK = int(os.environ.get("SOAK", 0))
+SOAK = int(os.environ.get("SOAK_SIZE", 0))
 SIZE = SOAK or 1
 
 

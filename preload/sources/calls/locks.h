@@ -7,7 +7,11 @@
 #include "state/thread.h"
 #include <pthread.h>
 #include <semaphore.h>
+#if __GLIBC_PREREQ(2, 32)
 #include <sys/single_threaded.h>
+#else
+#define __libc_single_threaded false
+#endif
 
 enum lock_state {
     LOCK_IS_HELD, /* or may be */
