@@ -170,6 +170,29 @@ def test_a_plugin_may_be_loaded_any_number_of_times(work):
     assert unharmed(work, plain(source), "").calls("lockf") == 1000
 
 
+@pytest.mark.parametrize("hooks", ["none", "all"])
+def test_a_plugin_goes_on_while_others_come_and_go(work, hooks):
+    source = "#include <unistd.h>\nint RUN(void) { return fsync(-1) + 2; }"
+    for name in ("stays", "goes"):
+        library(work, f"{name}.so", source, f"-DRUN={name}", "-Wl,-z,lazy")
+    source = """#include <dlfcn.h>
+    #include <stdio.h>
+    int main(void)
+    {
+        int (*stays)(void) = dlsym(dlopen("./stays.so", RTLD_LAZY), "stays"), sum = 0;
+        for (int i = 0; i < 5; i++) {
+            void *other = dlopen("./goes.so", RTLD_LAZY);
+            sum += stays() + ((int (*)(void))dlsym(other, "goes"))();
+            dlclose(other);
+            sum += i % 2 ? stays() : 0;
+        }
+        printf("%d", sum);
+    }"""
+    profile = unharmed(work, plain(source), "12", hooks=hooks)
+    assert profile.calls("fsync") == 12
+    assert (profile.calls("stays"), profile.calls("goes")) == ((7, 5) if hooks == "all" else (0, 0))
+
+
 @pytest.mark.parametrize("binding", ["-Wl,-Bsymbolic-functions", "-Wl,-z,now"])
 def test_a_function_that_is_hooked_and_wrapped_counts_once(work, binding):
     parser = library(

@@ -87,9 +87,11 @@ static void patch_table(const struct module *module, ElfW(Rela) * relocations, s
         uintptr_t *resolved = NULL,
                   replacement = describe(module, relocation, &import) ? replace(&import, &resolved) : 0;
         /* Left to the loader, binding follows its rules of scope, version and IFUNC exactly. */
-        if (replacement && (!resolved || store(module, &relocation_page, &relocation->r_offset,
-                                               (uintptr_t)resolved - module->bias)))
-            store(module, &slot_page, import.slot, replacement);
+        if (replacement &&
+            (!resolved ||
+             store(module, &relocation_page, &relocation->r_offset, (uintptr_t)resolved - module->bias)) &&
+            store(module, &slot_page, import.slot, replacement) && !import.is_data)
+            module_note_change(module, import.slot);
     }
     close_page(&slot_page);
     close_page(&relocation_page);

@@ -150,15 +150,31 @@ struct scan {
     bool all_relocated, after_unloading;
 };
 
+void module_note_change(const struct module *known, const void *place)
+{
+    struct module *module = (struct module *)known;
+    module->witness = place;
+    memcpy(&module->witness_value, place, sizeof module->witness_value);
+}
+
+/* The loader's list looks the same if it was unloaded and came back to the same place. */
+static bool has_stayed(const struct module *module, const struct module *found)
+{
+    return module->low == found->low && module->high == found->high && is_same_build(module, found) &&
+           (module->witness ? !memcmp(module->witness, &module->witness_value, sizeof module->witness_value)
+                            : found->build_id_size);
+}
+
 static void place(struct module *module, const struct module *found)
 {
+    module->loads += module->witness || module->low != found->low || !module->high;
+    module->witness = NULL;
     module->high = 0;
     module->bias = found->bias;
     module->loaded_as = found->loaded_as;
     module->headers = found->headers;
     module->dynamic = found->dynamic;
     module->is_patched = false;
-    module->loads++;
     module->low = found->low;
     module->high = found->high;
 }
@@ -196,7 +212,10 @@ static int find_module(struct dl_phdr_info *info, size_t size, void *argument)
         module = module->next;
     if (!module || (scan->after_unloading && !module->is_initial)) {
         read_headers(&found, info);
-        module = add_module(&found, info->dlpi_name, scan);
+        if (module && has_stayed(module, &found))
+            module->loaded_as = found.loaded_as;
+        else
+            module = add_module(&found, info->dlpi_name, scan);
     }
     if (module)
         module->scan = scan->number;

@@ -26,9 +26,11 @@ struct module {
     bool has_hooks, has_rules; /* the second: they have been looked up */
     bool is_runtime;           /* the C library and its like, the loader, or the shim */
     bool is_libc, is_shim, is_initial, is_patched;
-    unsigned scan, loads; /* `loads` tells one stay in memory from the next */
-    uint8_t *taken;       /* a bit for each byte (addresses.c) */
-    struct stubs *stubs;  /* if it is hooked at run time */
+    unsigned scan, loads;   /* `loads` tells one stay in memory from the next */
+    uint8_t *taken;         /* a bit for each byte (addresses.c) */
+    const uint8_t *witness; /* a word that we changed, which a module that was loaded afresh would not have */
+    uintptr_t witness_value;
+    struct stubs *stubs; /* if it is hooked at run time */
     struct function_rule *rules;
     size_t rule_count;
     struct module *next;
@@ -43,6 +45,9 @@ extern _Atomic uint32_t module_generation;
 extern _Atomic bool modules_may_have_changed;
 
 const struct module *module_at(uintptr_t address);
+
+/* After a change to the word at `place` that lasts as long as the module stays loaded. */
+void module_note_change(const struct module *module, const void *place);
 
 /* During a watcher's `unloaded`. */
 bool was_in_unloaded_module(uintptr_t address);

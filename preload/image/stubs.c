@@ -125,6 +125,7 @@ static void write_patch(const struct module *module, const struct plan_function 
     if (island)
         memcpy(patch, (uint8_t[]){0xeb, (uint8_t)(island - patch - 2)}, 2);
     __builtin___clear_cache((char *)patch, (char *)patch + function->patch_size);
+    module_note_change(module, (const void *)((uintptr_t)patch & -sizeof(uintptr_t)));
 }
 
 const char *stubs_install(const struct module *module, void (*entry)(void))

@@ -120,7 +120,7 @@ bool process_start(void)
     reap_predecessors();
     rules_start();
     patched_start();
-    process.settings.counts_tiny_patched &= process.settings.text[SETTING_HOOKS] != NULL;
+    process.settings.counts_tiny_patched &= patched_globs_given();
     if ((process.settings.counts_tiny_patched || process.settings.counts_tiny_compiled) && !tiers_start())
         process.settings.counts_tiny_patched = process.settings.counts_tiny_compiled = false;
     calls_start(escape_before);

@@ -16,6 +16,11 @@ void patched_start(void)
         wanted.count = 0;
 }
 
+bool patched_globs_given(void)
+{
+    return wanted.count;
+}
+
 bool patching_is_wanted(void)
 {
     return wanted.count || rules.names_functions;

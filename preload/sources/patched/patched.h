@@ -7,6 +7,7 @@
 
 /* Choosing them (choice.c). These run aside. */
 void patched_start(void);
+bool patched_globs_given(void);
 bool patching_is_wanted(void);
 void patched_hook(struct module *module);
 
