@@ -12,6 +12,7 @@ pytestmark = pytest.mark.collector
 
 SERVER = r"""
 #include <cstdio>
+#include <pthread.h>
 #include <unistd.h>
 #define APART extern "C" __attribute__((noipa))
 APART int parse(int x) { for (volatile int i = 0; i < 200000; i++); return x; }
@@ -31,7 +32,16 @@ APART void serve(int what)
         tiny(i);
     printf("%d\n", caught), fflush(stdout);
 }
-int main() { puts("ready"), fflush(stdout); for (int what; (what = getchar()) != EOF;) serve(what); }
+APART int nap() { return usleep(10000) + 1; }
+APART void *idle(void *) { for (;;) nap(); }
+int main()
+{
+    pthread_t thread;
+    pthread_create(&thread, 0, idle, 0);
+    puts("ready"), fflush(stdout);
+    for (int what; (what = getchar()) != EOF;)
+        serve(what);
+}
 """
 
 
@@ -97,6 +107,11 @@ def test_exceptions_pass_through_probed_calls(requests):
         next(f for f in requests[0]["functions"] if f["name"] == "risky")["distribution"]["wall"]["count"]
         == 10
     )
+
+
+def test_a_call_that_began_before_the_probes_adds_no_time_of_its_own(work):
+    profile = attach(work, "r", "--hooks", "nap")[0]
+    assert 60e6 < profile["placed"]["wall"] <= 1.01 * profile["totals"]["wall"]
 
 
 def test_a_function_that_is_too_hot_is_let_go(work):

@@ -59,13 +59,15 @@ static bool is_needed(const struct probe_sites *sites, const struct probe_site *
     return false;
 }
 
-int probed_thread_open(struct probed_thread *thread, const struct probe_sites *sites, int pmu,
-                       size_t ring_bytes)
+int probed_thread_open(struct probed_thread *thread, const struct probe_sites *sites, struct sampler *sampler,
+                       int pmu, size_t ring_bytes)
 {
     thread->probes = xcalloc(sites->count, sizeof *thread->probes);
     int error = open_ring(thread, ring_bytes);
     for (size_t i = 0; i < sites->count; i++) {
         thread->probes[i] = (struct open_probe){-1, .time_before = read_clock(CLOCK_MONOTONIC)};
+        if (!sampler->probes) /* setting the first ones takes long enough for its rings to fill */
+            sampler_drain(sampler);
         if (!error && is_needed(sites, &sites->all[i]))
             error = open_probe(thread, &thread->probes[i], &sites->all[i], pmu);
     }

@@ -32,8 +32,8 @@ struct probed_thread {
 };
 
 /* Returns 0 or an errno. Either way, close it later. */
-int probed_thread_open(struct probed_thread *thread, const struct probe_sites *sites, int pmu,
-                       size_t ring_bytes);
+int probed_thread_open(struct probed_thread *thread, const struct probe_sites *sites, struct sampler *sampler,
+                       int pmu, size_t ring_bytes);
 
 void probed_thread_drain(struct probed_thread *thread, const struct probe_sites *sites,
                          struct sampler *sampler);

@@ -12,7 +12,7 @@ enum { MAX_OPEN_PROBES = 1000 };
 enum { MAX_CALLS_PER_SECOND = 10000, TELLING_CALLS = 1000 };
 #define RATE_INTERVAL (100 * MILLISECOND)
 
-enum { ALL_RINGS = 128 << 20, LARGEST_RING = 16 << 20, SMALLEST_RING = 256 << 10 };
+enum { ALL_RINGS = 128 << 20, LARGEST_RING = 8 << 20, SMALLEST_RING = 256 << 10 };
 
 struct probes {
     struct sampler *sampler;
@@ -33,27 +33,35 @@ static size_t ring_bytes(const struct probes *probes)
     return bytes;
 }
 
+/* Threads are listed in the order of their numbers. */
+static const struct sampled_thread *next_new_thread(const struct probes *probes)
+{
+    const struct sampled_thread *sampled = probes->sampler->tasks.threads;
+    while (sampled && sampled->logged.number < probes->threads_offered)
+        sampled = sampled->hh.next;
+    return sampled;
+}
+
 /* Returns the last errno of a thread that still exists, or 0. */
 static int probe_new_threads(struct probes *probes)
 {
-    const struct tasks *tasks = &probes->sampler->tasks;
     int last_error = 0;
-    for (const struct sampled_thread *sampled = tasks->threads; sampled; sampled = sampled->hh.next) {
-        if (sampled->logged.number < probes->threads_offered)
-            continue;
+    for (const struct sampled_thread *sampled; (sampled = next_new_thread(probes));) {
         int error = EMFILE;
+        probes->threads_offered = sampled->logged.number + 1;
         if ((probes->thread_count + 1) * probes->sites.count <= MAX_OPEN_PROBES) {
             struct probed_thread *thread = *APPEND(probes->threads, probes->thread_count) =
                 xcalloc(1, sizeof *thread);
             thread->tid = sampled->tid;
             thread->number = sampled->logged.number;
             thread->now = sampled->logged.start;
-            error = probed_thread_open(thread, &probes->sites, probes->pmu, ring_bytes(probes));
+            error =
+                probed_thread_open(thread, &probes->sites, probes->sampler, probes->pmu, ring_bytes(probes));
         }
         probes->unprobed_threads += error && error != ESRCH;
         last_error = error && error != ESRCH ? error : last_error;
     }
-    probes->threads_offered = tasks->thread_count;
+    probes->threads_offered = probes->sampler->tasks.thread_count;
     return last_error;
 }
 
@@ -75,6 +83,7 @@ struct probes *probes_start(struct sampler *sampler, const struct settings *sett
     probes->sampler = sampler;
     probes->pmu = (int)read_number("/sys/bus/event_source/devices/uprobe/type", 0);
     probe_sites_find(&probes->sites, &sampler->tasks.images, settings, &sampler->journal);
+    sampler_drain(sampler);
     int error = !probes->sites.count ? 0 : probes->pmu ? probe_new_threads(probes) : ENOENT;
     probes->began = probes->rates_checked = read_clock(CLOCK_MONOTONIC);
     bool has_failed =

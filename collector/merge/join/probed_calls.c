@@ -157,8 +157,10 @@ static void take_samples_until(struct replay *replay, uint64_t time)
         if (sample->stored.kind == SAMPLE_PREEMPTED &&
             thread->placements[sample->placement].measured != replay->node)
             sample->stored.amount = sample->stored.length = 0;
-        else if (!replay->node && thread->placements[sample->placement].measured)
+        if (!replay->node && thread->placements[sample->placement].measured) {
             sample->placement = place_at_root(thread, thread->placements[sample->placement].frame);
+            sample->home = HOME_ROOT;
+        }
     }
 }
 
