@@ -121,6 +121,13 @@ def test_a_hooked_functions_cost_is_shared_by_its_samples(work):
     assert paths(path, "--inline") == {"work": 300, "work;outer": 300, "work;outer;inner": 400}
 
 
+def test_a_hooked_functions_samples_are_followed_through_its_recursion(work):
+    program = Program(work)
+    hooked = program.add(synthetic.FUNCTION, "work", calls=1, cpu=500)
+    program.add(PART, "in_inner", program.add(synthetic.FRAME, "cheap", hooked), cpu=500)
+    assert lines(program.store()) == {("work", 6): 500}
+
+
 def test_a_function_is_one_where_it_is_inlined_and_where_it_is_not(work):
     source = """\
         #define MARK(name) __asm__ volatile(#name "%=: nop" ::: "memory")

@@ -128,11 +128,11 @@ static void locate_node(struct thread_reader *reader, struct thread_node *node, 
         node->frame = inlined_frame_of(
             name_table_address(reader->profile->source->names, module_of(reader, row->module), row->key),
             parent->kind == NODE_FUNCTION ? parent->function : NULL);
-    /* Below a measured node, only a first frame in the same function says where in it the cost fell. */
-    if (node->measured && node->measured != index)
-        node->bearer = row->parent != node->measured              ? parent->bearer
-                       : node->frame.function == parent->function ? index
-                                                                  : node->measured;
+    /* Below a measured node, only the first frames, while they are its own, say where in it the cost fell. */
+    bool is_own =
+        parent->bearer == row->parent && node->frame.function == reader->nodes[node->measured].function;
+    if (node->measured && node->measured != index && !is_own)
+        node->bearer = parent->bearer;
 }
 
 /* What leads to the compilers' hooks lies in the program, but is no function of the user's. */
