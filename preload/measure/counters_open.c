@@ -84,7 +84,8 @@ static void open_own_ring(struct thread *thread, unsigned index)
     counter_page *ring = pages_map(fd, 2);
     SYS(close, fd);
     if (ring)
-        thread->counters.each[index] = (struct counter){.method = READ_RING, .parts = 1, .part = {{ring}}};
+        thread->counters.each[index] =
+            (struct counter){.method = READ_RING, .parts = 1, .part = {{.page = ring}}};
 }
 
 static void close_counter(struct thread *thread, struct counter *counter)
@@ -158,7 +159,7 @@ static void open_events(struct thread *thread, int tick_fd)
         enum read_method method = counter_choices.methods[i];
         if ((int)i == watched)
             thread->counters.each[i] =
-                (struct counter){.method = method, .parts = 1, .part = {{fault_ring(thread)}}};
+                (struct counter){.method = method, .parts = 1, .part = {{.page = fault_ring(thread)}}};
         else if (method == READ_RING)
             open_own_ring(thread, i);
         else if (counter_choices.members[i] && !open_group(thread, i, method, tick_fd) &&

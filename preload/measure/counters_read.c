@@ -36,11 +36,12 @@ static OUT_OF_LINE void read_group(struct thread *thread, unsigned leader)
     struct counter_times times = {0};
     for (unsigned part = 0; part < first->parts; part++) {
         struct group_values group;
+        group.count = 0; /* the rest is too large to clear at every reading */
         const struct event_file *file = &first->part[part].file;
         long size = event_file_is_ours(file) ? SYS(read, file->fd, &group, sizeof group) : -1;
         if (size == 0) /* it is pinned, and did not fit */
             return;
-        if (size < 0 || group.count != first->part[part].group_size) {
+        if (group.count != first->part[part].group_size) {
             if (!counters->must_reopen && thread->tid == (uint32_t)SYS(gettid)) /* not a vfork child's copy */
                 run_aside(thread, say_closed, process.events.events[leader].name);
             counters->must_reopen = true;

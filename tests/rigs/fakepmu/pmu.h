@@ -43,7 +43,7 @@ struct pmu_event *pmu_find(dev_t device, ino_t inode);
 void pmu_forget_unused(pid_t tid, bool (*is_in_use)(pid_t tid, ino_t inode));
 
 uint64_t pmu_id(const struct pmu_event *event);
-void pmu_enable(struct pmu_event *event, bool enabled);
+void pmu_enable(struct pmu_event *leader, bool enabled);
 
 /* Returns the number of bytes that read() gives. */
 size_t pmu_read(struct pmu_event *event, uint64_t words[PMU_READ_WORDS]);
