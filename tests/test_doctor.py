@@ -234,7 +234,7 @@ def test_what_is_not_a_program_is_refused_in_one_line(work, name):
 
 def test_list_shows_only_what_opens():
     assert ("instructions" in listed()) == has_pmu()
-    assert set(listed(wrapper=without_perf([]))) == {"wall", "cpu", "page-faults"}
+    assert set(listed(wrapper=without_perf([]))) == {"wall", "cpu", "page-faults", "alloc-bytes", "io-bytes"}
 
 
 def test_list_all_says_why_an_event_does_not_open():

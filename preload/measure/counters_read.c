@@ -111,6 +111,7 @@ static struct counter_times times_from_pages(struct counter *leader, uint64_t cp
     }
     leader->page_age = cpu + (leader->page_enabled == newest.times.enabled ? leader->page_age : 0);
     leader->page_enabled = newest.times.enabled;
+    leader->is_off = !newest.is_running;
     uint64_t age = newest.knows_age
                        ? newest.age
                        : least(excess(leader->times.enabled + cpu, newest.times.enabled), leader->page_age);
@@ -140,9 +141,10 @@ void counters_note_times(struct thread *thread, uint64_t cpu, bool adds_to_lane)
         /* An estimate may be corrected downwards, so the sums take these with their signs. */
         int64_t enabled = (int64_t)(now.enabled - before.enabled),
                 running = (int64_t)(now.running - before.running);
-        uint32_t share = running >= enabled ? WHOLE_SHARE
-                         : running <= 0     ? 0
-                                        : (uint32_t)scale(WHOLE_SHARE, (uint64_t)running, (uint64_t)enabled);
+        uint32_t share = running <= 0 && (enabled > 0 || first->is_off) ? 0
+                         : running >= enabled
+                             ? WHOLE_SHARE
+                             : (uint32_t)scale(WHOLE_SHARE, (uint64_t)running, (uint64_t)enabled);
         FOR_EACH_MEMBER (i, leader) {
             counters->each[i].share = share;
             if (counters->each[i].source == FROM_TIME)

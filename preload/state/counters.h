@@ -35,6 +35,7 @@ struct counter {
     struct counter_part part[MAX_CORE_KINDS];
 
     /* These are kept by the first event of each group. */
+    bool is_off;                     /* as its pages last showed */
     struct counter_times read_times; /* what read() gave, with the parts added up */
     struct counter_times times;      /* as of the last full reading */
     uint64_t page_enabled,
