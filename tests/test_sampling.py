@@ -77,7 +77,8 @@ def test_paths_are_whole_however_the_program_was_built(work, flags):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the assembly is for x86-64")
 def test_assembly_with_no_unwind_table_does_not_borrow_an_outer_frame_pointer(work):
     source = """
-        __asm__(".text; .type bare, @function; bare: push $0; 1: dec %rdi; jnz 1b; pop %rax; ret; .size bare, .-bare");
+        __asm__(".text; .type bare, @function; bare: push $0;"
+                "1: dec %rdi; jnz 1b; pop %rax; ret; .size bare, .-bare");
         void bare(long);
         __attribute__((noipa)) void middle(void) { bare(200000000); }
         __attribute__((noipa, optimize("no-omit-frame-pointer"))) void outer(void) { middle(); }
@@ -138,7 +139,8 @@ def test_a_child_with_a_cleared_environment_is_sampled(work):
 def test_go_is_unwound_by_its_debug_frame(work):
     need("go")
     (work / "prog.go").write_text(
-        "package main\n//go:noinline\nfunc mix(x uint64) uint64 { for i := 0; i < 1e8; i++ { x = x*7 + 1 }; return x }\n"
+        "package main\n//go:noinline\nfunc mix(x uint64) uint64 {"
+        " for i := 0; i < 1e8; i++ { x = x*7 + 1 }; return x }\n"
         "func main() { println(mix(1)) }\n"
     )
     must(["go", "build", "prog.go"], cwd=work, env={"GOCACHE": work / "cache", "CGO_ENABLED": 0}, timeout=300)
@@ -324,7 +326,10 @@ def test_bad_attachments_are_refused_in_one_line(work, options, words):
 def test_paths_are_whole_on_arm64(work):
     shutil.copy(program(guest=True), work / "plain")
     shutil.copy(program("-static", "-mbranch-protection=standard", guest=True), work / "alone")
-    script = "for name in plain alone; do ./pmcb-collect -q -o out/$name.pmcb -- ./$name paths park generated; done"
+    script = (
+        "for name in plain alone; do "
+        "./pmcb-collect -q -o out/$name.pmcb -- ./$name paths park generated; done"
+    )
     result = run_in_guest(work, script, env={"PMU_GUEST_SMP": 1})
     assert result.status == 0, result.err
     for name in ("plain", "alone"):

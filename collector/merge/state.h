@@ -89,7 +89,7 @@ static inline bool holds_streams(const struct merge *merge, const struct input *
 bool survey_inputs(struct merge *merge);
 
 /* Takes over a THREAD chunk that the join has made. */
-void survey_joined_thread(struct merge *merge, struct byte_buffer chunk);
+void survey_joined_thread(struct merge *merge, struct byte_buffer joined);
 
 /* Between those steps: join/run.c. */
 void join_samples(struct merge *merge);

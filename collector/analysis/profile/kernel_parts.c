@@ -10,7 +10,7 @@ static bool is_selected(const struct thread_reader *reader, const struct stored_
 struct kernel_part *kernel_parts_of(const struct thread_reader *reader, size_t *count)
 {
     const struct stored_thread *stored = &reader->stored;
-    struct kernel_part *parts = NULL;
+    struct kernel_part *parts = xcalloc(1, sizeof *parts);
     struct frame_tree numbers = frame_tree_new();
     struct wire_reader rows = wire_reader(stored->samples.bytes, stored->samples.size);
     *count = 0;

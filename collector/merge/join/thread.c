@@ -51,7 +51,7 @@ static bool was_recorded(const struct sample_filter *filter, const struct logged
 static uint64_t take_samples(struct joined_thread *thread, const struct logged_sample *samples, size_t count,
                              const struct sample_filter *filter)
 {
-    unsigned kinds[SAMPLE_KINDS];
+    unsigned kinds[SAMPLE_KINDS] = {0};
     uint64_t shim = 0;
     for (unsigned kind = 0; kind < thread->tree.kinds; kind++)
         kinds[kind] = logged_kind(thread, kind);
