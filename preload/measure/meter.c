@@ -13,7 +13,7 @@ enum { SPARSE_FACTOR = 32 };
 
 /* At the usual N, probes of the counters take about one part in this many of a thread's time. A system call
  * costs more than its own time, by what it evicts. */
-enum { COUNTING_FACTOR = 10, COUNTING_FACTOR_BY_CALL = 24, USUAL_EVERY = 64 };
+enum { COUNTING_FACTOR = 3, COUNTING_FACTOR_BY_CALL = 24, USUAL_EVERY = 64 };
 
 #define NEVER (UINT64_MAX / 2)
 
