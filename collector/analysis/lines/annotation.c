@@ -8,7 +8,7 @@ struct spot_part {
     uint32_t callee;   /* or NO_INDEX */
 };
 
-static struct spot_part part_at(const struct annotation *annotation, const struct site *site,
+static struct spot_part part_at(const struct annotation *annotation, const struct code_site *site,
                                 enum annotation_unit unit)
 {
     struct spot_part part = {.spot.file = "", .callee = NO_INDEX};
@@ -48,7 +48,7 @@ static int compare_callees(const void *left, const void *right)
 
 /* In recursion, a spot's total is already part of that of the same spot further up. */
 static bool is_outermost(const struct annotation *annotation, const struct sites *sites,
-                         const struct site *site, enum annotation_unit unit)
+                         const struct code_site *site, enum annotation_unit unit)
 {
     const struct profile *profile = annotation->profile;
     struct spot_part own = part_at(annotation, site, unit);
@@ -65,8 +65,8 @@ static struct spot_part *list_parts(const struct annotation *annotation, const s
                                     enum annotation_unit unit, size_t *count)
 {
     struct spot_part *parts = NULL;
-    for (const struct site *site = sites->each + 1; site < sites->each + sites->count; site++) {
-        const struct site *caller = &sites->each[site->parent];
+    for (const struct code_site *site = sites->each + 1; site < sites->each + sites->count; site++) {
+        const struct code_site *caller = &sites->each[site->parent];
         bool is_own = site_function(annotation->profile, site) == annotation->function;
         if (!site->total[annotation->event] ||
             (!is_own && site_function(annotation->profile, caller) != annotation->function))

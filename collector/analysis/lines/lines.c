@@ -20,7 +20,7 @@ static int compare_fully(const void *left, const void *right)
     return compare_lines(a, b) ?: strcmp(a->inlined ?: "", b->inlined ?: "");
 }
 
-static struct line_cost line_of_site(const struct profile *profile, const struct site *site)
+static struct line_cost line_of_site(const struct profile *profile, const struct code_site *site)
 {
     uint32_t function = site_function(profile, site);
     if (!site_has_line(site))

@@ -48,7 +48,7 @@ static uint32_t find_site(struct site_builder *builder, struct site_key key, uns
     HASH_ADD(hh, builder->entries, key, sizeof key, entry);
     builder->weights = grow_for_append(builder->weights, sites->count, builder->weight_size);
     *APPEND(sites->each, sites->count) =
-        (struct site){key.parent, key.path, key.address, key.place, .inlined_depth = inlined_depth};
+        (struct code_site){key.parent, key.path, key.address, key.place, .inlined_depth = inlined_depth};
     return entry->index;
 }
 
@@ -100,7 +100,7 @@ static uint32_t site_of_part(struct site_builder *builder, const struct thread_n
     whole->blocked -= row->blocked;
     if (node->bearer != node->measured)
         return sites[node->bearer];
-    const struct site *site = &builder->sites.each[sites[node->measured]];
+    const struct code_site *site = &builder->sites.each[sites[node->measured]];
     return find_site(builder, (struct site_key){site->parent, site->path, SOMEWHERE, NULL}, 0);
 }
 
@@ -174,7 +174,7 @@ static void share_event(struct site_builder *builder, unsigned event)
             event == EVENT_WALL ? profile->paths[i].costs.preempted : profile->paths[i].costs.self[event];
     weigh_paths(builder, sharings, event);
     for (size_t i = 1; i < builder->sites.count; i++) {
-        struct site *site = &builder->sites.each[i];
+        struct code_site *site = &builder->sites.each[i];
         struct sharing *sharing = &sharings[site->path];
         double weight = weight_in(builder, sharing, i, event);
         uint64_t share = weight > 0 ? whole_cost_of((double)sharing->cost * weight / sharing->weight) : 0;
@@ -197,7 +197,7 @@ static void settle_costs(struct site_builder *builder)
     for (unsigned event = 0; event < events; event++)
         share_event(builder, event);
     for (size_t i = sites->count; i-- > 1;) {
-        struct site *site = &sites->each[i];
+        struct code_site *site = &sites->each[i];
         site->address = site->address == SOMEWHERE ? 0 : site->address;
         site->self[EVENT_WALL] += site->self[EVENT_CPU] + weight_of(builder, i)->blocked;
         for (unsigned event = 0; event < events; event++) {

@@ -10,7 +10,7 @@
 #include "analysis/profile/profile.h"
 #include "format/places.h"
 
-struct site {
+struct code_site {
     uint32_t parent; /* a site of the path's parent; NO_INDEX for site 0, the root */
     uint32_t path;
     uint64_t address;                 /* in the function's module; 0 if unknown */
@@ -21,7 +21,7 @@ struct site {
 };
 
 struct sites {
-    struct site *each; /* a parent precedes its children */
+    struct code_site *each; /* a parent precedes its children */
     size_t count;
     uint64_t *values;
 };
@@ -30,12 +30,12 @@ struct sites {
 struct sites sites_read(const struct profile *profile);
 void sites_free(struct sites *sites);
 
-static inline uint32_t site_function(const struct profile *profile, const struct site *site)
+static inline uint32_t site_function(const struct profile *profile, const struct code_site *site)
 {
     return profile->paths[site->path].function;
 }
 
-static inline bool site_has_line(const struct site *site)
+static inline bool site_has_line(const struct code_site *site)
 {
     return site->place && site->place->line;
 }

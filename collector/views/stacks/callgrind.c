@@ -24,7 +24,7 @@ struct callgrind_row {
     const char *file;  /* NULL for the function's own */
     uint32_t line;
     uint32_t callee; /* NO_INDEX for its own cost */
-    const struct site *site;
+    const struct code_site *site;
 };
 
 static void write_costs(const struct callgrind_writer *writer, uint32_t line, const uint64_t *costs)
@@ -129,8 +129,8 @@ static const struct callgrind_row *write_rows(const struct callgrind_writer *wri
 }
 
 /* What has no line is put where the function is defined. */
-static struct callgrind_row row_at(const struct profile *profile, const struct site *place, uint32_t callee,
-                                   const struct site *site)
+static struct callgrind_row row_at(const struct profile *profile, const struct code_site *place,
+                                   uint32_t callee, const struct code_site *site)
 {
     struct callgrind_row row = {site_function(profile, place), NULL, 0, callee, site};
     if (row.function == NO_INDEX)
@@ -147,7 +147,7 @@ static void write_functions(const struct callgrind_writer *writer)
     const struct profile *profile = writer->profile;
     struct sites sites = sites_read(profile);
     struct callgrind_row *rows = xcalloc(2 * sites.count, sizeof *rows), *end = rows;
-    for (const struct site *site = sites.each + 1; site < sites.each + sites.count; site++) {
+    for (const struct code_site *site = sites.each + 1; site < sites.each + sites.count; site++) {
         if (costs_are_some(profile, site->self))
             *end++ = row_at(profile, site, NO_INDEX, site);
         if (site->calls || costs_are_some(profile, site->total) ||

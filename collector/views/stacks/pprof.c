@@ -159,7 +159,7 @@ static void add_line(struct pprof_writer *writer, uint64_t function, uint32_t li
 }
 
 /* Its lines run from the innermost inlined function to the site's own. */
-static uint64_t location_id(struct pprof_writer *writer, const struct site *site)
+static uint64_t location_id(struct pprof_writer *writer, const struct code_site *site)
 {
     uint32_t index = site_function(writer->profile, site), lines[MAX_INLINED_DEPTH];
     const struct function *function = &writer->profile->functions[index];
@@ -237,7 +237,7 @@ static void add_sites(struct pprof_writer *writer)
     progress_begin_writing(writer->out, sites.count);
     for (uint32_t index = 1; index < sites.count && !ferror(writer->out); index++) {
         progress_update(index);
-        const struct site *site = &sites.each[index];
+        const struct code_site *site = &sites.each[index];
         locations[index] = location_id(writer, site);
         if (!site->calls && !costs_are_some(profile, site->self))
             continue;
