@@ -122,7 +122,7 @@ def test_exclusions_hold_in_every_file_of_a_link_time_optimised_build(work):
     if os.uname().machine != "x86_64":
         pytest.skip("gcc has such hooks only on x86-64")
     first = record(work, compile_program(PROGRAM, hooks=flags("gcc")), output="first.pmcb")
-    (work / "other.c").write_text("__attribute__((constructor)) void other(void) { __asm__(\"\"); }")
+    (work / "other.c").write_text('__attribute__((constructor)) void other(void) { __asm__(""); }')
     many_partitions = ("-flto", "--param=lto-min-partition=1", work / "other.c")
     rebuilt = compile_program(PROGRAM, *many_partitions, hooks=flags("gcc", first.path, *LIMIT))
     profile = record(work, rebuilt).profile

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 /* In the order of the help. */
-#define FOR_EACH_COMMAND(X)                                                                             \
-    X(collect)                                                                                          \
-    X(report)                                                                                           \
-    X(annotate) X(export) X(diff) X(drill) X(top) X(pause) X(resume) X(doctor) X(list) X(flags) X(plan) \
-        X(manual)
+/* clang-format off */
+#define FOR_EACH_COMMAND(X) \
+    X(collect) X(report) X(annotate) X(export) X(diff) X(drill) X(top) X(pause) \
+    X(resume) X(doctor) X(list) X(flags) X(plan) X(manual)
+/* clang-format on */
 
 #define DECLARE(name) extern const struct command name##_command;
 FOR_EACH_COMMAND(DECLARE)

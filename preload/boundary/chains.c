@@ -48,7 +48,7 @@ static bool learn_frame(const struct unwound_frame *frame)
 uintptr_t exact_chain_key(const struct thread *thread, uintptr_t callee, uintptr_t ip, uintptr_t sp,
                           uintptr_t fp, struct range stack)
 {
-    uintptr_t limit = chain_limit(thread, stack), key = ~callee;
+    uintptr_t limit = chain_limit(thread, stack), key = chain_seed(callee);
     if (!range_has(stack, sp))
         return 0;
     for (int depth = 0; depth < MAX_CHAIN && sp < limit; depth++) {

@@ -50,6 +50,12 @@ static ALWAYS_INLINE uint64_t step_layout(uintptr_t ip)
     return 0;
 }
 
+/* It is xored with a return address next, and two callees may differ in the same bits as their callers. */
+static ALWAYS_INLINE uintptr_t chain_seed(uintptr_t callee)
+{
+    return callee * (uintptr_t)-0x61c88647;
+}
+
 /* Frames with a CFA above this are already on the shadow stack. */
 static inline uintptr_t chain_limit(const struct thread *thread, struct range stack)
 {
@@ -63,7 +69,7 @@ static inline uintptr_t chain_limit(const struct thread *thread, struct range st
 static ALWAYS_INLINE uintptr_t chain_key(const struct thread *thread, uintptr_t callee, uintptr_t ip,
                                          uintptr_t sp, struct range stack)
 {
-    uintptr_t limit = chain_limit(thread, stack), key = ~callee;
+    uintptr_t limit = chain_limit(thread, stack), key = chain_seed(callee);
     if (unlikely(!range_has(stack, sp)))
         return 0;
     for (int depth = 0; depth < MAX_CHAIN && sp < limit; depth++) {
