@@ -114,3 +114,9 @@ def test_a_thousand_ranks_take_linear_time_and_little_memory(work):
     profile = report(work / "profile.pmcb", "--by", "rank")
     assert (profile.calls("f2"), profile["balance"]["ranks"], profile["lost"]) == (10000, 1000, 0)
     assert balance_of(profile, "f2")["self"]["mean"] == 5005
+
+
+def test_a_collector_around_a_launcher_works_where_other_hosts_can_reach(work):
+    (work / "mpiexec").write_text('#!/bin/sh\necho "$PMCB_RUN"\n')
+    (work / "mpiexec").chmod(0o755)
+    assert record(work, ["./mpiexec"]).out.startswith(f"{work}/")

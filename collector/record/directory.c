@@ -92,10 +92,21 @@ static char *make_working_in(size_t place, const struct account *account)
     return NULL;
 }
 
-char *directory_make_working(const struct account *account)
+/* What these start on other hosts can reach only a shared directory, as the current one usually is. */
+static bool spans_hosts(const char *command)
 {
-    for (size_t place = 0; place < COUNT_OF(working_places); place++) {
-        char *path = make_working_in(place, account);
+    static const char *const launchers[] = {"mpiexec", "mpirun", "orterun", "srun", "aprun", "jsrun"};
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (!strncmp(basename(command), launchers[i], strlen(launchers[i])))
+            return true;
+    return false;
+}
+
+char *directory_make_working(const char *command, const struct account *account)
+{
+    size_t first = spans_hosts(command) ? COUNT_OF(working_places) - 1 : 0;
+    for (size_t tried = 0; tried < COUNT_OF(working_places); tried++) {
+        char *path = make_working_in((first + tried) % COUNT_OF(working_places), account);
         if (path)
             return path;
     }

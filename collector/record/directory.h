@@ -10,7 +10,7 @@
 
 /* These two give an absolute path that is safe to share with `account`, or print an error. */
 char *directory_prepare_named(const char *path, const struct account *account);
-char *directory_make_working(const struct account *account);
+char *directory_make_working(const char *command, const struct account *account);
 
 /*
  * What is meant when no directory is named: the newest of the shim's default directory and the

@@ -65,7 +65,8 @@ static bool create_run(struct session *session)
     if (!named && !session->launch->is_disposable)
         directory_mention_abandoned();
     leftovers_clear();
-    session->directory = named ? directory_prepare_named(named, account) : directory_make_working(account);
+    session->directory = named ? directory_prepare_named(named, account)
+                               : directory_make_working(session->launch->command[0], account);
     if (!session->directory)
         return false;
     session->child.run =

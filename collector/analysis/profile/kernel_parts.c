@@ -21,7 +21,7 @@ struct kernel_part *kernel_parts_of(const struct thread_reader *reader, size_t *
             continue;
         uint32_t number = frame_tree_intern(
             &numbers, (struct tree_frame){.parent = sample.node, .address = sample.kernel_frame});
-        if (number > *count)
+        if (!parts || number > *count)
             *APPEND(parts, *count) = (struct kernel_part){.node = sample.node, .frame = sample.kernel_frame};
         int64_t *sum = &parts[number - 1].sum[column];
         *sum = (int64_t)((uint64_t)*sum + sample.amount);

@@ -30,9 +30,11 @@ static uint64_t unplaced_of(const struct joined_thread *thread, unsigned kind)
     const struct stored_thread *stored = thread->stored;
     if (sample_is_wait(kind))
         return (uint64_t)cost_of(tree, 0, kind)->sum;
-    const struct stored_event *event = &stored->events[kind == SAMPLE_CPU ? 0 : kind - SAMPLE_FIRST_EVENT];
-    uint64_t rest = kind == SAMPLE_CPU ? excess(stored->number[THREAD_CPU], stored->number[THREAD_SHIM_CPU])
-                                       : excess(event->total, event->shim);
+    uint64_t rest = excess(stored->number[THREAD_CPU], stored->number[THREAD_SHIM_CPU]);
+    if (kind != SAMPLE_CPU) {
+        const struct stored_event *event = &stored->events[kind - SAMPLE_FIRST_EVENT];
+        rest = excess(event->total, event->shim);
+    }
     for (uint32_t node = 1; node < tree->nodes.count; node++)
         if (kind_of(tree, node) <= NODE_MERGED)
             rest -= (uint64_t)cost_of(tree, node, kind)->sum;

@@ -51,9 +51,9 @@ static bool was_recorded(const struct sample_filter *filter, const struct logged
 static uint64_t take_samples(struct joined_thread *thread, const struct logged_sample *samples, size_t count,
                              const struct sample_filter *filter)
 {
-    unsigned kinds[SAMPLE_KINDS] = {0};
+    unsigned kinds[SAMPLE_KINDS] = {0}, kind_count = (unsigned)least(thread->tree.kinds, SAMPLE_KINDS);
     uint64_t shim = 0;
-    for (unsigned kind = 0; kind < thread->tree.kinds; kind++)
+    for (unsigned kind = 0; kind < kind_count; kind++)
         kinds[kind] = logged_kind(thread, kind);
     for (const struct logged_sample *sample = samples; count--; sample++) {
         if (!was_recorded(filter, sample))
@@ -62,7 +62,7 @@ static uint64_t take_samples(struct joined_thread *thread, const struct logged_s
         if (thread->placements[placement].home == HOME_SHIM && sample->kind == SAMPLE_CPU &&
             (sample->time < filter->start || sample->time > filter->end))
             shim += sample->amount;
-        for (unsigned kind = 0; kind < thread->tree.kinds; kind++)
+        for (unsigned kind = 0; kind < kind_count; kind++)
             if (kinds[kind] == sample->kind)
                 *APPEND(thread->samples, thread->sample_count) =
                     (struct placed_sample){{sample->time, kind, .amount = sample->amount,
