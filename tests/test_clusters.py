@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import COLLECT, PMCB, PROGRAMS, SHIM, compile_program, must, need, report
+from support import COLLECT, PMCB, PROGRAMS, SHIM, compile_program, must, need, record, report
 from support import synthetic as s
 
 pytestmark = pytest.mark.collector
