@@ -11,7 +11,8 @@
     X(EVERY, "every", "N", "64",                                                                             \
       "measure one boundary in N on average; 1 measures all; auto fits N to the cost of a read")             \
     X(EVENTS, "events", "LIST", "page-faults, and cycles,instructions with a PMU",                           \
-      "up to 8 counters, by perf's or libpfm4's names; user mode only unless marked :k or :uk")              \
+      "up to 8 counters, by perf's or libpfm4's names, or the presets ipc, cache, branches, tlb and "        \
+      "topdown; user mode only unless marked :k or :uk")                                                     \
     X(DIR, "dir", "DIR", "pmcb.data",                                                                        \
       "where the shim records; all runs in a directory named here are merged")                               \
     X(CALLS, "calls", "LIST", "io,lock,sleep",                                                               \

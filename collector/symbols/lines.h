@@ -6,7 +6,7 @@
 #include "symbols/symbols.h"
 
 /* As symbols_locate(). Each compilation unit is read once, and only if it holds one of the addresses. */
-void lines_locate(struct dwarf_file *dwarf, const uint64_t *addresses, size_t count, source_visitor *visit,
+void lines_locate(struct dwarf_file *file, const uint64_t *addresses, size_t count, source_visitor *visit,
                   void *context);
 
 #endif

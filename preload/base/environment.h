@@ -2,7 +2,8 @@
 #ifndef PMCB_BASE_ENVIRONMENT_H
 #define PMCB_BASE_ENVIRONMENT_H
 
-extern char **environ;
+#include <unistd.h>
+
 extern void *__libc_stack_end;
 
 static inline char **initial_arguments(void)

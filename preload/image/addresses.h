@@ -5,6 +5,6 @@
 #include "image/modules.h"
 
 /* Errs towards true. Runs aside, under the loader's lock. */
-bool module_takes_address(const struct module *module, uintptr_t function);
+bool module_takes_address(const struct module *known, uintptr_t function);
 
 #endif

@@ -35,12 +35,12 @@ static bool maps_file_at(struct mapping_line *line, uintptr_t address)
         at = strchr(at + 1, ' ');
     line->inode = at ? strtoul(at, &at, 10) : 0;
     line->path = at ? at + strspn(at, " ") : NULL;
-    return line->inode && *line->path == '/';
+    return line->path && line->inode && *line->path == '/';
 }
 
 static bool find_mapping(struct mapping_line *line, uintptr_t address)
 {
-    char block[2048];
+    char block[2048] = "";
     size_t used = 0;
     bool is_found = false;
     int fd = open_plainly("/proc/self/maps", O_RDONLY);

@@ -47,7 +47,7 @@ extern _Atomic bool modules_may_have_changed;
 const struct module *module_at(uintptr_t address);
 
 /* After a change to the word at `place` that lasts as long as the module stays loaded. */
-void module_note_change(const struct module *module, const void *place);
+void module_note_change(const struct module *known, const void *place);
 
 /* During a watcher's `unloaded`. */
 bool was_in_unloaded_module(uintptr_t address);
@@ -83,7 +83,7 @@ struct module_watcher {
     void (*unloaded)(void);
 };
 
-void modules_start(const struct module_watcher *watcher);
+void modules_start(const struct module_watcher *given);
 void modules_after_fork(void);
 
 /* Runs aside. Finds what was loaded or unloaded. In a module's _init, all are known to be relocated. */

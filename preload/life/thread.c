@@ -96,7 +96,8 @@ static bool claim_lane(struct thread *thread)
     lane->pid = process.pid;
     lane->tid = thread->tid;
     lane->pid_namespace = process.pid_namespace;
-    lane->window.resumed = lane->earlier_count = 0;
+    lane->earlier_count = 0;
+    lane->window.resumed = 0;
     lane->window.paused = UINT64_MAX;
     lane->events = process.events.count;
     return true;

@@ -41,7 +41,7 @@ static OUT_OF_LINE void read_group(struct thread *thread, unsigned leader)
         long size = event_file_is_ours(file) ? SYS(read, file->fd, &group, sizeof group) : -1;
         if (size == 0) /* it is pinned, and did not fit */
             return;
-        if (group.count != first->part[part].group_size) {
+        if (!group.count || group.count != first->part[part].group_size) {
             if (!counters->must_reopen && thread->tid == (uint32_t)SYS(gettid)) /* not a vfork child's copy */
                 run_aside(thread, say_closed, process.events.events[leader].name);
             counters->must_reopen = true;

@@ -156,7 +156,8 @@ void rules_resolve(struct module *module)
 void module_gain_hooks(struct module *module)
 {
     rules_resolve(module);
-    module->has_hooks = process.has_hooks = true;
+    module->has_hooks = true;
+    process.has_hooks = true;
 }
 
 struct rule rule_at(const struct module *module, uintptr_t address)

@@ -37,9 +37,9 @@ struct diff_row *diff_rows(const struct comparison *comparison, bool by_path, si
                                         function->is_regression};
     }
     size_t kept = 0;
-    for (size_t i = 0; i < *count; i++)
+    for (uint32_t i = 0; i < *count; i++)
         if (by_path ? comparison->paths[rows[i].path].is_chosen && !comparison->request.per_call
-                    : rows[i].function->is_chosen)
+                    : comparison->functions[i].is_chosen)
             rows[kept++] = rows[i];
     *count = kept;
     qsort(rows, *count, sizeof *rows, by_interest);
