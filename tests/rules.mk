@@ -6,7 +6,8 @@ FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 # Other C files beside them are shared helpers.
 helpers_in = $(patsubst %,$(BUILD)/tool/%.o,$(filter-out tests/$1/$2_%,$(wildcard tests/$1/*.c)))
 
-$(BUILD)/libcollector.a: $(filter-out %/collector/main.c.o,$(TOOL_OBJECTS))
+# What threads share is all in common/, so ThreadSanitizer needs no more.
+$(BUILD)/libcollector.a: $(filter-out $(BUILD)/tool/collector/$(if $(filter tsan,$(VARIANT)),%,main.c.o),$(TOOL_OBJECTS))
 	rm -f $@
 	$(AR) qcsT $@ $^
 

@@ -218,7 +218,7 @@ def test_an_empty_profile_explains_itself(work, settings, flags, explanation):
 @pytest.mark.parametrize("shim, warned", [(10**7, False), (6 * 10**7, True)])
 def test_hooks_that_distort_a_profile_are_named(work, run, shim, warned):
     thread = run.thread(cpu=10**8, wall=10**8, shim_cpu=shim, shim_wall=shim)
-    main = thread.function("main", calls=1, cpu=10**7)
+    main = thread.function("main", calls=1, cpu=8 * 10**7 - shim)
     thread.function("getter", main, calls=10**7 if warned else 10**4, cpu=2 * 10**7)
     text = notices(report(s.merge(work, run)))
     assert ("hooks distort" in text and "(getter)" in text) if warned else not text

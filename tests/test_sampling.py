@@ -335,7 +335,11 @@ def test_paths_are_whole_on_arm64(work):
     for name in ("plain", "alone"):
         profile = report(work / "out" / f"{name}.pmcb")
         assert_paths_are_whole(profile)
-        assert under(profile, "main;park", "wall") > 300 * MS
+        # If the switch was not sampled, the link register of the blocked thread cannot be had.
+        assert (
+            under(profile, "main;park", "wall") + under(profile, "[unknown callers];syscall", "wall")
+            > 300 * MS
+        )
         assert under(profile, "main;generated;JS:*spin wheel") > 0
 
 

@@ -100,7 +100,7 @@ def test_keeps_the_totals_on_screen_when_a_collected_run_ends(work, terminal):
         terminal.start()
         terminal.until(lambda screen: "calls/s" in screen)
         assert puppet.finish() == 0
-        screen = terminal.until(lambda screen: "ended" in screen)
+        screen = terminal.until(lambda screen: "ended" in screen and "step" in functions(screen))
     assert [row[0] for row in rows(screen) if row[-2] == "step"] == ["1234"]
     assert report(work / "profile.pmcb").calls("step") == 1234
 

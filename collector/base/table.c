@@ -1,4 +1,5 @@
 #include "base/table.h"
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include <inttypes.h>
@@ -106,7 +107,8 @@ static void free_rows(struct table *table)
 static void write_csv_row(const struct table *table, const struct row *row)
 {
     const char *separator = "";
-    for (const size_t *index = table->csv_order; index < table->csv_order + table->column_count; index++) {
+    for (const size_t *index = table->csv_order; index < END_OF(table->csv_order, table->column_count);
+         index++) {
         struct cell cell = row ? row->cells[*index] : (struct cell){.text = table->columns[*index].title};
         if (table->columns[*index].hidden)
             continue;

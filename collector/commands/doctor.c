@@ -1,4 +1,5 @@
 /* pmcb doctor */
+#include "base/arrays.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/table.h"
@@ -38,7 +39,7 @@ static void print_fix(const char *fix)
 static void print_findings(const struct findings *findings)
 {
     size_t gaps = 0;
-    for (const struct finding *finding = findings->items; finding < findings->items + findings->count;
+    for (const struct finding *finding = findings->items; finding < END_OF(findings->items, findings->count);
          finding++) {
         char *text = text_escape(finding->text);
         printf("%s%-*s%s%-*s", terminal_style(stdout, verdicts[finding->verdict].style), VERDICT_WIDTH,
@@ -77,7 +78,7 @@ static void print_verification(const struct verification *verification)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         table_column(table, (struct column){.title = numbers[i], .dispensable = i < 2 ? 0 : (unsigned)i});
     for (const struct verified_count *count = verification->counts;
-         count < verification->counts + verification->count; count++) {
+         count < END_OF(verification->counts, verification->count); count++) {
         table_row(table);
         table_text(table, count->holds ? "ok" : "WRONG");
         table_style_cell(table, count->holds ? STYLE_GREEN : STYLE_RED);
@@ -109,7 +110,7 @@ static void write_verification(struct json *json, const struct verification *ver
 {
     json_begin_array(json, "verified");
     for (const struct verified_count *count = verification->counts;
-         count < verification->counts + verification->count; count++) {
+         count < END_OF(verification->counts, verification->count); count++) {
         json_begin_object(json, NULL);
         json_string(json, "mode", count->mode);
         json_string(json, "read", count->read);
@@ -135,7 +136,7 @@ static void write_json(const struct findings *findings, const struct verificatio
     json_begin_object(&json, NULL);
     json_uint(&json, "format", JSON_FORMAT);
     json_begin_array(&json, "findings");
-    for (const struct finding *finding = findings->items; finding < findings->items + findings->count;
+    for (const struct finding *finding = findings->items; finding < END_OF(findings->items, findings->count);
          finding++) {
         json_begin_object(&json, NULL);
         json_string(&json, "topic", finding->topic);

@@ -1,4 +1,5 @@
 /* pmcb list */
+#include "base/arrays.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/table.h"
@@ -85,8 +86,8 @@ static void offer_all(struct listing *listing)
     int kept_open = event_open_by_name("task-clock");
     for (size_t i = 0; i < COUNT_OF(always_counted); i++)
         offer(listing, &always_counted[i], false);
-    for (const struct named_event *event = catalogue.events; event < catalogue.events + catalogue.count;
-         event++)
+    for (const struct named_event *event = catalogue.events;
+         event < END_OF(catalogue.events, catalogue.count); event++)
         offer(listing, event, strcmp(event->name, "page-faults") != 0); /* getrusage counts those too */
     if (kept_open >= 0)
         close(kept_open);

@@ -72,6 +72,10 @@ static bool look(struct watch *watch)
     uint64_t rest = (monotonic_ns() - began) * (REST_PER_WORK + 1);
     watch->next_time = began + (rest > watch->interval ? rest : watch->interval);
     watch->page.has_ended = !target_is_going(&watch->target);
+    if (profile && watch->now && watch->page.has_ended && profile->thread_count < watch->now->thread_count) {
+        profile_free(profile); /* its collector was removing the run's files */
+        return true;
+    }
     if (!profile)
         return watch->page.has_ended && watch->now;
     if (watch->before)

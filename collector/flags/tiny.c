@@ -1,4 +1,5 @@
 #include "flags/tiny.h"
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "symbols/symbols.h"
 #include <ctype.h>
@@ -32,7 +33,7 @@ static int by_calls(const void *left, const void *right)
 
 struct tiny_functions tiny_functions_find(const struct profile *profile, double limit)
 {
-    const struct function *end = profile->functions + profile->function_count;
+    const struct function *end = END_OF(profile->functions, profile->function_count);
     struct tiny_functions tiny = {0};
     for (const struct function *function = profile->functions; function < end; function++)
         tiny.all_calls += is_hooked(function) ? function->costs.calls : 0;

@@ -1,4 +1,5 @@
 /* What the man pages and the reference say. They differ only in their markup and headings. */
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "base/version.h"
 #include "common/settings.h"
@@ -59,7 +60,7 @@ static void write_environment(const struct markup *markup, FILE *out)
                       "The shim reads these variables. Each is also an option of pmcb collect. Lists are "
                       "separated by commas.");
     markup->begin_list(out, "variable");
-    for (const struct setting_info *setting = setting_table; setting < setting_table + SETTING_COUNT;
+    for (const struct setting_info *setting = setting_table; setting < END_OF(setting_table, SETTING_COUNT);
          setting++) {
         char *term = xasprintf("%s=%s", setting->variable, setting->argument);
         char *meaning =

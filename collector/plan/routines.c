@@ -1,4 +1,5 @@
 /* Where a module's routines lie. Unwind entries come first, since stripping leaves them in place. */
+#include "base/arrays.h"
 #include "base/tables.h"
 #include "plan/survey.h"
 
@@ -59,8 +60,8 @@ static void judge_missing_frames(struct survey *survey)
     for (size_t i = 0; i < survey->routine_count; i++)
         with_frame += survey->routines[i].frame != NULL;
     bool is_the_rule = with_frame <= START_UP_FRAMES || with_frame < survey->routine_count / 10;
-    for (struct routine *routine = survey->routines; routine != survey->routines + survey->routine_count;
-         routine++) {
+    for (struct routine *routine = survey->routines;
+         routine != END_OF(survey->routines, survey->routine_count); routine++) {
         if (routine->frame || routine->declined)
             continue;
         routine->declined = is_the_rule ? PLAN_OK : PLAN_NO_UNWIND_TABLE;

@@ -1,4 +1,5 @@
 #include "symbols/units.h"
+#include "base/arrays.h"
 
 #include "base/tables.h"
 
@@ -35,8 +36,8 @@ struct unit_ranges unit_ranges_read(Dwarf *dwarf)
         add_ranges_of_unit(&ranges, dwarf, offset + header_size);
     SORT(ranges.sorted, ranges.count, compare_ranges);
     uint64_t reach = 0;
-    for (struct unit_range *range = ranges.sorted; range != NULL && range < ranges.sorted + ranges.count;
-         range++)
+    for (struct unit_range *range = ranges.sorted;
+         range != NULL && range < END_OF(ranges.sorted, ranges.count); range++)
         range->reach = reach = range->end > reach ? range->end : reach;
     return ranges;
 }

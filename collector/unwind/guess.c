@@ -1,4 +1,5 @@
 #include "unwind/guess.h"
+#include "base/arrays.h"
 
 #include <string.h>
 
@@ -182,7 +183,7 @@ bool guess_cfa(struct walker *walker, const struct frame_rule *rule, uint64_t fu
 {
     const struct registers *registers = &walker->cursor.registers;
     (void)function;
-    for (const struct recipe *recipe = rule->recipes; recipe < rule->recipes + rule->count; recipe++) {
+    for (const struct recipe *recipe = rule->recipes; recipe < END_OF(rule->recipes, rule->count); recipe++) {
         if (recipe->target == REGISTER_FP && recipe->kind == SAVED_AT_CFA) {
             *cfa = registers->value[REGISTER_FP] - (uint64_t)recipe->offset;
             return register_is_known(registers, REGISTER_FP);

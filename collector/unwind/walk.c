@@ -1,4 +1,5 @@
 #include "unwind/walk.h"
+#include "base/arrays.h"
 
 #include "unwind/expression.h"
 #include "unwind/guess.h"
@@ -21,7 +22,7 @@ static bool follow_rule(struct walker *walker, const struct code_place *place, c
     bool keeps_link = REGISTER_RETURN != REGISTER_PC && !walker->cursor.has_returned;
     outer->known &= CALLEE_SAVED | (uint64_t)keeps_link << REGISTER_RETURN;
     register_set(outer, REGISTER_SP, *cfa);
-    for (const struct recipe *recipe = rule->recipes; recipe < rule->recipes + rule->count; recipe++) {
+    for (const struct recipe *recipe = rule->recipes; recipe < END_OF(rule->recipes, rule->count); recipe++) {
         uint64_t value;
         /* An epilogue pops registers with no word of it in the rules. */
         if (recipe->kind == SAVED_AT_CFA && *cfa + (uint64_t)recipe->offset < registers->value[REGISTER_SP] &&

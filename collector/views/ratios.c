@@ -1,4 +1,5 @@
 #include "views/ratios.h"
+#include "base/arrays.h"
 #include "common/event_pairs.h"
 #include "common/event_presets.h"
 #include <math.h>
@@ -22,7 +23,7 @@ static void offer(struct ratios *ratios, struct ratio ratio, const char *stem, c
     snprintf(ratio.name, sizeof ratio.name, "%s%s%.16s", stem, suffix, modifiers);
     ratio.numerator = (unsigned)__builtin_ctz(ratio.added);
     ratio.denominator = (unsigned)__builtin_ctz(ratio.divided_by);
-    for (const struct ratio *earlier = ratios->each; earlier < ratios->each + ratios->count; earlier++)
+    for (const struct ratio *earlier = ratios->each; earlier < END_OF(ratios->each, ratios->count); earlier++)
         if (strcmp(earlier->name, ratio.name) == 0)
             return;
     ratios->each[ratios->count++] = ratio;

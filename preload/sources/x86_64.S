@@ -82,7 +82,8 @@ function thunks
     .set index, 0
     .rept MAX_THUNKS
     call *%r11
-    rex.w push thunk_origins + index * 8(%rip)
+    .byte 0x48, 0xff, 0x35  /* push, padded to keep the displacement in its place */
+    .long thunk_origins + index * 8 - . - 4
     jmp thunk_return
     .p2align 4, 0xcc
     .set index, index + 1

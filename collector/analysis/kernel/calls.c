@@ -1,4 +1,5 @@
 #include "analysis/kernel/calls.h"
+#include "base/arrays.h"
 
 #include "base/memory.h"
 #include <inttypes.h>
@@ -65,7 +66,8 @@ static const struct kernel_call *find_caller(const struct kernel_call *latest,
 static void count_task(struct counting *counting, const struct kernel_task *task)
 {
     const struct kernel_call *latest = NULL;
-    for (const struct kernel_point *point = task->points; point < task->points + task->point_count; point++) {
+    for (const struct kernel_point *point = task->points; point < END_OF(task->points, task->point_count);
+         point++) {
         if (point->kind == POINT_TRACEPOINT)
             count(counting, point, NULL);
         else if (point->kind == POINT_FUNCTION)

@@ -1,5 +1,6 @@
 #include "analysis/lines/annotation.h"
 #include "analysis/profile/path_set.h"
+#include "base/arrays.h"
 
 /* A site of the function, or a call made from one. */
 struct spot_part {
@@ -65,7 +66,7 @@ static struct spot_part *list_parts(const struct annotation *annotation, const s
                                     enum annotation_unit unit, size_t *count)
 {
     struct spot_part *parts = NULL;
-    for (const struct code_site *site = sites->each + 1; site < sites->each + sites->count; site++) {
+    for (const struct code_site *site = sites->each + 1; site < END_OF(sites->each, sites->count); site++) {
         const struct code_site *caller = &sites->each[site->parent];
         bool is_own = site_function(annotation->profile, site) == annotation->function;
         if (!site->total[annotation->event] ||

@@ -35,17 +35,16 @@ static char *advice_from(const struct name_search *search, const char *similar)
             "such as %s, see its cost with `pmcb report --inline`, or rebuild it with "
             "__attribute__((noinline))",
             search->inlined_in, search->host);
-    if (*similar)
-        return xstrdup(similar);
     const char *best = search->misspelt ?: search->longer;
-    bool two = search->longer && strcmp(search->longer, best) != 0;
-    if (best)
-        return xasprintf("; did you mean %s%s%s?", best, two ? " or " : "", two ? search->longer : "");
-    return xstrdup(
+    const char *caveat =
         search->lacks_symbols
             ? "; a stripped binary names only what it exports, unless its debug symbols are installed"
-        : search->lacks_dwarf ? "; if it exists, it may have been inlined everywhere"
-                              : "");
+        : search->lacks_dwarf && !best && !*similar ? "; if it exists, it may have been inlined everywhere"
+                                                    : "";
+    bool two = search->longer && strcmp(search->longer, best) != 0;
+    return *similar || !best ? xasprintf("%s%s", caveat, similar)
+                             : xasprintf("%s; did you mean %s%s%s?", caveat, best, two ? " or " : "",
+                                         two ? search->longer : "");
 }
 
 char *explain_absent_name(const struct profile *profile, const char *glob, const char *similar)

@@ -1,5 +1,6 @@
 /* A notice about functions that stand for others too. */
 #include "analysis/profile/source.h"
+#include "common/module_names.h"
 
 #define SHARE_WORTH_A_NOTICE 0.02
 
@@ -15,7 +16,7 @@ void describe_folded_functions(struct profile *profile)
     const struct function *costliest = NULL;
     for (size_t i = 0; i < profile->function_count; i++) {
         const struct function *function = &profile->functions[i];
-        if (*function->aliases && matters(profile, function) &&
+        if (*function->aliases && !module_is_runtime(function->module) && matters(profile, function) &&
             (!costliest || function->costs.self[EVENT_CPU] > costliest->costs.self[EVENT_CPU]))
             costliest = function;
     }

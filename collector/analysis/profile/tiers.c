@@ -80,8 +80,8 @@ static bool is_named_by_user(const struct profile *profile, const struct decline
 void describe_declined(struct profile *profile)
 {
     size_t named = 0, seen = 0, count = profile->declined_count;
-    for (const struct declined_function *each = profile->declined; each != profile->declined + count;
-         each++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct declined_function *each = &profile->declined[i];
         seen += each->function != NO_INDEX;
         if (named < NAMED_DECLINED && is_named_by_user(profile, each)) {
             profile_add_notice(profile, NOTICE_WARNING, "%s could not be hooked: %s", each->name,

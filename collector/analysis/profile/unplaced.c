@@ -1,4 +1,5 @@
 #include "analysis/profile/unplaced.h"
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "format/samples.h"
@@ -67,8 +68,8 @@ static enum cause main_cause(const struct profile *profile, unsigned event)
 {
     uint64_t amounts[CAUSE_COUNT] = {0};
     enum cause greatest = 0;
-    for (const struct thread *thread = profile->threads; thread < profile->threads + profile->thread_count;
-         thread++) {
+    for (const struct thread *thread = profile->threads;
+         thread < END_OF(profile->threads, profile->thread_count); thread++) {
         bool is_cpu =
             event == EVENT_WALL && thread->totals.unplaced[EVENT_CPU] > unplaced_in(&thread->totals, event);
         enum cause cause = cause_in(thread, is_cpu ? EVENT_CPU : event);

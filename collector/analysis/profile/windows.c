@@ -1,5 +1,6 @@
 /* Makes windows of the times at which recording was paused and resumed. */
 #include "analysis/profile/source.h"
+#include "base/arrays.h"
 #include "common/switches.h"
 
 /* As many as can be chosen from, and few enough to search one by one. */
@@ -46,8 +47,8 @@ static struct pause_switch *read_switches(const struct profile *profile, size_t 
 static struct time_range life_of(const struct profile *profile, const struct window *owner)
 {
     struct time_range life = {UINT64_MAX, 0};
-    for (const struct thread *thread = profile->threads; thread < profile->threads + profile->thread_count;
-         thread++) {
+    for (const struct thread *thread = profile->threads;
+         thread < END_OF(profile->threads, profile->thread_count); thread++) {
         if (window_covers(owner, thread)) {
             life.start = thread->start < life.start ? thread->start : life.start;
             life.end = thread->end > life.end ? thread->end : life.end;

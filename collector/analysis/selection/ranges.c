@@ -1,5 +1,6 @@
 #include "analysis/selection/ranges.h"
 #include "analysis/timeline/timeline.h"
+#include "base/arrays.h"
 #include "base/units.h"
 #include <stdio.h>
 
@@ -14,7 +15,7 @@ static void narrow(struct thread_excerpt *thread, struct thread_excerpt *others)
     struct time_range *kept = NULL;
     size_t count = 0;
     SORT(others->ranges, others->range_count, by_start);
-    for (const struct time_range *other = others->ranges; other < others->ranges + others->range_count;
+    for (const struct time_range *other = others->ranges; other < END_OF(others->ranges, others->range_count);
          other++) {
         for (size_t i = excerpt_range_after(thread, other->start);
              i < thread->range_count && thread->ranges[i].start < other->end; i++) {

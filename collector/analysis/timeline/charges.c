@@ -9,6 +9,7 @@
 #include "analysis/timeline/lost_time.h"
 #include "analysis/timeline/sample_charges.h"
 #include "analysis/timeline/timeline.h"
+#include "base/arrays.h"
 #include "format/samples.h"
 #include <math.h>
 
@@ -243,8 +244,8 @@ static void end_thread(void *context, uint32_t index)
         return;
     double blocked_share = fmin(fmax((double)info->totals.blocked - thread->blocked, 0) / recorded, 1);
     bool has_windows = false;
-    for (const struct window *window = profile->windows; window < profile->windows + profile->window_count;
-         window++) {
+    for (const struct window *window = profile->windows;
+         window < END_OF(profile->windows, profile->window_count); window++) {
         has_windows |= window_covers(window, info);
         if (window_covers(window, info) && range_length(range_within(tail, window->time)))
             charge_evenly(charger, index, range_within(tail, window->time), blocked_share);

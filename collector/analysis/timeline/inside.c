@@ -1,6 +1,7 @@
 #include "analysis/timeline/inside.h"
 #include "analysis/profile/excerpt.h"
 #include "analysis/timeline/charges.h"
+#include "base/arrays.h"
 #include <math.h>
 
 struct inner_path {
@@ -45,7 +46,8 @@ static void add_charge(void *threads, const struct charge *charge)
     if (time.start >= thread->quiet.start && time.end <= thread->quiet.end)
         return;
     thread->quiet = (struct time_range){0, UINT64_MAX};
-    for (struct watched_call *watched = thread->calls; watched < thread->calls + thread->count; watched++) {
+    for (struct watched_call *watched = thread->calls; watched < END_OF(thread->calls, thread->count);
+         watched++) {
         struct time_range call = {watched->inside->call.start, watched->inside->call.end};
         thread->quiet =
             range_within(thread->quiet, call.end <= time.start ? (struct time_range){call.end, UINT64_MAX}
@@ -110,7 +112,7 @@ void insides_find(const struct profile *profile, struct inside *insides, size_t 
     if (count)
         charges_walk(profile, &(struct charge_visitor){
                                   .context = threads, .wants_thread = is_watched, .charge = add_charge});
-    for (struct watched_thread *thread = threads; thread < threads + profile->thread_count; thread++) {
+    for (struct watched_thread *thread = threads; thread < END_OF(threads, profile->thread_count); thread++) {
         for (size_t i = 0; i < thread->count; i++) {
             find_waits(&thread->calls[i]);
             find_main_path(profile, &thread->calls[i]);

@@ -4,6 +4,7 @@
  */
 #include "analysis/timeline/lost_time.h"
 #include "analysis/profile/thread_reader.h"
+#include "base/arrays.h"
 #include "format/periods.h"
 #include "format/samples.h"
 #include <math.h>
@@ -117,7 +118,7 @@ static void charge_part(const struct period_reader *reader, uint32_t index, cons
 {
     const struct charge_visitor *visitor = reader->visitor;
     struct charge totals[ROW_FIRST_NODE] = {{.thread = index, .time = part}, {.thread = index, .time = part}};
-    for (const struct period_line *line = lines; line < lines + count; line++) {
+    for (const struct period_line *line = lines; line < END_OF(lines, count); line++) {
         struct charge charge = charge_of(&reader->threads[index], line, share);
         charge.thread = index;
         charge.time = part;
@@ -162,7 +163,7 @@ static void charge_period(const struct period_reader *reader, uint32_t index, st
     const struct periodic_thread *thread = &reader->threads[index];
     struct period_line *longest = lines;
     double sum = 0;
-    for (struct period_line *line = lines; line < lines + count; line++) {
+    for (struct period_line *line = lines; line < END_OF(lines, count); line++) {
         sum += wall_of(thread, line);
         longest = wall_of(thread, line) > wall_of(thread, longest) ? line : longest;
     }

@@ -2,6 +2,7 @@
  * Finds where an unwound path belongs in a thread's tree. The measured nodes of a path are a subsequence
  * of its frames, but for hooked functions that were also inlined, which have a node and no frame.
  */
+#include "base/arrays.h"
 #include "merge/join/state.h"
 
 #define OFF_TREE UINT32_MAX
@@ -216,7 +217,7 @@ void place_again_past_stale_nodes(struct joined_thread *thread)
 {
     const struct joined_tree *tree = &thread->tree;
     double *lack = xcalloc(tree->stored_count, sizeof *lack);
-    struct placed_sample *end = thread->samples + thread->sample_count;
+    struct placed_sample *end = END_OF(thread->samples, thread->sample_count);
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++)
         if (sample->stored.kind == SAMPLE_CPU && sample->home >= HOME_PART)
             lack[thread->placements[sample->placement].measured] += (double)sample->stored.amount / 2;

@@ -1,4 +1,5 @@
 /* Pairs the threads of each run's log of samples with the shim's, and makes threads of the rest. */
+#include "base/arrays.h"
 #include "common/module_names.h"
 #include "common/system.h"
 #include "merge/join/state.h"
@@ -43,7 +44,7 @@ static void take_names(struct joined_run *run)
         else if (run->modules[name->module].is_generated)
             add_name(run, name->module, name->address, name->start, name->name);
     }
-    for (const struct tree_frame *frame = log->frames; frame < log->frames + log->frame_count; frame++)
+    for (const struct tree_frame *frame = log->frames; frame < END_OF(log->frames, log->frame_count); frame++)
         if (run->modules[frame->module].is_generated)
             add_name(run, frame->module, frame->address, 0, GENERATED_MODULE);
 }

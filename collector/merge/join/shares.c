@@ -1,4 +1,5 @@
 /* Samples say where a cost went, and the exact totals how much there was. */
+#include "base/arrays.h"
 #include "common/system.h"
 #include "merge/join/state.h"
 #include <math.h>
@@ -68,7 +69,7 @@ static double lost_tick_factor(const struct joined_thread *thread)
 {
     double weight = 0;
     for (const struct placed_sample *sample = thread->samples;
-         sample < thread->samples + thread->sample_count; sample++)
+         sample < END_OF(thread->samples, thread->sample_count); sample++)
         weight += sample->stored.kind == SAMPLE_CPU ? (double)sample->stored.amount : 0;
     double cpu = (double)least(thread->logged->times[SAMPLE_CPU], thread->stored->number[THREAD_CPU]);
     return thread->run->log->flags & LOG_KERNEL_HIDDEN ? 1 : fmax(cpu / fmax(weight, 1), 1);
@@ -77,7 +78,7 @@ static double lost_tick_factor(const struct joined_thread *thread)
 void share_out_root(struct joined_thread *thread, unsigned kind)
 {
     struct joined_tree *tree = &thread->tree;
-    struct placed_sample *end = thread->samples + thread->sample_count;
+    struct placed_sample *end = END_OF(thread->samples, thread->sample_count);
     double exact = 0, estimated = 0; /* a wait's own length is known */
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
         if (sample->stored.kind == kind && sample->home == HOME_ROOT) {
@@ -113,7 +114,7 @@ void share_out_overflow(struct joined_thread *thread, unsigned kind)
 {
     const double standard_errors = 4;
     struct joined_tree *tree = &thread->tree;
-    struct placed_sample *end = thread->samples + thread->sample_count;
+    struct placed_sample *end = END_OF(thread->samples, thread->sample_count);
     struct node_cost *found = xcalloc(tree->stored_count, sizeof *found);
     double *factors = xcalloc(tree->stored_count, sizeof *factors);
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
@@ -152,8 +153,8 @@ void prefer_samples_to_leaves(struct joined_thread *thread)
 {
     struct joined_tree *tree = &thread->tree;
     bool *is_sampled = xcalloc(tree->stored_count, sizeof *is_sampled);
-    for (struct placed_sample *sample = thread->samples; sample < thread->samples + thread->sample_count;
-         sample++) {
+    for (struct placed_sample *sample = thread->samples;
+         sample < END_OF(thread->samples, thread->sample_count); sample++) {
         const struct placement *placement = &thread->placements[sample->placement];
         if (sample->stored.kind >= SAMPLE_FIRST_EVENT || !placement->is_patched || sample->home < HOME_PART)
             continue;
@@ -174,7 +175,7 @@ void prefer_samples_to_leaves(struct joined_thread *thread)
 void share_out_measured(struct joined_thread *thread, unsigned kind)
 {
     struct joined_tree *tree = &thread->tree;
-    struct placed_sample *end = thread->samples + thread->sample_count;
+    struct placed_sample *end = END_OF(thread->samples, thread->sample_count);
     double *factors = xcalloc(tree->stored_count, sizeof *factors);
     for (const struct placed_sample *sample = thread->samples; sample < end; sample++)
         if (sample->stored.kind == kind && (sample->home == HOME_PART || sample->home == HOME_CALLEE))

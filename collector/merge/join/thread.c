@@ -1,4 +1,5 @@
 /* Joins one thread's samples to its THREAD chunk. */
+#include "base/arrays.h"
 #include "common/system.h"
 #include "merge/join/state.h"
 
@@ -108,7 +109,7 @@ static void count_from_log(struct joined_thread *thread)
     for (unsigned kind = SAMPLE_BLOCKED; kind <= SAMPLE_PREEMPTED; kind++)
         cost_of(&thread->tree, 0, kind)->sum = (int64_t)thread->logged->times[kind];
     for (const struct placed_sample *sample = thread->samples;
-         sample < thread->samples + thread->sample_count; sample++)
+         sample < END_OF(thread->samples, thread->sample_count); sample++)
         if (sample->stored.kind >= SAMPLE_FIRST_EVENT)
             stored->events[sample->stored.kind - SAMPLE_FIRST_EVENT].total += sample->stored.amount;
 }
@@ -163,8 +164,8 @@ static bool write_samples(const struct joined_thread *thread, struct byte_buffer
 
 static void write_events(const struct stored_thread *stored, struct byte_buffer *chunk)
 {
-    for (const struct stored_event *event = stored->events; event < stored->events + stored->event_count;
-         event++) {
+    for (const struct stored_event *event = stored->events;
+         event < END_OF(stored->events, stored->event_count); event++) {
         struct byte_buffer list = {0};
         buffer_add_bytes(&list, EVENT_NAME, event->name.bytes, event->name.size);
         buffer_add_number(&list, EVENT_METHOD, event->method);

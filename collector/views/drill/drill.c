@@ -1,4 +1,5 @@
 #include "views/drill/drill.h"
+#include "base/arrays.h"
 
 #include "base/memory.h"
 #include "base/table.h"
@@ -105,8 +106,8 @@ static void print_suspects(const struct round *round, FILE *out)
     table_column(table, (struct column){.title = title, .dispensable = 1});
     table_column(table, (struct column){.title = "calls", .dispensable = 2});
     table_column(table, (struct column){.title = "path", .kind = COLUMN_TEXT});
-    for (const struct suspect *suspect = round->suspects; suspect < round->suspects + round->suspect_count;
-         suspect++) {
+    for (const struct suspect *suspect = round->suspects;
+         suspect < END_OF(round->suspects, round->suspect_count); suspect++) {
         char *path = short_path_text(profile, suspect->path, labels);
         table_row(table);
         table_text(table, format_percent(suspect->share).text);

@@ -1,4 +1,5 @@
 #include "views/html/html.h"
+#include "base/arrays.h"
 
 #include <string.h>
 
@@ -36,7 +37,7 @@ static void write_ratios(const struct profile *profile, struct json *json)
     struct ratios ratios;
     ratios_find(profile, &ratios);
     json_begin_array(json, "ratios");
-    for (const struct ratio *ratio = ratios.each; ratio < ratios.each + ratios.count; ratio++) {
+    for (const struct ratio *ratio = ratios.each; ratio < END_OF(ratios.each, ratios.count); ratio++) {
         json_begin_object(json, NULL);
         page_text(json, "name", ratio->name);
         json_uint(json, "numerator", ratio->numerator);

@@ -1,4 +1,5 @@
 /* Self cost by line. The page is made to be passed on, so it names lines but holds none of their text. */
+#include "base/arrays.h"
 #include <math.h>
 
 #include "base/tables.h"
@@ -35,7 +36,7 @@ void html_write_lines(const struct sources *sources, struct json *json)
     struct ranked_line *ranked = NULL;
     size_t count = 0;
     for (const struct line_cost *line = sources->lines.each;
-         line < sources->lines.each + sources->lines.count; line++) {
+         line < END_OF(sources->lines.each, sources->lines.count); line++) {
         double share = 0;
         for (unsigned e = 0; e < profile->event_count; e++)
             share = fmax(share, (double)line->self[e] / fmax((double)profile->totals.placed[e], 1));

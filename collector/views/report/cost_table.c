@@ -1,4 +1,5 @@
 #include "views/report/cost_table.h"
+#include "base/arrays.h"
 #include "base/memory.h"
 #include <limits.h>
 #include <math.h>
@@ -179,8 +180,8 @@ static void add_figures(struct cost_table *table, const struct costs *costs)
         else
             add_cost(table, costs->counted, kind == FIGURE_SELF ? costs->self : costs->total, event);
     }
-    for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
-         ratio++) {
+    for (const struct ratio *ratio = report->ratios.each;
+         ratio < END_OF(report->ratios.each, report->ratios.count); ratio++) {
         double value =
             first ? ratio_value(ratio, costs->counted, report->csv ? costs->self : first, costs->error) : NAN;
         table_real(table->table, value, ratio_format(ratio, value));
@@ -231,7 +232,7 @@ void cost_table_add_remaining(struct cost_table *table, const struct ranked *row
 {
     uint64_t rest[PROFILE_MAX_EVENTS] = {0};
     event_set counted = 0;
-    for (const struct ranked *row = rows; row < rows + count; row++) {
+    for (const struct ranked *row = rows; row < END_OF(rows, count); row++) {
         counted |= row->costs->counted;
         for (unsigned event = 0; event < table->report->profile->event_count; event++)
             rest[event] += (table->lead == SORT_SELF ? row->costs->self : row->costs->total)[event];

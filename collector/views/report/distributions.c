@@ -1,4 +1,5 @@
 /* What single calls and regions cost: quantiles, a histogram and the worst cases. */
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "views/report/worst.h"
 
@@ -157,7 +158,7 @@ static struct subject *choose_subjects(const struct report *report, const struct
                   find(&subjects[*count], EVENT_WALL, &unused);
     }
     for (int exact = 1; exact >= 0; exact--) {
-        for (const struct ranked *row = rows; row < rows + function_count; row++) {
+        for (const struct ranked *row = rows; row < END_OF(rows, function_count); row++) {
             const struct function *function = &profile->functions[row->function];
             subjects[*count] =
                 (struct subject){"function", report->csv ? function->name : report->labels[row->function],

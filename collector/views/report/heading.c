@@ -1,4 +1,5 @@
 /* What a report opens with: the run, and where all of each event went. */
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -85,8 +86,8 @@ void heading_print_totals(const struct report *report, FILE *out)
                  totals->all[i]);
         add_reading(table, event);
     }
-    for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
-         ratio++) {
+    for (const struct ratio *ratio = report->ratios.each;
+         ratio < END_OF(report->ratios.each, report->ratios.count); ratio++) {
         table_row(table);
         table_text(table, ratio->name);
         table_text(table, ratio_format(ratio, ratio_value(ratio, totals->counted, totals->all, NULL)).text);

@@ -1,4 +1,5 @@
 /* A server's idle threads hold most of its wall time, which then says nothing about its work. */
+#include "base/arrays.h"
 #include "base/tables.h"
 #include "views/report/report.h"
 
@@ -9,8 +10,8 @@ void idle_lead_with_cpu(struct report *report)
 {
     const struct profile *profile = report->profile;
     uint64_t idle = 0;
-    for (const struct thread *thread = profile->threads; thread < profile->threads + profile->thread_count;
-         thread++)
+    for (const struct thread *thread = profile->threads;
+         thread < END_OF(profile->threads, profile->thread_count); thread++)
         if ((double)thread->totals.blocked >=
             IDLE_SHARE * (double)totals_of_program(&thread->totals, EVENT_WALL))
             idle += thread->totals.blocked;

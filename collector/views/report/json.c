@@ -1,4 +1,5 @@
 /* `pmcb report --json`. Its keys are described in docs/json.md, and are never taken away. */
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/version.h"
@@ -20,7 +21,7 @@ static void write_totals(const struct profile *profile, const struct totals *tot
 
 static void write_events(const struct profile *profile, struct json *json)
 {
-    const struct profile_event *event, *end = profile->events + profile->event_count;
+    const struct profile_event *event, *end = END_OF(profile->events, profile->event_count);
     json_begin_array(json, "events");
     for (event = profile->events; event < end; event++)
         json_string(json, NULL, event->name);
@@ -132,7 +133,7 @@ static void write_ratios(const struct ratios *ratios, const struct costs *costs,
     if (ratios->count == 0)
         return;
     json_begin_object(json, "ratios");
-    for (const struct ratio *ratio = ratios->each; ratio < ratios->each + ratios->count; ratio++) {
+    for (const struct ratio *ratio = ratios->each; ratio < END_OF(ratios->each, ratios->count); ratio++) {
         double value = ratio_value(ratio, costs->counted, costs->self, costs->error);
         if (isfinite(value))
             json_double(json, ratio->name, value);

@@ -1,4 +1,5 @@
 #include "views/report/kernel_samples.h"
+#include "base/arrays.h"
 #include "base/tables.h"
 #include "views/costs.h"
 #include "views/report/timeline.h"
@@ -42,7 +43,7 @@ static struct kernel_row *make_rows(const struct report *report, const struct ke
     struct kernel_row *rows = NULL;
     uint64_t *path_costs = xcalloc(report->profile->path_count, sizeof *path_costs);
     size_t first_of_path = *count = 0;
-    for (const struct kernel_sample *sample = samples->all; sample < samples->all + samples->count;
+    for (const struct kernel_sample *sample = samples->all; sample < END_OF(samples->all, samples->count);
          sample++) {
         if (!sample->self[report->event] || !is_wanted(report, sample))
             continue;
@@ -136,7 +137,8 @@ void kernel_samples_write_json(const struct report *report, struct json *json)
     const struct profile *profile = report->profile;
     struct kernel_samples samples = kernel_samples_load(profile);
     json_begin_array(json, "samples");
-    for (const struct kernel_sample *sample = samples.all; sample < samples.all + samples.count; sample++) {
+    for (const struct kernel_sample *sample = samples.all; sample < END_OF(samples.all, samples.count);
+         sample++) {
         if (!is_wanted(report, sample))
             continue;
         json_begin_object(json, NULL);

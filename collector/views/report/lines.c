@@ -1,6 +1,7 @@
 /* A row for each line of source. */
 #include "analysis/lines/lines.h"
 #include "analysis/lines/source_file.h"
+#include "base/arrays.h"
 #include "base/tables.h"
 #include "views/report/report.h"
 
@@ -20,7 +21,7 @@ static struct line_costs rank_lines(const struct report *report)
     unsigned event = report->event;
     double least = report->least_share * (double)totals_of_program(&report->profile->totals, event);
     size_t kept = 0;
-    for (const struct line_cost *line = lines.each; line < lines.each + lines.count; line++)
+    for (const struct line_cost *line = lines.each; line < END_OF(lines.each, lines.count); line++)
         if ((double)line->self[event] >= least && (line->self[event] || report->csv || report->json) &&
             report_wants_function(report, line->function))
             lines.each[kept++] = *line;
@@ -99,7 +100,7 @@ bool lines_print(const struct report *report, FILE *out)
     for (size_t i = 0; i < shown && !report->csv; i++)
         has_source |= lines.each[i].line && source_files_open(&files, lines.each[i].file);
     struct table *table = begin_table(report, has_source, out);
-    for (const struct line_cost *line = lines.each; line < lines.each + shown; line++)
+    for (const struct line_cost *line = lines.each; line < END_OF(lines.each, shown); line++)
         add_line(report, table, line,
                  has_source ? source_file_line(source_files_open(&files, line->file), line->line) : "");
     table_finish_if_rows(table, out);

@@ -1,4 +1,5 @@
 /* The regions of pmcb.h, and the span between PMCB_ON and PMCB_OFF. */
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "views/report/report.h"
 #include <math.h>
@@ -54,8 +55,8 @@ static void add_row(const struct report *report, const struct region *region, st
                     event_format(about, (double)region->total[event]));
         table_real(table, each, isnan(each) ? (struct figure){"-"} : event_format(about, each));
     }
-    for (const struct ratio *ratio = report->ratios.each; ratio < report->ratios.each + report->ratios.count;
-         ratio++)
+    for (const struct ratio *ratio = report->ratios.each;
+         ratio < END_OF(report->ratios.each, report->ratios.count); ratio++)
         table_text(table, ratio_format(ratio, ratio_value(ratio, region->counted, region->total, NULL)).text);
     table_whole(table, true, region->count, format_exact(region->count));
     table_text(table, region->name);

@@ -1,4 +1,5 @@
 #include "views/report/summary.h"
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "views/report/report.h"
@@ -20,7 +21,7 @@ static void print_costliest(const struct report *report, FILE *out)
     if (profile->has_counted_functions)
         table_column(table, (struct column){.title = "tier", .kind = COLUMN_LABEL, .dispensable = 3});
     table_column(table, (struct column){.title = "function", .kind = COLUMN_TEXT});
-    for (const struct ranked *row = rows; row < rows + count && row < rows + SUMMARY_ROWS; row++) {
+    for (const struct ranked *row = rows; row < END_OF(rows, count) && row < rows + SUMMARY_ROWS; row++) {
         double cost = (double)row->costs->self[first];
         table_row(table);
         table_text(table, format_percent(cost / (double)totals_of_program(&profile->totals, first)).text);

@@ -1,4 +1,5 @@
 #include "views/report/wait_objects.h"
+#include "base/arrays.h"
 #include "base/tables.h"
 #include "symbols/symbols.h"
 #include "views/report/timeline.h"
@@ -36,7 +37,7 @@ static struct object_row *gather_rows(const struct waits *waits, size_t *count)
 {
     struct object_row *rows = NULL;
     size_t all = 0;
-    for (const struct wait_sum *sum = waits->sums; sum < waits->sums + waits->count; sum++) {
+    for (const struct wait_sum *sum = waits->sums; sum < END_OF(waits->sums, waits->count); sum++) {
         for (size_t i = 0; i < sum->objects.count; i++) {
             const struct wait_object *object = &sum->objects.items[i];
             *APPEND(rows, all) = (struct object_row){sum->path, object, object->time, object->count};
@@ -86,7 +87,7 @@ void wait_objects_print(const struct report *report, const struct waits *waits, 
     table_column(table, (struct column){.title = "in", .kind = COLUMN_PATH});
     if (has_holders)
         table_column(table, (struct column){.title = "held by", .kind = COLUMN_PATH});
-    for (const struct object_row *row = rows; row < rows + shown; row++) {
+    for (const struct object_row *row = rows; row < END_OF(rows, shown); row++) {
         char *waiter = report_path_text(report, row->path, "-"), *holder = holder_text(row->object);
         table_row(table);
         table_text(table, format_ns((double)row->time).text);
@@ -109,7 +110,7 @@ void wait_objects_write_json(const struct wait_objects *objects, struct json *js
     if (!objects->count)
         return;
     json_begin_array(json, "objects");
-    for (const struct wait_object *object = objects->items; object < objects->items + objects->count;
+    for (const struct wait_object *object = objects->items; object < END_OF(objects->items, objects->count);
          object++) {
         json_begin_object(json, NULL);
         json_string(json, "name", object->name);

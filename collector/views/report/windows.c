@@ -1,4 +1,5 @@
 /* `pmcb report --windows` */
+#include "base/arrays.h"
 #include "views/report/timeline.h"
 
 bool windows_print(const struct report *report, FILE *out)
@@ -46,8 +47,8 @@ void windows_write_json(const struct report *report, struct json *json)
 {
     const struct profile *profile = report->profile;
     json_begin_array(json, "windows");
-    for (const struct window *window = profile->windows; window < profile->windows + profile->window_count;
-         window++) {
+    for (const struct window *window = profile->windows;
+         window < END_OF(profile->windows, profile->window_count); window++) {
         json_begin_object(json, NULL);
         json_uint(json, "run", window->run);
         if (window->pid)

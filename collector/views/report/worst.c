@@ -1,4 +1,5 @@
 #include "views/report/worst.h"
+#include "base/arrays.h"
 #include "base/memory.h"
 #include <string.h>
 
@@ -13,7 +14,8 @@ void worst_calls_add(struct worst_calls *calls, const struct distribution *each,
 static const struct inside *inside_of(const struct worst_calls *calls, const struct worst_call *call,
                                       unsigned event)
 {
-    for (const struct inside *inside = calls->all; inside && inside < calls->all + calls->count; inside++)
+    for (const struct inside *inside = calls->all; inside && inside < END_OF(calls->all, calls->count);
+         inside++)
         if (inside->event == event && inside->call.thread == call->thread &&
             inside->call.path == call->path && inside->call.start == call->start &&
             inside->call.end == call->end)
@@ -60,7 +62,8 @@ static void add_details(const struct report *report, struct table *table, const 
     if (inside->main.path != inside->call.path && !main_is_wait)
         add_detail(report, table, inside, event->name, event_format(event, (double)inside->main.cost),
                    inside->main.path);
-    for (const struct inside_part *wait = inside->waits; wait < inside->waits + inside->wait_count; wait++)
+    for (const struct inside_part *wait = inside->waits; wait < END_OF(inside->waits, inside->wait_count);
+         wait++)
         if ((double)wait->cost >= least)
             add_detail(report, table, inside, "blocked", format_ns((double)wait->cost), wait->path);
     if (inside->preempted && (double)inside->preempted >= least)
@@ -81,7 +84,7 @@ void worst_calls_print(const struct report *report, const struct worst_calls *ca
     table_column(table, (struct column){.title = "thread", .dispensable = 1});
     table_column(table, (struct column){.title = "path, and what it spent inside", .kind = COLUMN_TEXT});
     table_protect_text(table, 40);
-    for (const struct worst_call *call = each->worst; call < each->worst + each->worst_count; call++) {
+    for (const struct worst_call *call = each->worst; call < END_OF(each->worst, each->worst_count); call++) {
         const struct thread *thread = &profile->threads[call->thread];
         char *path = path_text(profile, call->path, report->labels, " > ");
         table_row(table);
@@ -124,7 +127,7 @@ void worst_calls_write_json(const struct profile *profile, const struct worst_ca
                             const struct distribution *each, unsigned event, struct json *json)
 {
     json_begin_array(json, "worst");
-    for (const struct worst_call *call = each->worst; call < each->worst + each->worst_count; call++) {
+    for (const struct worst_call *call = each->worst; call < END_OF(each->worst, each->worst_count); call++) {
         const struct thread *thread = &profile->threads[call->thread];
         json_begin_object(json, NULL);
         json_uint(json, "cost", call->cost);

@@ -1,5 +1,6 @@
 /* Callgrind's format, for callgrind_annotate and KCachegrind. It has callers and callees, but no paths. */
 #include "analysis/lines/sites.h"
+#include "base/arrays.h"
 #include "base/tables.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -147,7 +148,7 @@ static void write_functions(const struct callgrind_writer *writer)
     const struct profile *profile = writer->profile;
     struct sites sites = sites_read(profile);
     struct callgrind_row *rows = xcalloc(2 * sites.count, sizeof *rows), *end = rows;
-    for (const struct code_site *site = sites.each + 1; site < sites.each + sites.count; site++) {
+    for (const struct code_site *site = sites.each + 1; site < END_OF(sites.each, sites.count); site++) {
         if (costs_are_some(profile, site->self))
             *end++ = row_at(profile, site, NO_INDEX, site);
         if (site->calls || costs_are_some(profile, site->total) ||

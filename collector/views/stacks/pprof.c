@@ -1,5 +1,6 @@
 /* pprof's profile.proto, gzipped. Each event is a sample type, and so are calls. */
 #include "analysis/lines/sites.h"
+#include "base/arrays.h"
 #include "base/progress.h"
 #include "base/protobuf.h"
 #include "base/tables.h"
@@ -259,8 +260,8 @@ static void add_sites(struct pprof_writer *writer)
 static void add_description(struct pprof_writer *writer, unsigned default_event)
 {
     const struct profile *profile = writer->profile;
-    for (const struct profile_event *event = profile->events; event < profile->events + profile->event_count;
-         event++)
+    for (const struct profile_event *event = profile->events;
+         event < END_OF(profile->events, profile->event_count); event++)
         add_sample_type(writer, event->name, event->is_time ? "nanoseconds" : "count");
     add_sample_type(writer, "calls", "count");
     protobuf_uint(&writer->pending, PROFILE_DEFAULT_SAMPLE_TYPE,
