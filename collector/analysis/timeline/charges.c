@@ -303,7 +303,7 @@ static bool load_sums(void *context, uint32_t thread)
         if (row.kind == NODE_SAMPLE || row.kind == NODE_FRAME)
             costs->owners[node] = costs->owners[row.parent];
         double *sums = unobserved_of(charger, thread, node) + 1;
-        sums[EVENT_CPU] += (double)row.sum[0] - doubts[node].excess;
+        sums[EVENT_CPU] += (double)row.sum[0] - (row.kind == NODE_PART ? 0 : doubts[node].excess);
         for (unsigned i = 0; i < reader.stored.event_count; i++)
             if (reader.events[i].event >= 0)
                 sums[reader.events[i].event] += (double)row.sum[1 + i] * reader.events[i].scale;

@@ -49,10 +49,14 @@ void locks_weigh(struct thread *thread, const struct site *site)
         start_counting(thread, site);
 }
 
-/* Faults can wait for a later boundary. Ticks and switches would fill their ring, and a pause be missed. */
+/*
+ * Only if the tick ring is filling up, or a pause would be missed. A segment that ended at each tick,
+ * because of it, would be taken for a short one.
+ */
 static ALWAYS_INLINE bool needs_boundary(const struct thread *thread)
 {
-    return word_at(&tick_ring(thread)->data_head) != word_at(&tick_ring(thread)->data_tail) ||
+    counter_page *ring = tick_ring(thread);
+    return word_at(&ring->data_head) - word_at(&ring->data_tail) > word_at(&ring->data_size) / 2 ||
            word_at(&thread->lane->seen) == UINT64_MAX;
 }
 
