@@ -43,6 +43,16 @@ static inline bool is_shim_code(uintptr_t address)
     return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
 }
 
+/* The hooks that only count have a section of their own. No calibration covers them, so ticks there do. */
+#define COUNTING __attribute__((section("pmcb_counting")))
+extern const uint8_t __start_pmcb_counting[] __attribute__((visibility("hidden")));
+extern const uint8_t __stop_pmcb_counting[] __attribute__((visibility("hidden")));
+
+static inline bool is_counting_code(uintptr_t address)
+{
+    return address >= (uintptr_t)__start_pmcb_counting && address < (uintptr_t)__stop_pmcb_counting;
+}
+
 /* The caller's stack pointer at the call: the canonical frame address, or CFA, of this function. */
 #define CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
 #define CALLER_IP() ((uintptr_t)__builtin_return_address(0))

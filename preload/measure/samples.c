@@ -46,6 +46,11 @@ void samples_place_ticks(struct thread *thread, uint32_t node, const struct acti
     for (uint64_t position = activity->ring_from; position < activity->ring_to; position += record.size) {
         record = tick_record_at(tick_ring(thread), position);
         uint64_t weight = tick_weight(&thread->meter.ticks, &blind, &record);
+        if (record.time > thread->lane->time && is_counting_code(record.ip)) {
+            thread->tree.branches[node].node->columns[0].sum -= node == ROOT ? 0 : (int64_t)weight;
+            thread->lane->shim_cpu += weight;
+            continue;
+        }
         uint32_t sample =
             weight && record.time > thread->lane->time ? node_at(thread, node, record.ip) : node;
         if (sample == node)

@@ -69,7 +69,7 @@ static OUT_OF_LINE void enter_measured(uintptr_t function, uintptr_t call_site, 
         tiers_charge_new(thread, slot_number(function), excess(at.lane->shim_cpu, before));
 }
 
-HOT void counting_enter(void *function, void *call_site)
+HOT COUNTING void counting_enter(void *function, void *call_site)
 {
     const struct counted_slot *slot = slot_in_use(this_thread, (uintptr_t)function);
     if (likely(slot->function == (uintptr_t)function))
@@ -95,7 +95,7 @@ static OUT_OF_LINE void exit_measured(uintptr_t function, uintptr_t call_site, u
         exit_when_due(function, sp);
 }
 
-HOT void counting_exit(void *function, void *call_site)
+HOT COUNTING void counting_exit(void *function, void *call_site)
 {
     const struct thread *thread = this_thread;
     uintptr_t key = (uintptr_t)function;

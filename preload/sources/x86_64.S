@@ -137,6 +137,7 @@ keeping_registers late_enter_measured
 keeping_registers late_exit_measured
 
 /* The same hooks with PMCB_TINY=count (counting.c). A leaf may keep registers in the red zone. */
+    .section pmcb_counting, "ax", @progbits
 function late_counting_enter
     mov %rdi, -8(%rsp)
     mov %rsi, -16(%rsp)
@@ -181,6 +182,7 @@ function late_counting_exit
     restore %rdi
     ret
 end late_counting_exit
+    .text
 
 /*
  * The exported hooks. An ifunc resolver may call one before the shim is relocated or has thread-local

@@ -147,29 +147,39 @@ void share_out_overflow(struct joined_thread *thread, unsigned kind)
 
 /*
  * Under a function that was hooked at run time, the shim ticks no faster than we do, and knows no callers.
- * So where there are samples, its leaves give their time back and the samples place it.
+ * So where the samples found about as much as its leaves, these give their time back and the samples place
+ * it.
  */
 void prefer_samples_to_leaves(struct joined_thread *thread)
 {
     struct joined_tree *tree = &thread->tree;
-    bool *is_sampled = xcalloc(tree->stored_count, sizeof *is_sampled);
-    for (struct placed_sample *sample = thread->samples;
-         sample < END_OF(thread->samples, thread->sample_count); sample++) {
+    const double enough = 0.85;
+    struct placed_sample *end = END_OF(thread->samples, thread->sample_count);
+    double *surplus = xcalloc(tree->stored_count, sizeof *surplus);
+    for (uint32_t leaf = 1; leaf < tree->stored_count; leaf++)
+        if (kind_of(tree, leaf) == NODE_SAMPLE)
+            surplus[tree->nodes.frames[leaf].parent] -= enough * (double)cost_of(tree, leaf, SAMPLE_CPU)->sum;
+    for (const struct placed_sample *sample = thread->samples; sample < end; sample++) {
         const struct placement *placement = &thread->placements[sample->placement];
-        if (sample->stored.kind >= SAMPLE_FIRST_EVENT || !placement->is_patched || sample->home < HOME_PART)
-            continue;
-        is_sampled[placement->measured] |= sample->stored.kind == SAMPLE_CPU;
-        sample->home = sample->home == HOME_LEAF ? HOME_CALLEE : sample->home;
+        if (sample->stored.kind == SAMPLE_CPU && placement->is_patched && sample->home >= HOME_PART)
+            surplus[placement->measured] += (double)sample->stored.amount;
+    }
+    for (struct placed_sample *sample = thread->samples; sample < end; sample++) {
+        const struct placement *placement = &thread->placements[sample->placement];
+        bool replaces = sample_is_wait(sample->stored.kind) ||
+                        (sample->stored.kind == SAMPLE_CPU && surplus[placement->measured] > 0);
+        if (replaces && placement->is_patched && sample->home == HOME_LEAF)
+            sample->home = HOME_CALLEE;
     }
     for (uint32_t leaf = 1; leaf < tree->stored_count; leaf++) {
         uint32_t node = tree->nodes.frames[leaf].parent;
-        if (kind_of(tree, leaf) != NODE_SAMPLE || !is_sampled[node])
+        if (kind_of(tree, leaf) != NODE_SAMPLE || surplus[node] <= 0)
             continue;
         struct node_cost *from = cost_of(tree, leaf, SAMPLE_CPU), *to = cost_of(tree, node, SAMPLE_CPU);
         *to = (struct node_cost){to->sum + from->sum, fmax(to->variance - from->variance, 0)};
         *from = (struct node_cost){0};
     }
-    free(is_sampled);
+    free(surplus);
 }
 
 void share_out_measured(struct joined_thread *thread, unsigned kind)
