@@ -6,6 +6,7 @@
 #include "merge/join/state.h"
 
 #define OFF_TREE UINT32_MAX
+#define TOO_LITTLE_NS 2e6 /* for samples to find */
 
 /* A wrapper that only passes a call on has at most this many frames. More mean that the shim is at work. */
 enum { PASSING_FRAMES = 2 };
@@ -213,8 +214,9 @@ uint32_t place_frame(struct joined_thread *thread, uint32_t frame)
  * A function that was measured at first and then only counted keeps its nodes, though later calls pass them
  * by. Where they hold much less than the samples that lead through them, samples had best pass them by too.
  */
-void place_again_past_stale_nodes(struct joined_thread *thread)
+static bool find_stale_nodes(struct joined_thread *thread)
 {
+    size_t traits_before = thread->traits.count;
     const struct joined_tree *tree = &thread->tree;
     double *lack = xcalloc(tree->stored_count, sizeof *lack);
     struct placed_sample *end = END_OF(thread->samples, thread->sample_count);
@@ -225,12 +227,17 @@ void place_again_past_stale_nodes(struct joined_thread *thread)
         const struct tree_frame *node = &tree->nodes.frames[number];
         lack[number] -= node->kind <= NODE_MERGED ? (double)cost_of(tree, number, SAMPLE_CPU)->sum : 0;
         lack[node->parent] += lack[number];
-        if (node->kind == NODE_FUNCTION && lack[number] >= 0 &&
+        if (node->kind == NODE_FUNCTION && lack[number] >= -TOO_LITTLE_NS &&
             map_get(&thread->traits, COUNTED_FUNCTION, node->module, thread->functions[number]))
             map_add(&thread->traits, STALE_NODE, 0, number, 1);
     }
     free(lack);
+    return thread->traits.count > traits_before;
+}
 
+static void place_again(struct joined_thread *thread)
+{
+    struct placed_sample *end = END_OF(thread->samples, thread->sample_count);
     struct placement *old = thread->placements;
     thread->placements = NULL;
     thread->placement_count = 0;
@@ -241,6 +248,14 @@ void place_again_past_stale_nodes(struct joined_thread *thread)
         sample->home = thread->placements[sample->placement].home;
     }
     free(old);
+}
+
+/* Samples that pass one stale node by may come to another, which had none before. */
+void place_again_past_stale_nodes(struct joined_thread *thread)
+{
+    enum { MOST_ROUNDS = 16 };
+    for (int round = 0; round < MOST_ROUNDS && find_stale_nodes(thread); round++)
+        place_again(thread);
 }
 
 /* The frames from the measured node's own on, as nodes, in run->chain. */
