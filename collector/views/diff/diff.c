@@ -27,14 +27,16 @@ struct diff_row *diff_rows(const struct comparison *comparison, bool by_path, si
     *count = by_path ? comparison->path_count - 1 : comparison->function_count;
     struct diff_row *rows = xcalloc(*count, sizeof *rows);
     for (uint32_t i = 0; i < *count; i++) {
-        const struct compared_path *path = by_path ? &comparison->paths[i + 1] : NULL;
-        const struct compared_function *function = &comparison->functions[path ? path->function : i];
-        if (path)
+        if (by_path) {
+            const struct compared_path *path = &comparison->paths[i + 1];
+            const struct compared_function *function = &comparison->functions[path->function];
             rows[i] = (struct diff_row){function, i + 1, path->present, &path->change,
                                         function->is_regression && path->change.verdict == VERDICT_MORE};
-        else
+        } else {
+            const struct compared_function *function = &comparison->functions[i];
             rows[i] = (struct diff_row){function, NO_INDEX, function->present, &function->change,
                                         function->is_regression};
+        }
     }
     size_t kept = 0;
     for (uint32_t i = 0; i < *count; i++)
