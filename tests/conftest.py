@@ -4,6 +4,7 @@ import fcntl
 import os
 import resource
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,10 @@ INHERITED_SETTINGS = ("PMCB_", "DEBUGINFOD_", "LIBPFM_", "NO_COLOR", "COLUMNS", 
 
 def pytest_configure(config):
     os.umask(0o022)
+    # A background job inherits these ignored, and so would every program that a test interrupts.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if not hasattr(config, "workerinput"):
         directory = tempfile.mkdtemp(prefix="pmcb-tests-")
