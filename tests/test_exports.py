@@ -1,5 +1,6 @@
 """Each export is read by its real consumer, which must find the report's numbers."""
 
+import operator
 import re
 import shutil
 from pathlib import Path
@@ -62,7 +63,7 @@ def pprof(path, *options):
 def test_pprof(recording, event):
     profile = report(recording)
     unit = ["-unit=ns"] if event in ("wall", "cpu") else []
-    output = pprof(export(recording, "pprof"), "-top", f"-sample_index={event}", *unit)
+    output = pprof(export(recording, "pprof"), "-top", "-noinlines", f"-sample_index={event}", *unit)
     found = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+% +(.*)$", output, re.M)
     costs = {name: (int(flat), int(cumulative)) for flat, cumulative, name in found}
     total = int(re.search(r"of (\d+)(ns)? total", output)[1])
@@ -89,9 +90,14 @@ def annotate(path, *options, sources=()):
     return out
 
 
-def annotated_costs(output):
+def annotated_costs(output, combine=operator.add):
+    """Code inlined from another file has a row of its own. The function's inclusive row already holds it."""
     found = re.findall(r"^ *([\d,.]+) +([\d,.]+) +([\d,.]+) +(?:PROGRAM TOTALS|\S+?:(\S+))", output, re.M)
-    return {name: [int(re.sub("[,.]", "", cost) or 0) for cost in costs] for *costs, name in found}
+    by_name = {}
+    for *row, name in found:
+        costs = [int(re.sub("[,.]", "", cost) or 0) for cost in row]
+        by_name[name] = list(map(combine, by_name.get(name, [0, 0, 0]), costs))
+    return by_name
 
 
 def test_callgrind(recording):
@@ -101,7 +107,7 @@ def test_callgrind(recording):
     assert re.search(r"^Events recorded: +wall cpu page-faults$", own, re.M)
     assert annotated_costs(own)[""] == [whole(profile, event) for event in events]
     inclusive = annotate(path, "--auto=no", "--inclusive=yes")
-    for kind, costs in ("self", annotated_costs(own)), ("total", annotated_costs(inclusive)):
+    for kind, costs in ("self", annotated_costs(own)), ("total", annotated_costs(inclusive, max)):
         for function in plain_functions(profile):
             expected = [function[kind][event] for event in events]
             assert costs.get(function["name"], [0, 0, 0]) == expected, (kind, function["name"])
