@@ -59,7 +59,10 @@ def assert_within_error(profile, function, event, known):
 @pytest.mark.parametrize("name", ["hooked", "plain", "alone"])
 def test_a_function_does_not_get_its_neighbours_kernel_instructions(out, name):
     profile = report(out / f"{name}.pmcb")
-    assert cost(profile, "in_user", "instructions:k") < 0.15 * cost(profile, "in_kernel", "instructions:k")
+    # Interrupts run kernel instructions in any function, and one of the few overflows may fall there.
+    error = sum(found["error"]["instructions:k"] for found in profile.named("in_user"))
+    at_least = cost(profile, "in_user", "instructions:k") - 2 * error
+    assert at_least < 0.15 * cost(profile, "in_kernel", "instructions:k")
 
 
 def test_nor_its_neighbours_user_instructions(out):

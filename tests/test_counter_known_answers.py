@@ -8,6 +8,7 @@ from support import PROGRAMS, compile_program, need_pmu, record, report, run_in_
 
 SOURCE = PROGRAMS / "known_instructions.c"
 CALLS = {1: 5000, 64: 200_000}  # at each N; the standard error of the second is 2 to 3%
+LONGEST_TICK = 375_000  # in the guest's instructions; a long call is in doubt until its first tick
 CASES = {
     "user": {"every": 1, "read": "user"},
     "syscall": {"every": 1, "read": "syscall"},
@@ -56,7 +57,7 @@ def assert_known_answers(profile, event="instructions"):
 def test_known_answers_in_the_guest(guest_output, case):
     profile = report(guest_output / f"{case}.pmcb")
     assert_known_answers(profile)
-    assert profile.function("ten_million")["error"]["instructions"] < 200_000
+    assert profile.function("ten_million")["error"]["instructions"] < LONGEST_TICK
     assert profile["counters"]["instructions"]["read"] == ["read()" if case == "syscall" else "mrs"]
 
 
