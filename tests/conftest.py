@@ -12,8 +12,10 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import SANITIZED, cmocka, need_root  # noqa: E402
+from support import SANITIZED, cmocka, need_root, synthetic  # noqa: E402
 from support.build import locked, scratch  # noqa: E402
+from support.browser import start_browser  # noqa: E402
+from support.pages import export, small_run  # noqa: E402
 
 # The user's own settings must not reach the tools under test.
 INHERITED_SETTINGS = ("PMCB_", "DEBUGINFOD_", "LIBPFM_", "NO_COLOR", "COLUMNS", "MAKEFLAGS", "MAKELEVEL")
@@ -91,3 +93,19 @@ def work():
 def module_work():
     """The same, for a recording that the tests of one file share."""
     yield from open_directory()
+
+
+@pytest.fixture(scope="module")
+def browser(module_work):
+    with start_browser(module_work / "browser") as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def small(module_work):
+    return export(synthetic.merge(module_work, small_run()))
+
+
+@pytest.fixture
+def page(browser, small):
+    return browser.open(small)

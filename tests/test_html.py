@@ -5,28 +5,11 @@ import re
 import pytest
 
 from support import COLLECT, PMCB, compile_program, duktape, must, record, synthetic
-from support.browser import start_browser
 from support.pages import MS, export, first_column, flame_y, small_run
 
 pytestmark = pytest.mark.collector
 
 SHIFT = "\ue008"  # in WebDriver
-
-
-@pytest.fixture(scope="module")
-def browser(module_work):
-    with start_browser(module_work / "browser") as page:
-        yield page
-
-
-@pytest.fixture(scope="module")
-def small(module_work):
-    return export(synthetic.merge(module_work, small_run()))
-
-
-@pytest.fixture
-def page(browser, small):
-    return browser.open(small)
 
 
 def test_the_page_loads_nothing_else(page, small):

@@ -7,26 +7,9 @@ import shutil
 import pytest
 
 from support import PMCB, PROGRAMS, TESTS, compile_program, must, record, report, synthetic
-from support.browser import start_browser
-from support.pages import MS, export, first_column, flame_y, selfs, small_run
+from support.pages import MS, export, first_column, flame_y, selfs
 
 pytestmark = pytest.mark.collector
-
-
-@pytest.fixture(scope="module")
-def browser(module_work):
-    with start_browser(module_work / "browser") as page:
-        yield page
-
-
-@pytest.fixture(scope="module")
-def small(module_work):
-    return export(synthetic.merge(module_work, small_run()))
-
-
-@pytest.fixture
-def page(browser, small):
-    return browser.open(small)
 
 
 def appearance(page):
