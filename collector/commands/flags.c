@@ -14,10 +14,9 @@
 #define CLANG_HOOKS "-finstrument-functions-after-inlining"
 /*
  * -fprofile is -pg for the compiler alone: the linker adds no gprof timer, and no gmon.out is written.
- * gcc would run the return hook before a tail call, so that the callee seemed to have another caller,
- * and would fold functions with equal bodies into one count.
+ * gcc would fold functions with equal bodies into one count.
  */
-#define FENTRY_HOOKS "-fprofile -mfentry -minstrument-return=call -fno-optimize-sibling-calls -fno-ipa-icf"
+#define FENTRY_HOOKS "-fprofile -mfentry -minstrument-return=call -fno-ipa-icf"
 /* Under -flto the header's assembler macros reach only the first partition. */
 #define FENTRY_EXCLUSIONS "-flto-partition=one -DPMCB_UNHOOKED="
 #define FENTRY_HEADER "pmcb-fentry.h"

@@ -118,6 +118,23 @@ static void execute(struct machine *machine, const Dwarf_Op *op)
     }
 }
 
+static struct machine evaluate(const struct recipe *recipe, const struct recipe_inputs *inputs)
+{
+    struct machine machine = {.inputs = inputs};
+    for (unsigned i = 0; i < recipe->op_count && !machine.failed; i++)
+        execute(&machine, &recipe->ops[i]);
+    return machine;
+}
+
+bool recipe_find_slot(const struct recipe *recipe, const struct recipe_inputs *inputs, uint64_t *address)
+{
+    if (recipe->kind != SAVED_AT_EXPRESSION)
+        return false;
+    struct machine machine = evaluate(recipe, inputs);
+    *address = pop(&machine);
+    return !machine.failed;
+}
+
 bool recipe_follow(const struct recipe *recipe, const struct recipe_inputs *inputs, uint64_t *value)
 {
     if (recipe->kind == SAVED_AT_CFA)
@@ -126,9 +143,7 @@ bool recipe_follow(const struct recipe *recipe, const struct recipe_inputs *inpu
         *value = inputs->registers->value[recipe->source] + (uint64_t)recipe->offset;
         return register_is_known(inputs->registers, recipe->source);
     }
-    struct machine machine = {.inputs = inputs};
-    for (unsigned i = 0; i < recipe->op_count && !machine.failed; i++)
-        execute(&machine, &recipe->ops[i]);
+    struct machine machine = evaluate(recipe, inputs);
     if (recipe->kind == SAVED_AT_EXPRESSION)
         dereference(&machine, sizeof *value);
     *value = pop(&machine);

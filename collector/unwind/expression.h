@@ -14,4 +14,7 @@ struct recipe_inputs {
 
 bool recipe_follow(const struct recipe *recipe, const struct recipe_inputs *inputs, uint64_t *value);
 
+/* Where the value is saved, if an expression says that. */
+bool recipe_find_slot(const struct recipe *recipe, const struct recipe_inputs *inputs, uint64_t *address);
+
 #endif

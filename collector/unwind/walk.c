@@ -69,26 +69,31 @@ static enum step step(struct walker *walker, const struct code_place *place, str
     return makes_progress(&walker->cursor, caller) ? STEP_TAKEN : STEP_FAILED;
 }
 
-/*
- * A measured function that ended in a jump has no frame, but its call lasts until its thunk is reached.
- * The last frame is the shim's. If it is such a thunk, the call that it stands for names the function.
- */
-static void restore_tail_caller(struct walker *walker, uint64_t return_address)
+/* Only a thunk's rule finds the return address by an expression. The word after it is the thunk's callee. */
+static uint64_t callee_of_thunk(struct walker *walker, const struct code_place *place)
 {
-    if (walker->count < 2 || walker->count == MAX_WALKED_FRAMES)
-        return;
-    struct walked_frame *thunk = &walker->frames[walker->count - 1], *callee = thunk - 1;
-    uint64_t target = callee->module != thunk->module ? direct_call_target(walker, return_address) : 0;
+    const struct frame_rule *rule = place->rules ? rule_table_find(place->rules, place->address) : NULL;
+    struct recipe_inputs inputs = {&walker->cursor.registers, 0, &walker->stack, walker->constants};
+    uint64_t slot, callee;
+    for (unsigned i = 0; rule && i < rule->count; i++)
+        if (rule->recipes[i].target == REGISTER_RETURN && recipe_find_slot(&rule->recipes[i], &inputs, &slot))
+            return constant_read(walker->constants, slot + sizeof slot, &callee) ? callee : 0;
+    return 0;
+}
+
+/* A measured function that ended in a jump has no frame, but its call lasts until its thunk is reached. */
+static void restore_tail_caller(struct walker *walker, uint64_t address)
+{
     struct code_place called;
-    if (!target || !walker->locate(walker->context, target, &called) || !called.rules || called.has_thunks ||
-        rule_table_is_plt(called.rules, called.address) ||
-        (called.module == callee->module && called.address == callee->function))
+    if (!address || walker->count < 2 || walker->count == MAX_WALKED_FRAMES ||
+        !walker->locate(walker->context, address, &called) || !called.rules || called.has_thunks)
         return;
+    struct walked_frame *thunk = &walker->frames[walker->count - 1], *inner = thunk - 1;
     const struct frame_rule *rule = rule_table_find(called.rules, called.address);
-    if (!rule || rule->function != called.address)
+    if (!rule || (called.module == inner->module && rule->function == inner->function))
         return;
     walker->frames[walker->count++] = *thunk;
-    *thunk = (struct walked_frame){called.module, called.address, callee->cfa, called.address};
+    *thunk = (struct walked_frame){called.module, rule->function, inner->cfa, rule->function};
 }
 
 enum walk_ending walk_stack(struct walker *walker)
@@ -116,7 +121,7 @@ enum walk_ending walk_stack(struct walker *walker)
             break;
         }
         if (place.has_thunks)
-            restore_tail_caller(walker, caller.registers.value[REGISTER_PC]);
+            restore_tail_caller(walker, callee_of_thunk(walker, &place));
         /* Most generated code keeps frame pointers; compiled code without rules may use the register for
          * data. */
         is_guessing |= place.rules && !rule_table_find(place.rules, place.address);

@@ -86,6 +86,14 @@ static inline uintptr_t stack_pointer(void)
     __asm__ volatile("mov %%rsp, %0" : "=r"(sp));
     return sp;
 }
+
+/* Not under CET's shadow stack. Without one, the instruction does nothing. */
+static inline bool can_replace_return_address(void)
+{
+    uintptr_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer));
+    return !pointer;
+}
 #else
 #define WRAP_REGISTERS_FRAME 16
 #define JUMP_BUFFER_SP 13

@@ -5,6 +5,7 @@
 #ifdef __x86_64__
 #define LARGEST_PAGE 4096
 #define THREAD_OWN_BYTES 8192
+#define THUNK_CALL_BYTES 3
 #define STUB_BYTES 20
 #define STUB_BINDS_LAZILY 10 /* its second entry */
 #else
@@ -35,5 +36,6 @@
 
 #define MAX_THUNKS 32768
 #define THUNK_BYTES 16
+#define THUNK_ORIGIN_BYTES 16
 
 #endif

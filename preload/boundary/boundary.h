@@ -57,13 +57,19 @@ uintptr_t function_edge_key(struct thread *thread, const struct entry *entry);
 
 /*
  * Calls that are caught on their way in: of library functions, and of those hooked at run time
- * (intercepted.c). Their frames lie this far below the caller's stack pointer.
+ * (intercepted.c). Their frames lie this far below the caller's stack pointer. Those of gcc's late hooks lie
+ * as the second do, and then as the third after a jump (tail_calls.h).
  */
-enum { CALL_DEPTH = 16, PATCHED_DEPTH = 8 };
+enum { CALL_DEPTH = 16, PATCHED_DEPTH = 8, JUMPED_DEPTH = 1 };
 
 static ALWAYS_INLINE bool ends_at(const struct frame *frame, uintptr_t cfa)
 {
     return frame->sp < cfa && frame->sp >= cfa - CALL_DEPTH;
+}
+
+static ALWAYS_INLINE bool function_ends_at(const struct frame *frame, uintptr_t cfa)
+{
+    return frame->sp < cfa && frame->sp >= cfa - PATCHED_DEPTH;
 }
 
 uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *site);

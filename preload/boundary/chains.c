@@ -90,11 +90,11 @@ static bool add_frame(const struct unwound_frame *frame, void *context)
 {
     struct chain *chain = context;
     bool is_steady = learn_frame(frame);
-    chain->is_rooted = frame->is_outermost;
+    chain->is_rooted = frame->is_outermost && frame->sp < chain->limit;
     chain->is_whole = frame->is_outermost || frame->sp >= chain->limit || frame->cfa > chain->limit;
     if ((chain->is_cut = !is_steady && !chain->is_whole))
         return false;
-    if (frame->is_outermost || !chain->is_whole)
+    if (chain->is_rooted || !chain->is_whole)
         chain->ips[chain->count++] = frame->ip;
     return !chain->is_whole && chain->count < MAX_CHAIN;
 }

@@ -8,8 +8,7 @@
 #ifndef PMCB_CHAINS_H
 #define PMCB_CHAINS_H
 
-#include "base/arch.h"
-#include "state/thread.h"
+#include "boundary/boundary.h"
 
 enum { MAX_CHAIN = 256, STEP_BITS = 13 };
 
@@ -56,10 +55,11 @@ static ALWAYS_INLINE uintptr_t chain_seed(uintptr_t callee)
     return callee * (uintptr_t)-0x61c88647;
 }
 
-/* Frames with a CFA above this are already on the shadow stack. */
+/* Frames with a CFA above this are already on the shadow stack. One that has jumped has left its own to another. */
 static inline uintptr_t chain_limit(const struct thread *thread, struct range stack)
 {
-    return range_has(stack, thread->top->sp) ? thread->top->sp : UINTPTR_MAX;
+    uintptr_t sp = thread->top->sp;
+    return range_has(stack, sp) ? sp + (sp & JUMPED_DEPTH) : UINTPTR_MAX;
 }
 
 /*

@@ -2,6 +2,7 @@
 #include "boundary/boundary.h"
 #include "boundary/chains.h"
 #include "boundary/fast_path.h"
+#include "boundary/tail_calls.h"
 #include "image/modules.h"
 
 struct target function_target(struct thread *thread, uintptr_t function)
@@ -82,9 +83,16 @@ static uintptr_t key_of_chain(struct thread *thread, const struct entry *entry)
     return cfa ? chain_key(thread, entry->function, entry->call_site, cfa, stack) : 0;
 }
 
+static bool is_tail_call(const struct thread *thread, const struct entry *entry)
+{
+    return entry->cfa && is_thunk(entry->call_site) && function_ends_at(thread->top, entry->cfa);
+}
+
 uintptr_t function_edge_key(struct thread *thread, const struct entry *entry)
 {
     struct step_in step;
+    if (is_tail_call(thread, entry))
+        return tail_edge_key(thread->top, entry->function, entry->cfa);
     bool is_direct = !thread->tree.has_unhooked_callers ||
                      find_edge(thread, thread->top, entry->function, entry->sp, &step);
     return is_direct ? entry->function : key_of_chain(thread, entry);
@@ -110,7 +118,7 @@ void function_enter(struct thread *thread, const struct entry *entry)
     struct range stack = stack_locate(
         thread, is_thunk(entry->call_site) ? least(entry->sp, thread->top->sp) : entry->sp, false);
     uintptr_t cfa = settle_stack(thread, entry, stack);
-    key = entry->function;
+    key = is_tail_call(thread, entry) ? function_edge_key(thread, entry) : entry->function;
     struct target target = function_target(thread, entry->function);
     uint32_t caller = thread->top->node,
              parent = cfa && !target.rule.skip ? chain_node(thread, entry->call_site, cfa, stack) : caller;

@@ -2,6 +2,7 @@
 #include "boundary/boundary.h"
 #include "boundary/chains.h"
 #include "boundary/fast_path.h"
+#include "boundary/tail_calls.h"
 
 uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *site)
 {
@@ -17,24 +18,18 @@ uint32_t site_node(struct thread *thread, uint32_t parent, const struct site *si
                                        .rule = site->rule});
 }
 
-/* Tail calls all end at one return. One that closes a circle takes the place of the calls in that circle. */
 static void enter_by_tail_call(struct thread *thread, struct frame frame, uintptr_t cfa)
 {
-    for (const struct frame *same = thread->top; ends_at(same, cfa); same--) {
-        if ((same->key & ~KEY_FLAGS) != frame.key)
-            continue;
-        while (thread->top >= same)
-            stack_pop(thread);
-        break;
-    }
-    bool has_edge = !is_site(frame.key) && thread->top->sp == frame.sp;
+    for (size_t length = circle_length(thread->top, frame.key, cfa); length; length--)
+        stack_pop(thread);
+    uintptr_t key = tail_edge_key(thread->top, frame.key, cfa);
     struct step_in step;
-    if (has_edge && find_edge(thread, thread->top, frame.key, frame.sp, &step)) {
+    if (key && find_edge(thread, thread->top, key, frame.sp, &step)) {
         enter_by_edge(thread, frame, step);
         return;
     }
     frame.node = node_for_key(thread, thread->top->node, frame.key);
-    enter_node(thread, frame, has_edge ? frame.key : 0);
+    enter_node(thread, frame, key);
 }
 
 void intercepted_enter(struct thread *thread, const struct entry *entry)

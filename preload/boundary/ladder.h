@@ -66,4 +66,10 @@ static ALWAYS_INLINE bool exit_fast(uintptr_t function, uintptr_t sp)
     return true;
 }
 
+static ALWAYS_INLINE void exit_by_frame(uintptr_t kind, uintptr_t sp)
+{
+    if (!exit_fast(kind, sp))
+        exit_when_due(kind, sp);
+}
+
 #endif

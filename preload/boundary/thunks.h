@@ -4,12 +4,20 @@
 
 #include "base/arch.h"
 
-/* 0 if there is none left. */
-uintptr_t thunk_for(uintptr_t ip);
-uintptr_t existing_thunk(uintptr_t ip);
+/*
+ * A thunk stands for one return address and one callee, for as long as the first's code is loaded. The callee
+ * is an address in a function, or a library call's site. 0 if there is no thunk left.
+ */
+uintptr_t thunk_for(uintptr_t ip, uintptr_t callee);
 
-/* Ends the call whose CFA this is, and those that it made by tail calls. */
-void thunk_returned(uintptr_t cfa);
+/* Or 0 for code without an unwind table, such as a JIT's, which may look for its own return addresses. */
+uintptr_t thunk_if_safe(struct thread *thread, uintptr_t ip, uintptr_t callee);
+
+/*
+ * Ends the call whose CFA this is, and those that it made by tail calls. False if the thunk made no call
+ * itself, but was put in place of a return address (tail_calls.h).
+ */
+bool thunk_returned(uintptr_t cfa);
 
 /* The return address that a thunk stands for. */
 uintptr_t thunk_origin(uintptr_t thunk);

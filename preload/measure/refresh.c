@@ -15,6 +15,9 @@ static void store_notices(struct thread *thread, void *unused)
         notice("PMCB_CALLS matches calls from over %d places, and the cost of some went to their callers; "
                "narrow it",
                MAX_THUNKS);
+    if (process.has_cut_tail_calls)
+        notice("some functions that end in a jump were timed only up to it, as their return address must stay; "
+               "build them with -fno-optimize-sibling-calls");
     if (process.spans_ran_out)
         notice("over %d regions or exact functions were open at once, and the totals of the innermost are "
                "too low",
@@ -47,7 +50,7 @@ void meter_refresh(struct thread *thread)
     lane->cpu_origin =
         clock_now(&thread->clock) - lane->waited[WAIT_BLOCKED] - lane->waited[WAIT_PREEMPTED] - clock;
     if ((notices.stored < notices.count || process.threads_left_out || process.thunks_ran_out ||
-         process.spans_ran_out || rules.skips_noted != rules.skips_matched) &&
+         process.spans_ran_out || process.has_cut_tail_calls || rules.skips_noted != rules.skips_matched) &&
         meter->calibration == CALIBRATED)
         run_aside(thread, store_notices, NULL);
 }

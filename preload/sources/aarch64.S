@@ -76,7 +76,7 @@ function thunks
     .rept MAX_THUNKS
     blr x17
     bl thunk_return
-    .word thunk_origins + index * 8 - ., 0
+    .word thunk_origins + index * THUNK_ORIGIN_BYTES - ., 0
     .set index, index + 1
     .endr
 end thunks

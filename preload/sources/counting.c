@@ -1,5 +1,6 @@
 /* Compilers' hooks with PMCB_TINY=count. A function that is only counted gets no frame and is no boundary. */
 #include "boundary/ladder.h"
+#include "boundary/tail_calls.h"
 #include "sources/hooks.h"
 #include "sources/reviews.h"
 
@@ -59,7 +60,8 @@ static OUT_OF_LINE void enter_measured(uintptr_t function, uintptr_t call_site, 
         return;
     uint32_t edges = thread->edges.count;
     uint64_t before = holder ? 0 : at.lane->shim_cpu;
-    (was_due ? enter_when_due : enter_unpredicted)(function, call_site, sp, ip);
+    if (function != ip || !late_enter_by_jump(ip, sp))
+        (was_due ? enter_when_due : enter_unpredicted)(function, call_site, sp, ip);
     if (!holder && thread->edges.count != edges)
         tiers_charge_new(thread, slot_number(function), excess(at.lane->shim_cpu, before));
     else if (!holder && !was_due)
@@ -120,8 +122,12 @@ void late_enter_measured(uintptr_t ip, uintptr_t sp)
 
 void late_exit_measured(uintptr_t sp)
 {
-    if (!exit_fast(BY_FRAME, sp))
-        exit_when_due(BY_FRAME, sp);
+    if (!is_return(((const uintptr_t *)sp)[-1])) {
+        late_jump(sp);
+        return;
+    }
+    exit_by_frame(BY_FRAME, sp);
+    end_tail_callers(sp);
 }
 
 void late_exit_reviewed(uintptr_t ip)

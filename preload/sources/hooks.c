@@ -1,6 +1,7 @@
 /* The hooks that compilers call. This is the hot path. */
 #include "sources/hooks.h"
 #include "boundary/ladder.h"
+#include "boundary/tail_calls.h"
 
 HOT void hook_enter(void *function, void *call_site)
 {
@@ -28,17 +29,21 @@ HOT void hook_exit(void *function, void *call_site)
  */
 KEEPS_REGISTERS void late_enter_keeping(uintptr_t ip, uintptr_t sp);
 KEEPS_REGISTERS void late_exit_keeping(uintptr_t sp);
+KEEPS_REGISTERS void late_jump_keeping(uintptr_t sp);
+KEEPS_REGISTERS void thunk_returned_keeping(uintptr_t cfa);
 void late_enter(uintptr_t ip, uintptr_t sp);
 void late_exit(uintptr_t sp);
 
 void late_enter(uintptr_t ip, uintptr_t sp)
 {
-    enter_by_next_rung(ip, *(uintptr_t *)sp, sp, ip);
+    if (!late_enter_by_jump(ip, sp))
+        enter_by_next_rung(ip, *(uintptr_t *)sp, sp, ip);
 }
 
 void late_exit(uintptr_t sp)
 {
     exit_when_due(BY_FRAME, sp);
+    end_tail_callers(sp);
 }
 
 /* clang would restore the saved registers over that call's arguments. */
@@ -55,8 +60,13 @@ HOT KEEPS_REGISTERS void late_hook_enter(void)
 
 HOT KEEPS_REGISTERS void late_hook_exit(void)
 {
-    if (!exit_fast(BY_FRAME, CALLER_SP()))
-        late_exit_keeping(CALLER_SP());
+    uintptr_t sp = CALLER_SP();
+    if (unlikely(!is_return(CALLER_IP())))
+        late_jump_keeping(sp);
+    else if (!exit_fast(BY_FRAME, sp))
+        late_exit_keeping(sp);
+    else if (unlikely(has_jumped(this_thread->top, sp)))
+        thunk_returned_keeping(sp + sizeof sp);
     no_tail_call();
 }
 #endif

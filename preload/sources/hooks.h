@@ -19,6 +19,12 @@ KEEPS_REGISTERS void late_hook_enter(void);
 KEEPS_REGISTERS void late_hook_exit(void);
 void late_counting_enter(void);
 void late_counting_exit(void);
+
+/* What follows a late exit hook is this, or else a jump. */
+static inline bool is_return(uintptr_t ip)
+{
+    return *(const uint8_t *)ip == 0xc3;
+}
 #endif
 
 /* Points a module's imports of the hooks straight at ours (binding.c). Runs aside. */

@@ -83,7 +83,7 @@ function thunks
     .rept MAX_THUNKS
     call *%r11
     .byte 0x48, 0xff, 0x35  /* push, padded to keep the displacement in its place */
-    .long thunk_origins + index * 8 - . - 4
+    .long thunk_origins + index * THUNK_ORIGIN_BYTES - . - 4
     jmp thunk_return
     .p2align 4, 0xcc
     .set index, index + 1
@@ -95,8 +95,13 @@ function thunk_return
     save %r11, %r10, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
     lea 80(%rsp), %rdi
     call_aligned thunk_returned, 80
+    test %al, %al
     restore %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax, %r10, %r11
+    jz 1f
     ret
+1:  add $8, %rsp            /* one return too many would spoil the prediction of all that are to come */
+    .cfi_def_cfa_offset 0
+    jmp *-8(%rsp)
 end thunk_return
 
 /* From a stub (image/stubs.c), which has left r11 at -16(%rsp) and put there where it goes on. */
@@ -133,6 +138,8 @@ end \handler\()_keeping
 
 keeping_registers late_enter
 keeping_registers late_exit
+keeping_registers late_jump
+keeping_registers thunk_returned
 keeping_registers late_enter_measured
 keeping_registers late_exit_measured
 keeping_registers late_exit_reviewed

@@ -73,11 +73,8 @@ static void index_node(struct joined_thread *thread, uint32_t number)
     }
     for (unsigned kind = 0; node->kind == NODE_SAMPLE && node->parent && kind < thread->tree.kinds; kind++)
         thread->has_leaves[kind] |= cost_of(&thread->tree, number, kind)->sum != 0;
-    if (is_measured(&thread->tree, number)) {
+    if (is_measured(&thread->tree, number))
         map_add(&thread->traits, FIRST_NODE, node->module, *function, number);
-        map_replace(&thread->traits, ONLY_CALLEE, 0, node->parent,
-                    map_get(&thread->traits, ONLY_CALLEE, 0, node->parent) ? SEVERAL_NODES : number);
-    }
     if (node->kind == NODE_FUNCTION && kind_of(&thread->tree, node->parent) == NODE_FRAME)
         map_add(&thread->measured, node->parent, node->module, *function, number);
 }

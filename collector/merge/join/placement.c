@@ -144,18 +144,6 @@ static uint32_t node_of_frame(const struct joined_thread *thread, const struct d
     return is_call && (!is_called || !descent->measured) ? 0 : found;
 }
 
-/* Behind a thunk is a measured call. If its function has left by a jump, only its call site can tell it. */
-static uint32_t tail_caller(const struct joined_thread *thread, const struct descent *descent)
-{
-    uint32_t node = descent->shim_frames == 1 && thread->run->log->patched_count
-                        ? map_get(&thread->traits, ONLY_CALLEE, 0, descent->cursor)
-                        : 0;
-    return node && node != SEVERAL_NODES && kind_of(&thread->tree, node) == NODE_FUNCTION &&
-                   !is_stale(thread, node)
-               ? node
-               : 0;
-}
-
 static void descend(struct joined_thread *thread, struct descent *descent, const struct tree_frame *frame,
                     uint32_t place)
 {
@@ -193,19 +181,6 @@ static void descend(struct joined_thread *thread, struct descent *descent, const
                                     .has_jumped = frame->address == function};
         return;
     }
-    /* The unwinder put it back behind a thunk, but the measured call is that of a function that it jumped to.
-     */
-    if (!found && descent->shim_frames == 1 && thread->run->log->patched_count &&
-        frame->address == function_of_frame(thread, frame))
-        return;
-    uint32_t jumper = found || facts->is_runtime ? 0 : tail_caller(thread, descent);
-    if (jumper)
-        *descent = (struct descent){jumper,
-                                    place - 1,
-                                    jumper,
-                                    path_after(thread, thread->path_of[jumper], module, function),
-                                    .follows_program = true,
-                                    .is_patched = true};
     descent->is_in_unknown_call |=
         found || (is_called && map_get(&thread->traits, WRAPPED_FUNCTION, module, function));
     descent->is_shims =

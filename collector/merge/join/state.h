@@ -76,8 +76,7 @@ enum {
     CALLED_MODULE,
     CALL_FROM_FRAME,
     STALE_POOL,
-    FIRST_NODE, /* of a measured function */
-    ONLY_CALLEE /* of a node: its one measured child, or SEVERAL_NODES */
+    FIRST_NODE /* of a measured function */
 };
 
 #define OFF_TREE UINT32_MAX

@@ -1,6 +1,7 @@
 /* The boundaries around a library call. */
 #include "boundary/chains.h"
 #include "boundary/ladder.h"
+#include "boundary/tail_calls.h"
 #include "boundary/thunks.h"
 #include "sources/calls/bytes.h"
 #include "sources/calls/calls.h"
@@ -12,11 +13,11 @@ static OUT_OF_LINE void call_enter_slowly(const struct site *site, uintptr_t ip,
 {
     struct thread *thread = this_thread;
     uint64_t cycles = read_clock_if_wanted(thread);
-    bool has_edge = thread->alive && !site->needs_reading && !is_thunk(ip);
-    enter_by_edge_key(
-        (uintptr_t)site, ip, cfa - CALL_DEPTH, 0,
-        has_edge ? exact_chain_key(thread, (uintptr_t)site, ip, cfa, saved_fp(cfa), active_range(thread)) : 0,
-        cycles);
+    uintptr_t callee = (uintptr_t)site, key = 0;
+    if (thread->alive && !site->needs_reading)
+        key = is_thunk(ip) ? tail_edge_key(thread->top, callee, cfa)
+                           : exact_chain_key(thread, callee, ip, cfa, saved_fp(cfa), active_range(thread));
+    enter_by_edge_key(callee, ip, cfa - CALL_DEPTH, 0, key, cycles);
 }
 
 static ALWAYS_INLINE void call_enter(const struct site *site, uintptr_t ip, uintptr_t cfa)
@@ -31,8 +32,7 @@ static ALWAYS_INLINE void call_enter(const struct site *site, uintptr_t ip, uint
 
 static ALWAYS_INLINE void call_leave(uintptr_t cfa)
 {
-    if (!exit_fast(BY_LIBRARY_FRAME, cfa - CALL_DEPTH))
-        exit_when_due(BY_LIBRARY_FRAME, cfa - CALL_DEPTH);
+    exit_by_frame(BY_LIBRARY_FRAME, cfa - CALL_DEPTH);
 }
 
 #ifdef __x86_64__
@@ -195,7 +195,7 @@ uintptr_t call_any_enter(const struct site *site, uintptr_t *arguments, uintptr_
         arguments[SAVED_SITE] = (uintptr_t)stand_in;
     if (!site->is_counted)
         return 0;
-    uintptr_t thunk = thunk_for(ip);
+    uintptr_t thunk = thunk_for(ip, (uintptr_t)site);
     call_enter(site, ip, cfa);
     if (site->bytes)
         bytes_before(site, (const long *)arguments);

@@ -1,9 +1,9 @@
 /* A call of a function that is hooked at run time, and that its stub has not simply counted. */
 #include "boundary/chains.h"
 #include "boundary/ladder.h"
+#include "boundary/tail_calls.h"
 #include "boundary/thunks.h"
 #include "control/tiers.h"
-#include "image/unwind.h"
 #include "sources/patched/patched.h"
 
 enum { MEASURED_CALL_NS = 80 };
@@ -60,33 +60,11 @@ static OUT_OF_LINE void count(const struct patched_call *call, bool for_good)
     boundary_end(thread);
 }
 
-static void find_thunk(struct thread *thread, void *ip_then_thunk)
-{
-    uintptr_t *ip = ip_then_thunk;
-    (void)thread;
-    *ip = is_in_libc(*ip) || unwind_allows_thunk(*ip - 1) ? thunk_for(*ip) : 0;
-}
-
-/* Code without an unwind table, such as a JIT's, may look for its own return addresses on the stack. */
-static ALWAYS_INLINE uintptr_t thunk_if_safe(struct thread *thread, uintptr_t ip)
-{
-    uintptr_t thunk = existing_thunk(ip);
-    if (unlikely(!thunk) && module_at(ip)) {
-        thunk = ip;
-        run_aside(thread, find_thunk, &thunk);
-    }
-    return thunk;
-}
-
 static ALWAYS_INLINE uintptr_t edge_key(const struct thread *thread, const struct patched_call *call)
 {
-    const struct frame *top = thread->top;
-    uintptr_t sp = call->cfa - PATCHED_DEPTH;
-    if (!is_thunk(call->ip))
-        return exact_chain_key(thread, call->address, call->ip, call->cfa, saved_fp(call->cfa),
+    return is_thunk(call->ip) ? tail_edge_key(thread->top, call->address, call->cfa)
+                              : exact_chain_key(thread, call->address, call->ip, call->cfa, saved_fp(call->cfa),
                                active_range(thread));
-    /* Only the first tail call in a row cannot close a circle. */
-    return top->sp == sp && top[-1].sp != sp && (top->key & ~KEY_FLAGS) != call->address ? call->address : 0;
 }
 
 uintptr_t patched_enter(uintptr_t resume, uintptr_t ip, uintptr_t cfa)
@@ -103,7 +81,7 @@ uintptr_t patched_enter(uintptr_t resume, uintptr_t ip, uintptr_t cfa)
         count(&call, true);
         return 0;
     }
-    uintptr_t thunk = thunk_if_safe(thread, ip), key = thunk && !call.is_named ? edge_key(thread, &call) : 0;
+    uintptr_t thunk = thunk_if_safe(thread, ip, call.address), key = thunk && !call.is_named ? edge_key(thread, &call) : 0;
     uint32_t edges = thread->edges.count;
     if (thunk) {
         thread->countdown--;
