@@ -1,9 +1,10 @@
 """Awkward but ordinary programs behave as they do without pmcb, and get exact counts and paths."""
 
+import platform
 import shutil
 
 import pytest
-from support import SHIM, TESTS, compile_program, record, report, run, run_in_guest
+from support import PMCB, SHIM, TESTS, compile_program, must, record, report, run, run_in_guest
 from support.cases import Case
 
 HOSTS = sorted((TESTS / "hosts").glob("*.c*"))
@@ -13,6 +14,13 @@ MODES = {
     "alone": {"standalone": True},
     "no_perf": {"no_perf": True},
 }
+EVERY_CALL_KEPT = "-O1 -foptimize-sibling-calls -fno-inline -fno-ipa-pure-const -fno-ipa-modref"
+# Two are for clang, and two count calls of a function to itself that gcc turns into a loop.
+WITH_TAIL_CALLS = [
+    source
+    for source in HOSTS
+    if source.stem not in ("exceptions_clang", "exceptions_inlined", "longjmp_nested", "many_paths")
+]
 ON_ARM64 = """coroutines coroutines_migrating longjmp_nested sigaltstack_jump thread_exit_cancel raw_forks
     errno_fenv exec_chain unannounced_jumps close_all_fds""".split()
 
@@ -27,6 +35,15 @@ def test_host_is_unchanged_and_counted(work, source, mode):
     ):
         pytest.skip("needs root, and a checkout that other users may read")
     recording = case.record(**MODES[mode])
+    assert recording.out == run(["./prog"], cwd=work).out
+    case.check_calls_and_paths(recording.profile)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="gcc has such hooks only on x86-64")
+@pytest.mark.parametrize("source", WITH_TAIL_CALLS, ids=lambda source: source.stem)
+def test_host_with_tail_calls_and_hooks_after_inlining(work, source):
+    case = Case(source, work, hooks=f"{must([PMCB, 'flags', 'gcc'])} {EVERY_CALL_KEPT}")
+    recording = case.record()
     assert recording.out == run(["./prog"], cwd=work).out
     case.check_calls_and_paths(recording.profile)
 

@@ -46,7 +46,7 @@ def notices(profile):
 
 @pytest.mark.parametrize("source", HOSTS, ids=lambda source: source.stem)
 def test_host_is_unchanged_and_counted(work, source):
-    case = Case(source, work, unoptimised_plain=True)
+    case = Case(source, work, hooks="-O0")
     recording = case.record(hooks="all")
     assert recording.out == run(["./prog"], cwd=work).out
     case.check_calls(recording.profile)
@@ -213,7 +213,7 @@ def test_run_time_hooks_on_arm64(work):
     cases = {}
     for name in ON_ARM64:
         (work / name).mkdir()
-        cases[name] = Case(TESTS / "hosts" / f"{name}.c", work / name, guest=True, unoptimised_plain=True)
+        cases[name] = Case(TESTS / "hosts" / f"{name}.c", work / name, guest=True, hooks="-O0")
     for name, flags in {"hot": [], "signed": ["-mbranch-protection=standard"]}.items():
         (work / name).mkdir()
         shutil.copy(plain(HOT, *flags, guest=True), work / name / "prog")

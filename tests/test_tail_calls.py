@@ -37,7 +37,9 @@ volatile int work;
 
 
 def hooked(source, *flags, **options):
-    return compile_program(PRELUDE + source, "-D_GNU_SOURCE", *flags, hooks=must([PMCB, "flags", "gcc"]), **options)
+    return compile_program(
+        PRELUDE + source, "-D_GNU_SOURCE", *flags, hooks=must([PMCB, "flags", "gcc"]), **options
+    )
 
 
 def library(source, name="libother.so"):
@@ -84,7 +86,9 @@ def test_each_call_has_its_own_path(work, mode):
         }
         return 0;
     }"""
-    paths = "twice_removed twice_removed;leaf twice_removed;direct twice_removed;direct;leaf through;leaf leaf"
+    paths = (
+        "twice_removed twice_removed;leaf twice_removed;direct twice_removed;direct;leaf through;leaf leaf"
+    )
     paths += " through;calls_back;leaf lock lock;pthread_mutex_lock"
     wanted = {"main": 1, "main;through": 300} | {f"main;{path}": 100 for path in paths.split()}
     assert calls_by_path(record(work, hooked(source), **mode).profile) == wanted

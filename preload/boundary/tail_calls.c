@@ -23,7 +23,9 @@ void late_jump(uintptr_t sp)
         return;
     if ((!thread->alive || thread->top->sp != sp) && !(thread = bring_to_top(sp)))
         return;
-    uintptr_t thunk = can_replace_return_address() ? thunk_if_safe(thread, *return_address, thread->top->key & ~KEY_FLAGS) : 0;
+    uintptr_t thunk = can_replace_return_address()
+                          ? thunk_if_safe(thread, *return_address, thread->top->key & ~KEY_FLAGS)
+                          : 0;
     if (!thunk) {
         if (!process.has_cut_tail_calls)
             process.has_cut_tail_calls = true;

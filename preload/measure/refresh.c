@@ -16,8 +16,9 @@ static void store_notices(struct thread *thread, void *unused)
                "narrow it",
                MAX_THUNKS);
     if (process.has_cut_tail_calls)
-        notice("some functions that end in a jump were timed only up to it, as their return address must stay; "
-               "build them with -fno-optimize-sibling-calls");
+        notice(
+            "some functions that end in a jump were timed only up to it, as their return address must stay; "
+            "build them with -fno-optimize-sibling-calls");
     if (process.spans_ran_out)
         notice("over %d regions or exact functions were open at once, and the totals of the innermost are "
                "too low",

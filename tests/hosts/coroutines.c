@@ -3,8 +3,11 @@
 // build: gcc
 // status: 0
 // calls: main=1 schedule=1 squares=1 cubes=1 emit_cube=500 square=500 cube=500 yield=1000 collect=1002
-// summary=1 stack: main;schedule;collect stack: squares;square stack: cubes;emit_cube;cube stack:
-// main;summary
+// calls: summary=1
+// stack: main;schedule;collect
+// stack: squares;square
+// stack: cubes;emit_cube;cube
+// stack: main;summary
 #include <stdio.h>
 #include <ucontext.h>
 

@@ -1,5 +1,7 @@
 // Gives up root, if it has it, and then replaces itself, so the new program cannot open what the old one
-// made. calls: main=2 work=2 step=2000 stack: main;work;step
+// made.
+// calls: main=2 work=2 step=2000
+// stack: main;work;step
 #include <stdio.h>
 #include <unistd.h>
 

@@ -4,7 +4,11 @@
 // plugin: libearly.so -DLIBRARY
 // status: 0
 // calls: main=1 library_start=1 library_stop=1 program_start=1 program_stop=1 at_exit=1 worker=1 drop_key=4
-// say=14 stack: library_start stack: library_stop stack: at_exit stack: drop_key
+// calls: say=14
+// stack: library_start
+// stack: library_stop
+// stack: at_exit
+// stack: drop_key
 #include <cstdio>
 #include <cstdlib>
 #include <pthread.h>

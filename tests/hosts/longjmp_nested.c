@@ -3,7 +3,10 @@
 // build: gcc
 // status: 0
 // calls: main=1 try_parse=3000 parse_list=12000 parse_atom=3000 fail=1000 note_error=1000 note_ok=2000
-// summary=1 stack: main;try_parse;note_error stack: main;try_parse;note_ok stack: main;summary
+// calls: summary=1
+// stack: main;try_parse;note_error
+// stack: main;try_parse;note_ok
+// stack: main;summary
 #include <setjmp.h>
 #include <stdio.h>
 

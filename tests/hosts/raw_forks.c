@@ -1,5 +1,7 @@
 // Children that no atfork handler hears of: _Fork, a bare clone system call, and clone() on a stack of its
-// own. calls: main=1 start=3 work=4 step=4000 cloned=1 stack: main;start
+// own.
+// calls: main=1 start=3 work=4 step=4000 cloned=1
+// stack: main;start
 #define _GNU_SOURCE
 #include <sched.h>
 #include <signal.h>

@@ -16,13 +16,14 @@ from .recording import record
 
 
 class Case:
-    def __init__(self, source, work, guest=False, unoptimised_plain=False):
+    def __init__(self, source, work, guest=False, hooks=None):
+        """`hooks` are flags in place of the usual ones, and of any that the case asks for."""
         self.source, self.work, self.guest = source, work, guest
         self.text = source.read_text()
         compiler, *flags = self.header("build", "gcc").split()
         self.modules = {"prog"}
-        options = {"compiler": compiler, **({"hooks": "-O0"} if unoptimised_plain else {})}
-        flags = [flag for flag in flags if not (unoptimised_plain and flag.startswith("-finstrument"))]
+        options = {"compiler": compiler, **({"hooks": hooks} if hooks else {})}
+        flags = [flag for flag in flags if not (hooks and flag.startswith("-finstrument"))]
         for name, *extra in map(str.split, self.headers("plugin")):
             plugin = compile_program(source, "-shared", "-fPIC", *extra, name=name, **options)
             shutil.copy(plugin, work)
@@ -43,6 +44,7 @@ class Case:
 
     def check_calls(self, profile):
         wanted = {name: int(count) for name, count in re.findall(r"(\S+)=(\d+)", self.header("calls"))}
+        assert wanted, "the case has no `// calls:` line"
         assert {name: profile.calls(name) for name in wanted} == wanted
 
     def check_calls_and_paths(self, profile):

@@ -63,8 +63,8 @@ static OUT_OF_LINE void count(const struct patched_call *call, bool for_good)
 static ALWAYS_INLINE uintptr_t edge_key(const struct thread *thread, const struct patched_call *call)
 {
     return is_thunk(call->ip) ? tail_edge_key(thread->top, call->address, call->cfa)
-                              : exact_chain_key(thread, call->address, call->ip, call->cfa, saved_fp(call->cfa),
-                               active_range(thread));
+                              : exact_chain_key(thread, call->address, call->ip, call->cfa,
+                                                saved_fp(call->cfa), active_range(thread));
 }
 
 uintptr_t patched_enter(uintptr_t resume, uintptr_t ip, uintptr_t cfa)
@@ -81,7 +81,8 @@ uintptr_t patched_enter(uintptr_t resume, uintptr_t ip, uintptr_t cfa)
         count(&call, true);
         return 0;
     }
-    uintptr_t thunk = thunk_if_safe(thread, ip, call.address), key = thunk && !call.is_named ? edge_key(thread, &call) : 0;
+    uintptr_t thunk = thunk_if_safe(thread, ip, call.address),
+              key = thunk && !call.is_named ? edge_key(thread, &call) : 0;
     uint32_t edges = thread->edges.count;
     if (thunk) {
         thread->countdown--;
