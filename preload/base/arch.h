@@ -87,12 +87,12 @@ static inline uintptr_t stack_pointer(void)
     return sp;
 }
 
-/* Not under CET's shadow stack. Without one, the instruction does nothing. */
-static inline bool can_replace_return_address(void)
+/* Does the processor check return addresses? */
+static inline bool has_shadow_stack(void)
 {
     uintptr_t pointer = 0;
-    __asm__ volatile("rdsspq %0" : "+r"(pointer));
-    return !pointer;
+    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer)); /* rdssp, or nothing */
+    return pointer;
 }
 #else
 #define WRAP_REGISTERS_FRAME 16
@@ -120,6 +120,13 @@ static inline uintptr_t stack_pointer(void)
     uintptr_t sp;
     __asm__ volatile("mov %0, sp" : "=r"(sp));
     return sp;
+}
+
+static inline bool has_shadow_stack(void)
+{
+    register uint64_t features __asm__("x16") = 1;
+    __asm__ volatile("hint 40" : "+r"(features)); /* chkfeat clears the bit of a guarded control stack */
+    return !features;
 }
 #endif
 

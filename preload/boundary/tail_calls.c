@@ -23,11 +23,10 @@ void late_jump(uintptr_t sp)
         return;
     if ((!thread->alive || thread->top->sp != sp) && !(thread = bring_to_top(sp)))
         return;
-    uintptr_t thunk = can_replace_return_address()
-                          ? thunk_if_safe(thread, *return_address, thread->top->key & ~KEY_FLAGS)
-                          : 0;
+    uintptr_t function = thread->top->key & ~KEY_FLAGS;
+    uintptr_t thunk = has_shadow_stack() ? 0 : thunk_if_safe(thread, *return_address, function);
     if (!thunk) {
-        if (!process.has_cut_tail_calls)
+        if (!process.has_cut_tail_calls) /* a store would have threads fight over a hot cache line */
             process.has_cut_tail_calls = true;
         exit_by_frame(BY_FRAME, sp);
         return;

@@ -80,13 +80,6 @@ void stub_write_near_hook(uint8_t place[NEAR_HOOK_BYTES], uintptr_t hook)
     memcpy(place + SLOTS_AT, &(uint32_t){THREAD_COUNTED_SLOTS}, sizeof(uint32_t));
     memcpy(place + HOOK_AT, &hook, sizeof hook);
 }
-
-bool has_shadow_stack(void)
-{
-    uintptr_t pointer = 0;
-    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer)); /* rdssp, or nothing */
-    return pointer;
-}
 #else
 void stub_write_head(uint8_t *head, void (*entry)(void))
 {
@@ -130,12 +123,5 @@ void stub_write_prologue(uint8_t *slot, const struct plan_function *function, ui
 uint32_t stub_number(uintptr_t resume)
 {
     return *(const uint32_t *)(resume - STUB_RESUME);
-}
-
-bool has_shadow_stack(void)
-{
-    register uint64_t features __asm__("x16") = 1;
-    __asm__ volatile("hint 40" : "+r"(features)); /* chkfeat clears the bit of a guarded control stack */
-    return !features;
 }
 #endif

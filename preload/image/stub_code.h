@@ -19,7 +19,4 @@ void stub_write_near_hook(uint8_t place[NEAR_HOOK_BYTES], uintptr_t hook);
 /* The number of the stub that goes on at `resume`. */
 uint32_t stub_number(uintptr_t resume);
 
-/* Whether the processor checks return addresses. */
-bool has_shadow_stack(void);
-
 #endif
