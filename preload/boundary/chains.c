@@ -164,32 +164,45 @@ uint32_t chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, struct ra
     return (uint32_t)request.result;
 }
 
-static void remember(struct thread *thread, void *argument)
-{
-    const struct map_entry *entry = argument;
-    const struct map *index = thread->tree.index;
-    if (!map_get(index, entry->key) && (!index || index->count < MOST_REMEMBERED))
-        map_put(thread, &thread->tree.index, entry->key, (uint32_t)entry->value);
-}
+struct chained_call {
+    uintptr_t callee, ip, sp, fp;
+    struct range stack;
+    uint32_t node;
+};
 
-static uint64_t memory_key(const struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
-                           struct range stack)
+static uint64_t memory_key(const struct thread *thread, const struct chained_call *call)
 {
-    uintptr_t key = exact_chain_key(thread, 0, ip, sp, fp, stack);
+    uintptr_t key = exact_chain_key(thread, 0, call->ip, call->sp, call->fp, call->stack);
     return key ? hash_step(hash_step(key, thread->top->node), thread->module_generation) : 0;
 }
 
-uint32_t remembered_chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+static uint32_t callee_below(struct thread *thread, uint32_t caller, uintptr_t callee)
+{
+    return callee ? node_for_key(thread, caller, callee) : caller;
+}
+
+/* Going aside is half of what a new path costs, so all three steps share one trip. */
+static void learn_path(struct thread *thread, void *argument)
+{
+    struct chained_call *call = argument;
+    uint32_t caller = chain_node(thread, call->ip, call->sp, call->stack);
+    uint64_t key = memory_key(thread, call);
+    const struct map *index = thread->tree.index;
+    if (key && !map_get(index, key) && (!index || index->count < MOST_REMEMBERED))
+        map_put(thread, &thread->tree.index, key, caller + 1);
+    call->node = callee_below(thread, caller, call->callee);
+}
+
+uint32_t remembered_chain_node(struct thread *thread, uintptr_t callee, uintptr_t ip, uintptr_t sp,
                                struct range stack)
 {
-    uint64_t key = memory_key(thread, ip, sp, fp, stack);
+    struct chained_call call = {callee, ip, sp, saved_fp(sp), stack, ROOT};
+    uint64_t key = memory_key(thread, &call);
     uint32_t known = key ? map_get(thread->tree.index, key) : 0;
     if (known)
-        return known - 1;
-    uint32_t node = chain_node(thread, ip, sp, stack);
-    if ((key = memory_key(thread, ip, sp, fp, stack)))
-        run_aside(thread, remember, &(struct map_entry){key, node + 1});
-    return node;
+        return callee_below(thread, known - 1, callee);
+    run_aside(thread, learn_path, &call);
+    return call.node;
 }
 
 uintptr_t known_frame_cfa(uintptr_t ip, uintptr_t sp, uintptr_t call_site, struct range stack)

@@ -96,8 +96,11 @@ static ALWAYS_INLINE uintptr_t saved_fp(uintptr_t cfa)
     return ((const uintptr_t *)cfa)[-2];
 }
 
-/* As chain_node(), but unwinds only once for each chain, however deep in the stack it recurs. */
-uint32_t remembered_chain_node(struct thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+/*
+ * As chain_node(), for an intercepted call, but unwinds only once for each chain, however deep in the stack it
+ * recurs. Given a frame's key as `callee`, it returns the node for that below the chain.
+ */
+uint32_t remembered_chain_node(struct thread *thread, uintptr_t callee, uintptr_t ip, uintptr_t sp,
                                struct range stack);
 
 /* Unwinds, and returns the node of the innermost frame; the top frame's if there is none in between. */

@@ -50,8 +50,7 @@ void intercepted_enter(struct thread *thread, const struct entry *entry)
     struct range stack = stack_locate(thread, entry->cfa, false);
     if (stack_drop_below(thread, stack, entry->cfa))
         stack_return_to_catcher(thread);
-    frame.node = node_for_key(thread, remembered_chain_node(thread, entry->call_site, entry->cfa, fp, stack),
-                              frame.key);
+    frame.node = remembered_chain_node(thread, frame.key, entry->call_site, entry->cfa, stack);
     enter_node(thread, frame,
                exact_chain_key(thread, entry->function, entry->call_site, entry->cfa, fp, stack));
 }

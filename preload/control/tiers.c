@@ -7,11 +7,11 @@
 #define WINDOW (10 * MILLISECOND)
 
 /* Per mille of a thread's time that hooks may cost, and that new paths may before none is measured. */
-enum { AFFORDABLE = 10, AFFORDABLE_ON_NEW = 10 };
+enum { AFFORDABLE = 5, AFFORDABLE_ON_NEW = 5 };
 
 /* A process may spend this much on either in any case, so that small programs keep all their paths. */
 #define GRACE (5 * MILLISECOND)
-#define GRACE_ON_NEW (30 * MILLISECOND)
+#define GRACE_ON_NEW (15 * MILLISECOND)
 
 /* A reading that seems to have taken longer was preempted. */
 #define LONGEST_NEW_PATH (250 * MICROSECOND)

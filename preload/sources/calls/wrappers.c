@@ -66,7 +66,7 @@ static void note_release(uintptr_t lock, uintptr_t ip, uintptr_t cfa)
         return;
     struct range stack = active_range(thread);
     holders_note_release(thread, lock,
-                         range_has(stack, cfa) ? remembered_chain_node(thread, ip, cfa, saved_fp(cfa), stack)
+                         range_has(stack, cfa) ? remembered_chain_node(thread, 0, ip, cfa, stack)
                                                : ROOT);
 }
 
