@@ -5,8 +5,9 @@ import shutil
 import pytest
 from support import TESTS, compile_program, record
 
-# Runs that end just before, at and after the ring's limit, and one of every remainder of the coarse records.
-RUNS = [10_007, 1, 2047, 2048, 2049, 3, *range(2100, 2132)]
+# Long runs bring the ring's limit down to 64, and short ones take it up again. Between long ones come runs
+# that end before, at and after that limit, with every remainder of the coarse records.
+RUNS = [10_007, 1, 2047, 3, *(run for short in range(40, 104) for run in (900, short)), *[300] * 40]
 
 SOURCE = """
     #include "%s"

@@ -8,8 +8,6 @@
 
 #include "measure/counters.h"
 
-enum { FAULT_RING_LIMIT = 2048 };
-
 /* Takes the attributes and the descriptor of a ring that is disabled, and starts both. Runs aside. */
 bool coarse_faults_open(struct coarse_faults *coarse, struct perf_event_attr attr, int ring_fd);
 void coarse_faults_close(struct coarse_faults *coarse);
@@ -17,7 +15,7 @@ void coarse_faults_close(struct coarse_faults *coarse);
 static inline bool fault_ring_has_stopped(const struct thread *thread)
 {
     return thread->counters.coarse.ring &&
-           ring_head(fault_ring(thread)) >= FAULT_RING_LIMIT * sizeof(struct occurrence);
+           ring_head(fault_ring(thread)) >= thread->counters.coarse.limit * sizeof(struct occurrence);
 }
 
 /* All faults since the two were started. Call it only once the ring has stopped. */

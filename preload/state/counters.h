@@ -65,6 +65,7 @@ struct occurrence {
 
 /* Counts on when the fault ring has stopped (measure/coarse_faults.h). */
 struct coarse_faults {
+    uint64_t limit; /* of faults, after which it stops */
     counter_page *ring;
     uint64_t count, own; /* at the last reading; the faults that readings took */
 };
