@@ -1,6 +1,7 @@
 """Awkward but ordinary programs behave as they do without pmcb, and get exact counts and paths."""
 
 import platform
+import re
 import shutil
 
 import pytest
@@ -23,6 +24,12 @@ WITH_TAIL_CALLS = [
 ]
 ON_ARM64 = """coroutines coroutines_migrating longjmp_nested sigaltstack_jump thread_exit_cancel raw_forks
     errno_fenv exec_chain unannounced_jumps close_all_fds""".split()
+
+
+def test_what_a_host_expects_is_where_it_is_read():
+    for source in HOSTS:
+        text = source.read_text()
+        assert "\n// calls: " in text and not re.search(r"^//.+ (calls|stack): ", text, re.M), source.name
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -10,7 +10,7 @@
 enum { AFFORDABLE = 5, AFFORDABLE_ON_NEW = 5 };
 
 /* A process may spend this much on either in any case, so that small programs keep all their paths. */
-#define GRACE (5 * MILLISECOND)
+#define GRACE (2500 * MICROSECOND)
 #define GRACE_ON_NEW (15 * MILLISECOND)
 
 /* A reading that seems to have taken longer was preempted. */
@@ -122,8 +122,9 @@ bool tiers_judge(struct thread *thread, uint32_t *debt)
 void tiers_charge_new(struct thread *thread, uint32_t number, uint64_t cost)
 {
     cost = least(cost, LONGEST_NEW_PATH);
-    thread->tiers.spent += cost;
     thread->tiers.on_new += cost;
+    cost /= 2; /* elsewhere it weighs less, as it does not come again */
+    thread->tiers.spent += cost;
     follow_window(thread);
     if (new_paths_cost_too_much(&thread->tiers))
         debts[number] = DEBT_IS_TINY;

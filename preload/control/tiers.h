@@ -26,7 +26,7 @@ static ALWAYS_INLINE uintptr_t tiers_holder(const struct thread *thread, uintptr
     return thread->tiers.tables ? thread->tiers.tables->compiled[slot_number(function)].function : 0;
 }
 
-enum { DEBT_BUDGET_NS = 40000 };
+enum { DEBT_BUDGET_NS = 20000 };
 #define DEBT_IS_TINY UINT32_MAX
 
 /* Runs aside. False if there is no memory for it. */

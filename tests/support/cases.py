@@ -44,7 +44,6 @@ class Case:
 
     def check_calls(self, profile):
         wanted = {name: int(count) for name, count in re.findall(r"(\S+)=(\d+)", self.header("calls"))}
-        assert wanted, "the case has no `// calls:` line"
         assert {name: profile.calls(name) for name in wanted} == wanted
 
     def check_calls_and_paths(self, profile):
