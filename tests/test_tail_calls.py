@@ -133,6 +133,23 @@ def test_samples_in_a_library_keep_the_functions_that_jumped_there(work, tiny):
         assert total_of(profile, f"{caller};burn;spin", "cpu") > total_of(profile, caller, "cpu") / 2, caller
 
 
+@pytest.mark.collector
+def test_a_function_that_is_only_counted_is_still_the_caller(work):
+    source = """
+    APART void spin(void) { for (volatile int i = 0; i < 100; i++); }
+    APART void handle(void) { work++; spin(); }
+    int main(void)
+    {
+        while (clock() < CLOCKS_PER_SEC / 2)
+            for (int i = 0; i < 10000; i++)
+                handle();
+        return 0;
+    }"""
+    profile = record(work, hooked(source), tiny="count").profile
+    assert profile.function("handle")["tier"] == "counted"
+    assert total_of(profile, "main;handle;spin", "cpu") > profile.total_cost("spin", "cpu") / 2
+
+
 @in_every_mode
 def test_a_callee_with_hooks_finds_the_stack_as_it_is_without_pmcb(work, mode):
     source = r"""

@@ -112,14 +112,18 @@ bool guess_caller(struct walker *walker, const struct code_place *place, struct 
     return true;
 }
 
-uint64_t direct_call_target(const struct walker *walker, uint64_t return_address)
+uint64_t guess_hooked_callee(const struct walker *walker, uint64_t return_address)
 {
     uint8_t code[CONSTANT_BYTES];
     int32_t distance;
     if (!constant_read(walker->constants, return_address - sizeof code, code) || code[3] != 0xe8)
         return 0;
     memcpy(&distance, code + 4, sizeof distance);
-    return return_address + (uint64_t)distance;
+    uint64_t target = return_address + (uint64_t)distance;
+    if (!constant_read(walker->constants, target, code))
+        return 0;
+    const uint8_t *first = code + (memcmp(code, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4); /* endbr64 */
+    return *first == 0xe8 || !memcmp(first, "\xff\x15", 2) ? target : 0;
 }
 
 /* Directly, or through a slot of the GOT. */
@@ -164,14 +168,10 @@ bool guess_signal_frame(struct walker *walker, const struct code_place *place, s
 
 #else
 
-uint64_t direct_call_target(const struct walker *walker, uint64_t return_address)
+uint64_t guess_hooked_callee(const struct walker *walker, uint64_t return_address)
 {
-    enum { OFFSET_BITS = 26, BL = 0x25 };
-    uint32_t code[2];
-    if (!constant_read(walker->constants, return_address - sizeof code, code) || code[1] >> OFFSET_BITS != BL)
-        return 0;
-    int64_t words = (int32_t)(code[1] << (32 - OFFSET_BITS)) >> (32 - OFFSET_BITS);
-    return return_address + (uint64_t)(words - 1) * sizeof *code;
+    (void)walker, (void)return_address;
+    return 0;
 }
 
 bool guess_caller(struct walker *walker, const struct code_place *place, struct walk_cursor *caller,

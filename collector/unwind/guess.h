@@ -14,7 +14,8 @@ bool guess_cfa(struct walker *walker, const struct frame_rule *rule, uint64_t fu
 /* True, with `caller` set, if the cursor is where a signal handler returns and no rule is to be trusted. */
 bool guess_signal_frame(struct walker *walker, const struct code_place *place, struct walk_cursor *caller);
 
-/* Where the call before a return address leads, if it is a direct one; otherwise 0. */
-uint64_t direct_call_target(const struct walker *walker, uint64_t return_address);
+/* Where the call before a return address leads, if directly to a function that starts by calling a hook; or
+ * 0. */
+uint64_t guess_hooked_callee(const struct walker *walker, uint64_t return_address);
 
 #endif

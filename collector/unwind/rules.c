@@ -24,6 +24,7 @@ struct rule_table {
     size_t code_count;
     uint64_t entry;
     GElf_Shdr plt;
+    bool has_late_hooks;
 
     Dwarf_CFI *eh_frame;
     const uint8_t *fde_rows;
@@ -68,6 +69,7 @@ struct rule_table *rule_table_open(const struct module_identity *identity)
     }
     if (!elf_file_section(&table->binary, ".plt", &table->plt))
         table->plt.sh_size = 0;
+    table->has_late_hooks = elf_file_imports(&table->binary, "__fentry__");
     table->eh_frame = dwarf_getcfi_elf(table->binary.elf);
     elf_file_finish_reading(&table->binary);
     return table;
@@ -115,6 +117,11 @@ bool rule_table_is_entry(const struct rule_table *table, uint64_t address)
 bool rule_table_is_plt(const struct rule_table *table, uint64_t address)
 {
     return address - table->plt.sh_addr < table->plt.sh_size;
+}
+
+bool rule_table_has_late_hooks(const struct rule_table *table)
+{
+    return table->has_late_hooks;
 }
 
 static uint64_t fde_start(const struct rule_table *table, uint64_t address)

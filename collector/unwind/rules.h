@@ -41,4 +41,7 @@ bool rule_table_is_entry(const struct rule_table *table, uint64_t address);
 /* True in its PLT, whose entries leave the stack alone. */
 bool rule_table_is_plt(const struct rule_table *table, uint64_t address);
 
+/* True if gcc gave the module hooks after inlining. */
+bool rule_table_has_late_hooks(const struct rule_table *table);
+
 #endif

@@ -81,26 +81,35 @@ static uint64_t callee_of_thunk(struct walker *walker, const struct code_place *
     return 0;
 }
 
-/* A measured function that ended in a jump has no frame, but its call lasts until its thunk is reached. */
+/* The function with hooks that the last frame has called, or 0 if that is not known. */
+static uint64_t hooked_callee(struct walker *walker, const struct code_place *place)
+{
+    if (place->has_thunks)
+        return callee_of_thunk(walker, place);
+    bool may_tell = walker->cursor.has_returned && place->rules && rule_table_has_late_hooks(place->rules);
+    return may_tell ? guess_hooked_callee(walker, walker->cursor.registers.value[REGISTER_PC]) : 0;
+}
+
+/* A function that ended in a jump has no frame, though its call goes on. It is put back at its very start. */
 static void restore_tail_caller(struct walker *walker, uint64_t address)
 {
     struct code_place called;
     if (!address || walker->count < 2 || walker->count == MAX_WALKED_FRAMES ||
         !walker->locate(walker->context, address, &called) || !called.rules || called.has_thunks)
         return;
-    struct walked_frame *thunk = &walker->frames[walker->count - 1], *inner = thunk - 1;
+    struct walked_frame *caller = &walker->frames[walker->count - 1], *inner = caller - 1;
     const struct frame_rule *rule = rule_table_find(called.rules, called.address);
     if (!rule || (called.module == inner->module && rule->function == inner->function))
         return;
-    walker->frames[walker->count++] = *thunk;
-    *thunk = (struct walked_frame){called.module, rule->function, inner->cfa, rule->function};
+    walker->frames[walker->count++] = *caller;
+    *caller = (struct walked_frame){called.module, rule->function, inner->cfa, rule->function};
 }
 
 enum walk_ending walk_stack(struct walker *walker)
 {
     /* What follows a guess is kept only if it leads to the root. */
     size_t trusted = walker->count + 1;
-    bool is_guessing = false;
+    bool is_guessing = false, follows_thunk = false;
     enum walk_ending ending = WALK_LOST;
     while (walker->count < MAX_WALKED_FRAMES) {
         struct walk_cursor *cursor = &walker->cursor, caller;
@@ -120,8 +129,10 @@ enum walk_ending walk_stack(struct walker *walker)
             ending = walker->stack.fell_short && !walker->stack.live_thread ? WALK_SHORT_OF_STACK : WALK_LOST;
             break;
         }
-        if (place.has_thunks)
-            restore_tail_caller(walker, callee_of_thunk(walker, &place));
+        uint64_t callee = hooked_callee(walker, &place);
+        if (!follows_thunk)
+            restore_tail_caller(walker, callee);
+        follows_thunk = place.has_thunks && callee;
         /* Most generated code keeps frame pointers; compiled code without rules may use the register for
          * data. */
         is_guessing |= place.rules && !rule_table_find(place.rules, place.address);

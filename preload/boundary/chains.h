@@ -97,8 +97,8 @@ static ALWAYS_INLINE uintptr_t saved_fp(uintptr_t cfa)
 }
 
 /*
- * As chain_node(), for an intercepted call, but unwinds only once for each chain, however deep in the stack it
- * recurs. Given a frame's key as `callee`, it returns the node for that below the chain.
+ * As chain_node(), for an intercepted call, but unwinds only once for each chain, however deep in the stack
+ * it recurs. Given a frame's key as `callee`, it returns the node for that below the chain.
  */
 uint32_t remembered_chain_node(struct thread *thread, uintptr_t callee, uintptr_t ip, uintptr_t sp,
                                struct range stack);

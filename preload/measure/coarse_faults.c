@@ -34,8 +34,9 @@ static uint64_t next_limit(const struct coarse_faults *coarse)
 {
     if (!coarse->count)
         return coarse->limit;
-    return coarse->count - coarse->limit > RECORDS_WORTH_A_STOP ? most(coarse->limit / LIMIT_FACTOR, LEAST_LIMIT)
-                                                                : least(coarse->limit * LIMIT_FACTOR, MOST_LIMIT);
+    return coarse->count - coarse->limit > RECORDS_WORTH_A_STOP
+               ? most(coarse->limit / LIMIT_FACTOR, LEAST_LIMIT)
+               : least(coarse->limit * LIMIT_FACTOR, MOST_LIMIT);
 }
 
 void coarse_faults_close(struct coarse_faults *coarse)

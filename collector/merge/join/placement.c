@@ -161,6 +161,7 @@ static void descend(struct joined_thread *thread, struct descent *descent, const
                                 map_get(&thread->traits, HOOKED_MODULE, module, 0)
                             ? function_of_frame(thread, frame)
                             : 0;
+    uint32_t path = descent->path;
     bool follows_path = thread->has_hooks && descent->path != OFF_TREE;
     descent->path =
         follows_path ? path_after(thread, descent->path, module, function ?: function_of_frame(thread, frame))
@@ -187,6 +188,11 @@ static void descend(struct joined_thread *thread, struct descent *descent, const
         facts->is_runtime &&
         (descent->is_shims || descent->shim_frames > (descent->measured ? 0 : PASSING_FRAMES));
     descent->shim_frames = 0;
+    /* A function that was put back after a tail call is on the shim's paths only where it was measured. */
+    if (function && frame->address == function) {
+        descent->path = path;
+        return;
+    }
     descent->cursor = frame_tree_find(&thread->tree.nodes, (struct tree_frame){descent->cursor, module,
                                                                                NODE_FRAME, frame->address})
                           ?: OFF_TREE;

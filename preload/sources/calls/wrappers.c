@@ -66,8 +66,7 @@ static void note_release(uintptr_t lock, uintptr_t ip, uintptr_t cfa)
         return;
     struct range stack = active_range(thread);
     holders_note_release(thread, lock,
-                         range_has(stack, cfa) ? remembered_chain_node(thread, 0, ip, cfa, stack)
-                                               : ROOT);
+                         range_has(stack, cfa) ? remembered_chain_node(thread, 0, ip, cfa, stack) : ROOT);
 }
 
 static void leave_writer(const long arguments[], long result, const struct site *site, uintptr_t cfa)
