@@ -281,12 +281,13 @@ def test_signals_may_come_at_any_step(work, tiny):
         assert recording.profile.paths("leaf") == {"main;outer;inner;leaf"}
 
 
-def test_dlopen_sees_the_module_that_it_would_without_pmcb(work):
+@pytest.mark.parametrize("flags", [[], ["-fno-plt"]])
+def test_dlopen_sees_the_module_that_it_would_without_pmcb(work, flags):
     (work / "plugins").mkdir()
     shutil.copy(library("", "libplugin.so"), work / "plugins")
     source = """APART void *load(const char *name) { return dlopen(name, RTLD_NOW); }
     int main(void) { printf("%d", !!load("libplugin.so")); return 0; }"""
-    shutil.copy(hooked(source, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins"), work / "prog")
+    shutil.copy(hooked(source, *flags, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins"), work / "prog")
     assert unharmed(work, work / "prog").out == "1"
 
 

@@ -14,8 +14,7 @@ bool guess_cfa(struct walker *walker, const struct frame_rule *rule, uint64_t fu
 /* True, with `caller` set, if the cursor is where a signal handler returns and no rule is to be trusted. */
 bool guess_signal_frame(struct walker *walker, const struct code_place *place, struct walk_cursor *caller);
 
-/* Where the call before a return address leads, if directly to a function that starts by calling a hook; or
- * 0. */
+/* Where the direct call before a return address leads, if that function starts by calling a hook; or 0. */
 uint64_t guess_hooked_callee(const struct walker *walker, uint64_t return_address);
 
 #endif

@@ -55,8 +55,7 @@ static ALWAYS_INLINE uintptr_t chain_seed(uintptr_t callee)
     return callee * (uintptr_t)-0x61c88647;
 }
 
-/* Frames with a CFA above this are already on the shadow stack. One that has jumped has left its own to
- * another. */
+/* Frames with a CFA above this are on the shadow stack. A function that has jumped has given up its CFA. */
 static inline uintptr_t chain_limit(const struct thread *thread, struct range stack)
 {
     uintptr_t sp = thread->top->sp;

@@ -118,7 +118,8 @@ void function_enter(struct thread *thread, const struct entry *entry)
     struct range stack = stack_locate(
         thread, is_thunk(entry->call_site) ? least(entry->sp, thread->top->sp) : entry->sp, false);
     uintptr_t cfa = settle_stack(thread, entry, stack);
-    key = is_tail_call(thread, entry) ? function_edge_key(thread, entry) : entry->function;
+    key = is_tail_call(thread, entry) ? tail_edge_key(thread->top, entry->function, entry->cfa)
+                                      : entry->function;
     struct target target = function_target(thread, entry->function);
     uint32_t caller = thread->top->node,
              parent = cfa && !target.rule.skip ? chain_node(thread, entry->call_site, cfa, stack) : caller;

@@ -29,12 +29,14 @@ void late_jump(uintptr_t sp)
         if (!process.has_cut_tail_calls) /* a store would have threads fight over a hot cache line */
             process.has_cut_tail_calls = true;
         exit_by_frame(BY_FRAME, sp);
+        end_tail_callers(sp);
         return;
     }
     *return_address = thunk + THUNK_CALL_BYTES;
     compiler_barrier();
     thread->top->sp = sp + sizeof sp - JUMPED_DEPTH;
 }
+#endif
 
 /* The boundary has been counted down for the entry, which comes after these exits. */
 static OUT_OF_LINE void close_circle(struct thread *thread, size_t length, uintptr_t sp)
@@ -64,4 +66,3 @@ bool late_enter_by_jump(uintptr_t ip, uintptr_t sp)
         enter_by_edge_key(ip, thunk, sp, ip, TAIL_EDGE_KEY(ip), read_clock_if_wanted(thread));
     return true;
 }
-#endif

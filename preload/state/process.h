@@ -19,8 +19,8 @@ struct process {
     bool was_forked;
     _Atomic bool has_hooks, has_compiled_hooks; /* some module has, by now */
     _Atomic bool paused;
-    _Atomic bool threads_left_out, thunks_ran_out, spans_ran_out,
-        has_cut_tail_calls; /* said when that is safe */
+    /* To be said when that is safe. */
+    _Atomic bool threads_left_out, thunks_ran_out, spans_ran_out, has_cut_tail_calls;
 
     uint32_t pid;
     uint64_t id, pid_namespace, rank;
