@@ -105,7 +105,7 @@ def fidelity(bench: Bench) -> Iterator[Row]:
     yield "duktape's own functions", "CPU time that perf finds on another function"
     if not works(UNDER_PERF):
         return
-    count = bench.scaled(20_000)
+    count = bench.scaled(80_000)
     plain, hooked = [workload("script"), count], [workload("script", "gcc", best_flags("gcc")), count]
     ways = {
         "**pmcb**": (under_pmcb(), plain),
