@@ -71,7 +71,7 @@ FUNCTION void throttled(void)
     int fd = open("/proc/sys/kernel/perf_event_max_sample_rate", O_WRONLY);
     if (write(fd, "250", 3) != 3)
         _exit(1);
-    for (int i = 0; i < 1000; i++) {
+    for (int i = 0; i < 10000; i++) { /* enough of the few ticks left that chance moves the sum little */
         small();
         small();
         small();
